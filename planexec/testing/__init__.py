@@ -1,0 +1,20 @@
+"""A scripted, metered Messages API on loopback, for running the real Claude Code binary at no cost."""
+
+from planexec.testing.messages import Call, Failure, Reply, Request, Script, Stall, call, say
+from planexec.testing.meter import Bill, Meter
+from planexec.testing.server import Exchange, ScriptedApi
+
+__all__ = [
+    "Bill",
+    "Call",
+    "Exchange",
+    "Failure",
+    "Meter",
+    "Reply",
+    "Request",
+    "Script",
+    "ScriptedApi",
+    "Stall",
+    "call",
+    "say",
+]
