@@ -95,7 +95,11 @@ def _new_id(prefix: str) -> str:
 
 def _stream_events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     # As on the real API, the true output count comes only at the end.
-    opening = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    opening: dict[str, Any] = message | {
+        "content": [],
+        "stop_reason": None,
+        "usage": message["usage"] | {"output_tokens": 1},
+    }
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":

@@ -1,0 +1,1 @@
+"""Configuration: found and layered without heavy imports, then checked once into frozen settings."""

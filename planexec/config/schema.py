@@ -1,0 +1,90 @@
+"""The keys of the configuration. Their descriptions are the source of the flags' help and of the reference."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Route = Literal["switch", "handoff", "stay"]
+Via = Literal["auto", "switch", "handoff", "stay"]
+Permissions = Literal["edits", "auto", "bypass"]
+Dollars = Annotated[float, Meta(ge=0)]
+Command = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
+    pass
+
+
+class Preset(Table, frozen=True, kw_only=True):
+    plan: Annotated[str, Meta(description="The model that plans.")] = "opus"
+    exec: Annotated[str, Meta(description="The model that executes.")] = "sonnet"
+    scout: Annotated[str | None, Meta(description="The model of exploring subagents; by default the executor.")] = None
+    via: Annotated[Via, Meta(description="How to cross over: auto, switch, handoff or stay.")] = "auto"
+    check: Annotated[bool, Meta(description="Cold-read the plan even when switching.")] = False
+    verify: Annotated[tuple[Command, ...], Meta(description="Commands that must pass after execution.")] = ()
+    retries: Annotated[int, Meta(ge=0, le=20, description="Further tries for each model after a failure.")] = 2
+    escalate: Annotated[tuple[str, ...], Meta(description="Models to try, in order, when the executor fails.")] = ()
+    advisor: Annotated[str | None, Meta(description="A model that the executor may consult.")] = None
+    review: Annotated[str | None, Meta(description="A model that reviews the diff.")] = None
+    budget: Annotated[Annotated[float, Meta(gt=0)] | None, Meta(description="USD for the whole run.")] = None
+    permissions: Annotated[Permissions, Meta(description="What runs unasked: edits, auto or bypass.")] = "edits"
+    allow: Annotated[tuple[str, ...], Meta(description="Claude Code permission rules for the executor.")] = ()
+    setup: Annotated[Command | None, Meta(description="A command that prepares a new worktree.")] = None
+    verify_timeout: Annotated[float, Meta(gt=0, description="Seconds for each verify or setup command.")] = 600
+    stall_timeout: Annotated[float, Meta(gt=0, description="Seconds of silence from the API before stopping.")] = 600
+
+
+class ModelFacts(Table, frozen=True, kw_only=True):
+    """What a user can tell us about a name that we cannot look up. Prices are USD per million tokens."""
+
+    same_as: str | None = None
+    input: Dollars | None = None
+    output: Dollars | None = None
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    window: Annotated[int, Meta(gt=0)] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.input is None) != (self.output is None):
+            raise ValueError("A price needs both `input` and `output`")
+
+
+class Waiver(Table, frozen=True, kw_only=True):
+    model: str
+    reason: str
+    until: date
+    approved_by: str
+
+
+class Policy(Table, frozen=True, kw_only=True):
+    models: tuple[str, ...] | None = None
+    pairs: tuple[tuple[str, str], ...] | None = None
+    max_switch_usd: Dollars | None = None
+    monthly_usd: dict[str, Dollars] = {}
+    route_by_text: bool = False
+    guidance: dict[str, str] = {}
+    exceptions: tuple[Waiver, ...] = ()
+
+
+class Settings(Preset, frozen=True, kw_only=True):
+    """One frozen object goes down to every phase, and into the journal."""
+
+    preset: str | None = None
+    plans_dir: str = ".planexec/plans"
+    templates: str | None = None
+    models: dict[str, ModelFacts] = {}
+    policy: Policy | None = None
+
+    def plans_folder(self, workdir: Path) -> Path:
+        return workdir / Path(self.plans_dir).expanduser()
+
+    @property
+    def behind(self) -> dict[str, str]:
+        """The model that each opaque name stands for, where the user has said."""
+        return {name: facts.same_as for name, facts in self.models.items() if facts.same_as}
+
+
+class File(Settings, frozen=True, kw_only=True):
+    presets: dict[str, Preset] = {}

@@ -1,0 +1,53 @@
+"""How a command can end."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OK = "ok"
+    VERIFIED = "verified"
+    UNVERIFIED = "unverified"
+    PLANNED = "planned"
+    NOTHING_TO_DO = "nothing_to_do"
+    FAILED = "failed"
+    INVALID = "invalid"
+    UNDERSPECIFIED = "underspecified"
+    REFUSED = "refused"
+    OVER_BUDGET = "over_budget"
+    API_ERROR = "api_error"
+    CRASHED = "crashed"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES.get(self, 0)
+
+
+_EXIT_CODES = {
+    Status.FAILED: 1,
+    Status.INVALID: 2,
+    Status.UNDERSPECIFIED: 3,
+    Status.REFUSED: 4,
+    Status.OVER_BUDGET: 5,
+    Status.API_ERROR: 6,
+    Status.CRASHED: 70,
+    Status.INTERRUPTED: 130,
+}
+
+
+class Stop(Exception):
+    """An expected reason to end early. The message names the cause; `advice` names the next command.
+
+    In `advice`, RUN stands for the id of the run that stopped.
+    """
+
+    def __init__(self, status: Status, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause} {advice}".strip())
+        self.status, self.cause, self.advice = status, cause, advice
+
+
+class Invalid(Stop):
+    """Bad usage, configuration or input."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(Status.INVALID, cause, advice)

@@ -1,0 +1,192 @@
+"""The plain data that runs produce: in the journal, in `--json` and in the Python API."""
+
+from typing import Literal, Self
+
+from msgspec import Struct, field
+
+from planexec.config.schema import Route
+from planexec.errors import Status, Stop
+
+Level = Literal["error", "warning", "info"]
+Speaker = Literal["main", "subagent", "side"]
+"""`side` is Claude Code's own requests: page summaries, prompt hooks, compaction."""
+
+SUBSCRIPTION = "subscription"
+
+
+class Model(Struct, frozen=True):
+    name: str
+    """As the user wrote it, less the effort."""
+    id: str
+    effort: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.id}:{self.effort}" if self.effort else self.id
+
+
+class Cast(Struct, frozen=True, kw_only=True):
+    """Every model that a run may use."""
+
+    planner: Model | None
+    executor: Model
+    scout: Model
+    ladder: tuple[Model, ...] = ()
+    advisor: Model | None = None
+    reviewer: Model | None = None
+
+    @property
+    def roles(self) -> list[tuple[str, Model]]:
+        named = [("plan", self.planner), ("exec", self.executor), ("scout", self.scout)]
+        named += [*(("escalate", model) for model in self.ladder), ("advisor", self.advisor), ("review", self.reviewer)]
+        return [(role, model) for role, model in named if model]
+
+
+class Finding(Struct, frozen=True):
+    level: Level
+    code: str
+    line: int | None
+    message: str
+
+
+class Question(Struct, frozen=True):
+    step: str
+    question: str
+    options: tuple[str, ...] = ()
+
+
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    def __add__(self, other: Self) -> "Tokens":
+        return Tokens(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+
+    def __sub__(self, other: Self) -> "Tokens":
+        """What is left over, never below zero."""
+        return Tokens(*(max(0, getattr(self, name) - getattr(other, name)) for name in self.__struct_fields__))
+
+
+def add_usd(*amounts: float | None) -> float | None:
+    """An unknown price makes the total unknown: it is never counted as nothing."""
+    return None if None in amounts else sum(amount or 0.0 for amount in amounts)
+
+
+class Usage(Struct):
+    """One line of a receipt."""
+
+    model: str
+    speaker: Speaker
+    requests: int = 0
+    tokens: Tokens = Tokens()
+    recached: int = 0
+    usd: float | None = 0.0
+
+
+class Phase(Struct):
+    phase: str
+    models: list[str] = []
+    usd: float | None = 0.0
+    seconds: float = 0.0
+    usage: list[Usage] = []
+
+
+class Estimate(Struct, frozen=True):
+    route: Route
+    one_off_usd: float | None
+    total_usd: float | None
+    pays_back_after: int | None
+    """Requests after which this route has cost less than staying; None if it never does."""
+    fits: bool
+
+
+class Quote(Struct, frozen=True):
+    context_tokens: int
+    cache_warm: bool
+    requests: int
+    estimates: tuple[Estimate, ...]
+    route: Route
+    reason: str
+
+    def of(self, route: Route) -> Estimate:
+        return next(estimate for estimate in self.estimates if estimate.route == route)
+
+
+class Check(Struct, frozen=True):
+    command: str
+    exit_code: int | None
+    """None when the time limit ended it."""
+    output: str
+    seconds: float
+    preexisting: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+
+class Coverage(Struct, frozen=True):
+    """The diff, held against the plan."""
+
+    changed: tuple[str, ...] = ()
+    untouched: tuple[str, ...] = ()
+    unplanned: tuple[str, ...] = ()
+    tampered: tuple[str, ...] = ()
+
+
+class Attempt(Struct, frozen=True):
+    model: str
+    problems: tuple[str, ...]
+    by_reviewer: bool = False
+
+
+class Result(Struct, kw_only=True):
+    """How a run ended, and its receipt."""
+
+    run: str | None = None
+    status: Status
+    via: Route | None = None
+    plan: str | None = None
+    usd: float | None = 0.0
+    phases: list[Phase] = []
+    changed: list[str] = []
+    findings: list[Finding] = []
+    questions: list[Question] = []
+    error: str | None = None
+
+    task: str = ""
+    summary: str = ""
+    """The model's last words, which prove nothing."""
+    planner: str | None = None
+    executor: str | None = None
+    started: float = 0.0
+    seconds: float = 0.0
+    payer: str | None = None
+    forecast_usd: float | None = None
+    execution_usd: float | None = None
+    planner_alone_usd: float | None = None
+    checks: list[Check] = []
+    attempts: list[Attempt] = []
+    untouched: list[str] = []
+    excused: dict[str, str] = field(default_factory=dict)
+    unplanned: list[str] = []
+    denials: list[str] = []
+    steps: list[str] = []
+    steps_done: list[int] = []
+    diff_lines: int = 0
+    branch: str | None = None
+    undone: bool = False
+
+    @classmethod
+    def of(cls, stop: Stop) -> "Result":
+        """For a command that stopped before it had a run."""
+        return cls(status=stop.status, error=str(stop))
+
+    @property
+    def exit_code(self) -> int:
+        return self.status.exit_code
