@@ -1,0 +1,1 @@
+"""Any Markdown plan: reading it, linting it and writing it out."""

@@ -1,0 +1,32 @@
+"""`check --static`: the lint alone, with no model and no run."""
+
+from pathlib import Path
+
+from planexec.errors import Status, Stop
+from planexec.plans import document
+from planexec.plans.lint import lint
+from planexec.plans.tree import Tree
+from planexec.project import Project
+from planexec.results import Result
+
+
+class StaticCheck:
+    """Lists the project's files once, however many plans it is given."""
+
+    def __init__(self, project: Project, *, strict: bool) -> None:
+        self._project, self._tree, self._strict = project, Tree(project), strict
+
+    def of(self, path: Path) -> Result:
+        name = self._project.display(path)
+        try:
+            plan = document.load(path)
+        except Stop as stop:
+            return Result(status=stop.status, plan=name, error=str(stop))
+        report = lint(plan, self._tree)
+        result = Result(status=Status.OK, plan=name, findings=report.findings)
+        result.steps = [step.title for step in plan.steps]
+        result.steps_done = [step.number for step in plan.steps if step.ticked]
+        if report.errors or (self._strict and report.findings):
+            result.status = Status.UNDERSPECIFIED
+            result.error = f"The plan does not match the files. Mend it, then `planexec check --static {name}`."
+        return result
