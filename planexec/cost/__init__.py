@@ -1,0 +1,1 @@
+"""Prices, and forecasts made from them."""

@@ -1,0 +1,50 @@
+"""Whether a shell line is covered by an approved command or by an allow rule."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from planexec.policy.readonly import only_looks
+from planexec.policy.shell import Command, split
+
+
+def is_a_check(line: str, checks: Sequence[str]) -> bool:
+    """One of the run's checks, perhaps with further arguments or piped into something that only looks."""
+    if line.strip() in checks:
+        return True
+    known = [part.words for check in checks for part in split(check) or () if part.words and not part.dynamic]
+
+    def extends_a_check(command: Command) -> bool:
+        is_plain = not (command.dynamic or command.writes)
+        return is_plain and any(command.words[: len(words)] == words for words in known)
+
+    # A command that only looks gains nothing here: Claude Code has its own reason to ask, such as the path.
+    commands = split(line) or []
+    rest = [command for command in commands if not extends_a_check(command)]
+    return len(rest) < len(commands) and all(only_looks(c) and not _reaches_out(c) for c in rest)
+
+
+def _reaches_out(command: Command) -> bool:
+    return any(word.startswith(("/", "~")) or ".." in word for word in command.words[1:])
+
+
+def _matches(command: Command, rules: Iterable[str]) -> bool:
+    text = " ".join(command.words)
+    for rule in rules:
+        if found := re.fullmatch(r"Bash(?:\((.*)\))?", rule.strip(), re.DOTALL):
+            pattern = re.sub(r":\*$", " *", found[1] or "*")
+            expression = ".*".join(map(re.escape, pattern.removesuffix(" *").split("*")))
+            if re.fullmatch(expression + ("(?: .*)?" if pattern.endswith(" *") else ""), text, re.DOTALL):
+                return True
+    return False
+
+
+def is_allowed(line: str, allow: Sequence[str], deny: Sequence[str]) -> bool:
+    """By Claude Code's `Bash(...)` rules: every command of the line must be allowed, and none denied."""
+    commands = split(line)
+    if not commands or any(_matches(command, deny) for command in commands):
+        return False
+    return f"Bash({line})" in allow or all(
+        not (command.dynamic or command.writes)
+        and (_matches(command, allow) or (command.words[0] == "cd" and not _reaches_out(command)))
+        for command in commands
+    )
