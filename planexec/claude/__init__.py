@@ -1,0 +1,1 @@
+"""Claude Code, through its SDK. No other package imports the SDK."""

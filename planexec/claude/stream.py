@@ -1,0 +1,140 @@
+"""Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
+
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from claude_agent_sdk import (
+    AssistantMessage,
+    Message,
+    RateLimitEvent,
+    ResultMessage,
+    StreamEvent,
+    SystemMessage,
+    TextBlock,
+    ToolResultBlock,
+    ToolUseBlock,
+    UserMessage,
+)
+
+from planexec.claude import faults, lock
+from planexec.claude.brief import Host
+from planexec.claude.gate import Gate, detail
+from planexec.claude.tally import Tally
+from planexec.errors import Stop
+from planexec.events import ToolUsed, Waiting
+
+_NOT_A_MODEL = "<synthetic>"
+_CATCH_UP_SECONDS = 2
+
+
+class Stream:
+    def __init__(self, host: Host, gate: Gate) -> None:
+        self.tally = Tally(host)
+        self.text = ""
+        """The last thing that the main conversation said."""
+        self.result: ResultMessage | None = None
+        self.resets_at: float | None = None
+        self.reroute: str | None = None
+        """Why Claude Code changed model, if it said."""
+        self._host, self._gate = host, gate
+        self._open: dict[str, Any] | None = None
+        self._counted: dict[str | None, str | None] = {}
+        self._running: dict[str, str] = {}
+        self._moved = anyio.Event()
+
+    @property
+    def is_waiting_on_api(self) -> bool:
+        """Rather than on a tool or a person. A subagent at work is waiting on the API too."""
+        return all(tool in lock.AGENTS for tool in self._running.values())
+
+    async def caught_up(self, tool_use_id: str | None = None) -> None:
+        """Hooks overtake messages. Wait until a call's response is proven, or else until all are priced."""
+        with anyio.move_on_after(_CATCH_UP_SECONDS):
+            while not self._gate.stop and (tool_use_id not in self._running if tool_use_id else self._open):
+                await self._moved.wait()
+
+    def take(self, message: Message) -> Stop | None:
+        """A reason to stop at once, if the message gives one."""
+        try:
+            match message:
+                case StreamEvent(parent_tool_use_id=None):
+                    return self._on_stream(message.event)
+                case AssistantMessage() if message.model != _NOT_A_MODEL:
+                    return self._on_response(message)
+                case UserMessage(content=list(blocks)):
+                    for block in blocks:
+                        if isinstance(block, ToolResultBlock):
+                            self._running.pop(block.tool_use_id, None)
+                            self._counted.pop(block.tool_use_id, None)
+                case SystemMessage():
+                    return self._on_system(message)
+                case RateLimitEvent():
+                    self.resets_at = message.rate_limit_info.resets_at
+                case ResultMessage():
+                    self.result = message
+                    self.close_response()
+                    self._running.clear()
+            return None
+        finally:
+            self._moved.set()
+            self._moved = anyio.Event()
+
+    def close_response(self) -> None:
+        if response := self._open:
+            self._open = None
+            self.tally.count(self._gate.duty.phase, "main", response["named"], response["model"], response["usage"])
+
+    def _prove(self, served: str, *, subagent: bool) -> tuple[str, Stop | None]:
+        """The named model that `served` is, or else a reason to stop."""
+        duty = self._gate.duty
+        expected = [self._host.cast.scout.id, duty.model.id] if subagent else [duty.model.id]
+        if named := self._host.proof.match(served, expected):
+            return named, None
+        return served, faults.wrong_model(served, " or ".join(dict.fromkeys(expected)), self.reroute)
+
+    def _on_stream(self, event: dict[str, Any]) -> Stop | None:
+        if event["type"] == "message_start":
+            self.close_response()
+            response = event["message"]
+            named, stop = self._prove(response["model"], subagent=False)
+            self._open = {"named": named, "model": response["model"], "usage": dict(response.get("usage") or {})}
+            self._counted[None] = response.get("id")
+            return stop
+        if event["type"] == "message_delta" and self._open:
+            self._open["usage"] |= {key: value for key, value in (event.get("usage") or {}).items() if value}
+            self.close_response()
+        return None
+
+    def _on_response(self, message: AssistantMessage) -> Stop | None:
+        """A response comes as one message for each of its blocks."""
+        duty, parent = self._gate.duty, message.parent_tool_use_id
+        named, stop = self._prove(message.model, subagent=bool(parent))
+        if self._counted.get(parent) != message.message_id:
+            self._counted[parent] = message.message_id
+            self.tally.count(duty.phase, "subagent" if parent else "main", named, message.model, message.usage or {})
+        for block in message.content:
+            if isinstance(block, ToolUseBlock):
+                self._running[block.id] = block.name
+                with suppress(AttributeError):  # a small model may send arguments that are no object
+                    self._host.emit(
+                        ToolUsed(block.name, detail(block.input, self._host.project.workdir)[:200], bool(parent))
+                    )
+            elif isinstance(block, TextBlock) and not parent and not stop:
+                self.text = block.text
+                duty.on_text(block.text)
+        return stop
+
+    def _on_system(self, message: SystemMessage) -> Stop | None:
+        if "fallback" in message.subtype and "no_fallback" not in message.subtype:
+            is_safety = "refusal" in message.subtype
+            self.reroute = "a safety re-route" if is_safety else "Claude Code fell back on its fallbackModel setting"
+        if message.subtype != "api_retry":
+            return None
+        if stop := faults.from_retry(message.data):
+            return stop
+        wait = message.data.get("retry_delay_ms", 0) / 1000
+        self._host.emit(Waiting(faults.describe_retry(message.data), wait))
+        if message.data.get("error_status") == 429:
+            self._host.hold_back(wait)
+        return None

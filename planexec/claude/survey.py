@@ -1,0 +1,119 @@
+"""What Claude Code can tell us before anything is spent: who pays, and what each name stands for."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+from claude_agent_sdk import ClaudeAgentOptions
+
+from planexec.claude import faults
+from planexec.claude.process import Process, bind, reply
+from planexec.errors import Status, Stop
+from planexec.names import FAMILIES, LONG_CONTEXT, bare, canonical, family, split_effort
+from planexec.results import SUBSCRIPTION, Model
+
+_PROVIDERS = {"bedrock": "Amazon Bedrock", "vertex": "Google Vertex AI", "foundry": "Microsoft Foundry"}
+_TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run the command again."
+
+
+class Extras(NamedTuple):
+    """What the user has added to Claude Code. Each needs a tool that everyone else is spared."""
+
+    skills: bool = False
+    mcp_servers: bool = False
+
+
+class Survey:
+    def __init__(self, workdir: Path, *, trusted: bool) -> None:
+        self._heard: list[str] = []
+        self.info: dict[str, Any] = {}
+        self.extras = Extras()
+        # Starting on no real model makes a switch to any real one a change, which our hook then sees.
+        options = ClaudeAgentOptions(cwd=workdir, model="planexec-survey", tools=[])
+        options.settings = json.dumps({"disableAllHooks": True})
+        if not trusted:
+            options.setting_sources, options.strict_mcp_config = ["user"], True
+        options.hooks = bind({"PreModelSwitch": self._overhear})
+        self.process = Process(options)
+
+    async def load(self) -> None:
+        self.info = await self.process.client.get_server_info() or {}
+        has_skills = any(not command.get("builtin") for command in self.info.get("commands", ()))
+        self.extras = Extras(has_skills, bool((await self.process.client.get_mcp_status())["mcpServers"]))
+
+    @property
+    def version(self) -> str:
+        return str(self.info.get("claude_code_version", "unknown"))
+
+    @property
+    def provider(self) -> str:
+        return str(self.info.get("account", {}).get("apiProvider", "firstParty"))
+
+    @property
+    def payer(self) -> str | None:
+        """None when there are no credentials."""
+        account = self.info.get("account", {})
+        if self.provider != "firstParty":
+            return _PROVIDERS.get(self.provider, self.provider)
+        if account.get("apiKeySource", "none") != "none":
+            return "API key"
+        token = account.get("tokenSource", "none")
+        if account.get("subscriptionType") or "OAUTH" in token or token == "claude.ai":
+            return SUBSCRIPTION
+        return None if token == "none" else "API token"
+
+    async def resolve(self, spec: str) -> Model:
+        """Free of charge. Sessions get the id, because the alias `haiku` plans on Sonnet."""
+        name, effort = split_effort(spec)
+        suffix = LONG_CONTEXT if name != bare(name) else ""
+        resolved = bare(name)
+        if resolved in (*FAMILIES, "best", "default"):
+            resolved = self._listed.get(resolved) or await self._try(resolved)
+        return Model(name, bare(resolved) + suffix if suffix else resolved, effort)
+
+    async def check_allowed(self, model: Model) -> None:
+        """A session that starts on a model outside the allowlist silently runs another."""
+        is_restricted = not {family(listed) for listed in self._listed.values()}.issuperset(FAMILIES)
+        if is_restricted and canonical(model.id) not in map(canonical, self._listed.values()):
+            await self._try(model.id)
+
+    async def probe(self, model: Model) -> None:
+        """Make sure that the model answers, at the price of one token."""
+        await self._try(model.id)
+
+    @property
+    def _listed(self) -> dict[str, str]:
+        return {row["value"]: row["resolvedModel"] for row in self.info.get("models", ()) if "resolvedModel" in row}
+
+    async def _try(self, name: str) -> str:
+        """Ask for a switch and refuse it ourselves: by then Claude Code has resolved, vetted and probed the name."""
+        self._heard.clear()
+        try:
+            await self.process.client.set_model(name)
+        except Exception as error:
+            if not self._heard:
+                raise faults.from_set_model(error, name, _TRY_AGAIN) from error
+        # With no hook call there was no change: an allowlist had already put us on the default.
+        resolved = self._heard[0] if self._heard else self._listed.get("default", name)
+        if name in FAMILIES and not self._heard and family(resolved) not in (name, None):
+            raise Stop(Status.REFUSED, f"Claude Code puts {resolved} in the place of {name}.", _TRY_AGAIN)
+        return resolved
+
+    async def _overhear(self, event: dict[str, Any]) -> dict[str, Any]:
+        self._heard.append(event["to_model"])
+        return reply("PreModelSwitch", permissionDecision="deny", permissionDecisionReason="only asking")
+
+
+@asynccontextmanager
+async def survey(workdir: Path, *, trusted: bool = True) -> AsyncIterator[Survey]:
+    opened = Survey(workdir, trusted=trusted)
+    try:
+        await opened.process.start()
+        await opened.load()
+        yield opened
+    finally:
+        with anyio.CancelScope(shield=True):
+            await opened.process.stop()
