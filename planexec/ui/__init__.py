@@ -1,0 +1,1 @@
+"""What people see: consumers of events and results."""
