@@ -27,7 +27,9 @@ class FrontEnd:
 
 def stock(name: str, *models: str, **variables: str) -> FrontEnd:
     # On Anthropic's own API tool search is on; on a loopback address it has to be asked for.
-    return FrontEnd(name, [sys.executable, str(HERE / "stock.py"), TASK, *models], {"ENABLE_TOOL_SEARCH": "true", **variables})
+    return FrontEnd(
+        name, [sys.executable, str(HERE / "stock.py"), TASK, *models], {"ENABLE_TOOL_SEARCH": "true", **variables}
+    )
 
 
 def ours(name: str, planner: str, executor: str, *flags: str) -> FrontEnd:

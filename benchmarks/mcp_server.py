@@ -3,7 +3,9 @@
 import json
 import sys
 
-_FIELDS = {f"field_{n}": {"type": "string", "description": "One attribute of the record to match on."} for n in range(12)}
+_FIELDS = {
+    f"field_{n}": {"type": "string", "description": "One attribute of the record to match on."} for n in range(12)
+}
 _DESCRIPTION = "Looks a record up in the company's tracker and returns it with its history and links. " * 10
 TOOLS = [
     {"name": f"lookup_{n}", "description": _DESCRIPTION, "inputSchema": {"type": "object", "properties": _FIELDS}}

@@ -118,7 +118,9 @@ class Job:
         if read := _read_next(request, workload.files[: workload.reads], 400):
             return read
         if "Write" not in called:
-            return Reply(_prose(1500), (Call("Write", {"file_path": plan_file(request), "content": plan_text(workload)}),))
+            return Reply(
+                _prose(1500), (Call("Write", {"file_path": plan_file(request), "content": plan_text(workload)}),)
+            )
         # Called directly even where it is deferred, so that nobody is charged for a ToolSearch turn either.
         return Reply(calls=(Call("ExitPlanMode", {}),))
 

@@ -37,13 +37,18 @@ class Project:
     @cached_property
     def shared_state(self) -> Path:
         """Spending, trust and the audit log, which all worktrees of a repository share."""
+        return state_dir(self.main_root)
+
+    @cached_property
+    def main_root(self) -> Path:
+        """`root`, or for a linked worktree the repository that it belongs to."""
         link = self.root / ".git"
         if link.is_file():
             git_dir = (self.root / link.read_text().removeprefix("gitdir:").strip()).resolve()
             if git_dir.parent.name == "worktrees":
                 common = git_dir.parent.parent
-                return state_dir(common.parent if common.name == ".git" else common)
-        return self.state
+                return common.parent if common.name == ".git" else common
+        return self.root
 
     @property
     def folders(self) -> list[Path]:

@@ -1,6 +1,7 @@
 """How a session is set up. Most lines answer something that Claude Code was seen to do."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, PermissionMode, SdkMcpTool, create_sdk_mcp_server
@@ -12,7 +13,8 @@ from planexec.policy.subagents import aliases_for
 
 SERVER = "planexec"
 LOOKING = ("Read", "Glob", "Grep")
-WORKING = (*LOOKING, "Bash", "Edit", "Write", "Agent", "AskUserQuestion", "WebFetch", "WebSearch")
+WORKING = ("Read", "Bash", "Edit", "Write", "Agent", "AskUserQuestion")
+"""Searching goes through Bash, as it does in Claude Code's default set."""
 PLANNING = (*WORKING, "ExitPlanMode")
 
 
@@ -29,12 +31,7 @@ def session_aliases(duty: Duty, host: Host) -> dict[str, str]:
 
 
 def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str]) -> ClaudeAgentOptions:
-    tools = list(equipment.built_in)
-    is_worker = "Bash" in tools
-    if is_worker and host.extras.skills:
-        tools.append("Skill")
-    if is_worker and host.extras.mcp_servers:
-        tools.append("ToolSearch")  # without it, every MCP tool is loaded into every request
+    is_worker = "Bash" in equipment.built_in
     options = ClaudeAgentOptions(
         cwd=host.project.workdir,
         add_dirs=[host.project.root] if host.project.root != host.project.workdir else [],
@@ -42,7 +39,8 @@ def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str])
         effort=duty.model.effort,  # type: ignore[arg-type]
         permission_mode=mode_for(duty, host),
         system_prompt={"type": "preset", "preset": "claude_code"},
-        tools=tools,
+        tools=[*equipment.built_in, *(_optional_tools(host) if is_worker else ())],
+        skills=list(host.extras.skills) if is_worker and host.extras.skills else None,  # not the bundled ones
         strict_mcp_config=not is_worker,
         settings=json.dumps(_settings(host, aliases)),
         include_partial_messages=True,  # a response's true output count is only in its stream
@@ -56,6 +54,22 @@ def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str])
         server: Any = create_sdk_mcp_server(SERVER, tools=[_as_mcp(tool) for tool in equipment.own])
         options.mcp_servers = {SERVER: server | {"alwaysLoad": True}}
     return options
+
+
+def _optional_tools(host: Host) -> Iterator[str]:
+    """Every tool is paid for in every request, so these come only where they can be used."""
+    files = claude_files.all_settings(host.project).values()
+    rules = [*host.settings.allow, *(rule for file in files for rule in claude_files.rules(file, "allow"))]
+    can_be_permitted = host.user.present or host.settings.permissions != "edits"
+    for tool in ("WebFetch", "WebSearch"):
+        if can_be_permitted or any(rule.startswith(tool) for rule in rules):
+            yield tool
+    if host.extras.skills:
+        yield "Skill"
+    if host.extras.mcp_servers:
+        yield "ToolSearch"  # without it, every MCP tool is loaded into every request
+    if host.extras.notebooks:
+        yield "NotebookEdit"
 
 
 def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
@@ -73,11 +87,15 @@ def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
         "CLAUDE_CODE_RETRY_WATCHDOG": "1",
         "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the user's index
     }
+    if not host.extras.memories:
+        variables["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"  # its instructions are a third of the system prompt
     if host.extras.mcp_servers:
         variables["ENABLE_TOOL_SEARCH"] = claude_files.environment(host.project).get("ENABLE_TOOL_SEARCH", "auto:1")
     return {
         "env": variables,  # here rather than in the process's environment, which the user's settings would beat
-        "permissions": {"allow": list(host.settings.allow)},
+        "permissions": {"allow": list(host.settings.allow), "deny": ["Agent(statusline-setup)"]},
+        "includeGitInstructions": False,  # no session of ours commits
+        "attribution": {"commit": "", "pr": ""},
         "plansDirectory": "",  # the planner's draft stays out of the working tree
         "useAutoModeDuringPlan": False,  # its classifier is missing on most providers
         "switchModelsOnFlag": False,

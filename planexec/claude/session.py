@@ -22,6 +22,7 @@ from planexec.names import same_model
 from planexec.results import Model, Tokens
 
 _SETTLE_SECONDS = 1.0
+_MCP_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Session:
 
     async def open(self) -> None:
         await self._process.start()
+        if self._host.extras.mcp_servers:
+            await self._wait_for_mcp_servers()
         if self._resumed:
             # Any local command returns the totals so far, which the journal already holds.
             result = await self._set_effort(self.duty.model)
@@ -123,6 +126,12 @@ class Session:
         if stop := self.gate.stop or faults.from_result(result, self.duty.model.id, self._stream.resets_at):
             raise stop
         return Turn(self._stream.text, self._paused)
+
+    async def _wait_for_mcp_servers(self) -> None:
+        """A server that connects after the first request changes the tools, and the cache is lost."""
+        with anyio.move_on_after(_MCP_SECONDS):
+            while any(s["status"] == "pending" for s in (await self._client.get_mcp_status())["mcpServers"]):
+                await anyio.sleep(0.05)
 
     async def _set_effort(self, model: Model) -> ResultMessage:
         return await self._exchange({"content": f"/effort {model.effort or 'auto'}"})

@@ -1,9 +1,9 @@
 """What Claude Code can tell us before anything is spent: who pays, and what each name stands for."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
@@ -11,28 +11,33 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import faults
 from planexec.claude.process import Process, bind, reply
+from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.names import FAMILIES, LONG_CONTEXT, bare, canonical, family, split_effort
+from planexec.project import Project
 from planexec.results import SUBSCRIPTION, Model
+from planexec.store.git import Git
 
 _PROVIDERS = {"bedrock": "Amazon Bedrock", "vertex": "Google Vertex AI", "foundry": "Microsoft Foundry"}
 _TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run the command again."
 
 
 class Extras(NamedTuple):
-    """What the user has added to Claude Code. Each needs a tool that everyone else is spared."""
+    """What the user has added to Claude Code. Each needs tokens in every request, which others are spared."""
 
-    skills: bool = False
+    skills: tuple[str, ...] = ()
     mcp_servers: bool = False
+    memories: bool = False
+    notebooks: bool = False
 
 
 class Survey:
-    def __init__(self, workdir: Path, *, trusted: bool) -> None:
+    def __init__(self, project: Project, *, trusted: bool) -> None:
         self._heard: list[str] = []
         self.info: dict[str, Any] = {}
-        self.extras = Extras()
+        self._project = project
         # Starting on no real model makes a switch to any real one a change, which our hook then sees.
-        options = ClaudeAgentOptions(cwd=workdir, model="planexec-survey", tools=[])
+        options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-survey", tools=[])
         options.settings = json.dumps({"disableAllHooks": True})
         if not trusted:
             options.setting_sources, options.strict_mcp_config = ["user"], True
@@ -41,8 +46,15 @@ class Survey:
 
     async def load(self) -> None:
         self.info = await self.process.client.get_server_info() or {}
-        has_skills = any(not command.get("builtin") for command in self.info.get("commands", ()))
-        self.extras = Extras(has_skills, bool((await self.process.client.get_mcp_status())["mcpServers"]))
+
+    async def extras(self) -> Extras:
+        names = (command["name"] for command in self.info.get("commands", ()) if not command.get("builtin"))
+        return Extras(
+            skills=tuple(name for name in names if not re.search(r"[(),*]", name)),  # those are MCP prompts
+            mcp_servers=bool((await self.process.client.get_mcp_status())["mcpServers"]),
+            memories=claude_files.has_memories(self._project),
+            notebooks=self._project.is_git and bool(Git(self._project.root).run("ls-files", "--", "*.ipynb")),
+        )
 
     @property
     def version(self) -> str:
@@ -108,8 +120,8 @@ class Survey:
 
 
 @asynccontextmanager
-async def survey(workdir: Path, *, trusted: bool = True) -> AsyncIterator[Survey]:
-    opened = Survey(workdir, trusted=trusted)
+async def survey(project: Project, *, trusted: bool = True) -> AsyncIterator[Survey]:
+    opened = Survey(project, trusted=trusted)
     try:
         await opened.process.start()
         await opened.load()

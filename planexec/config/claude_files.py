@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,13 @@ def environment(project: Project) -> dict[str, str]:
     """The variables as Claude Code will see them: its settings beat the shell."""
     tables = (settings.get("env") for settings in all_settings(project).values())
     return dict(os.environ) | {k: str(v) for table in tables if isinstance(table, dict) for k, v in table.items()}
+
+
+def has_memories(project: Project) -> bool:
+    """Whether Claude Code's auto memory holds anything for this repository."""
+    name = re.sub(r"[^A-Za-z0-9]", "-", str(project.main_root))[:200]
+    is_moved = any("autoMemoryDirectory" in settings for settings in all_settings(project).values())
+    return is_moved or any(home().glob(f"projects/{name}*/memory/MEMORY.md"))
 
 
 def rules(settings: dict[str, Any], kind: str) -> list[str]:

@@ -48,7 +48,7 @@ def diagnose(config: Config, *, trusted: bool) -> Diagnosis:
         report.add("warning", "trust", "this repository's Claude settings are not trusted yet, and are left out here")
 
     async def ask_claude_code() -> None:
-        async with survey(project.workdir, trusted=trusted) as claude:
+        async with survey(project, trusted=trusted) as claude:
             _about_claude_code(report, claude)
             await _about_models(report, claude, config)
 

@@ -80,7 +80,7 @@ class Planner:
     async def _open(self, resume: str | None) -> Session:
         run = self._run
         assert run.cast.planner
-        instructions = run.say("plan-mode.md", attended=run.user.present)
+        instructions = run.say("plan-mode.md", attended=run.user.present, deferred=run.extras.mcp_servers)
         equipment = Equipment(options.PLANNING, advisor_tools(run), instructions)
         return await run.open_session(Duty("plan", run.cast.planner, on_plan=self._take), equipment, resume)
 

@@ -69,7 +69,7 @@ async def _surveyed(run: Run) -> Cast:
     async with anyio.create_task_group() as warming:  # the price list loads while Claude Code starts
         warming.start_soon(anyio.to_thread.run_sync, run.prices.rates, "claude-opus-5")
         try:
-            async with survey(run.origin.workdir) as claude:
+            async with survey(run.origin) as claude:
                 if not claude.payer:
                     raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
                 models = {name: await claude.resolve(name) for name in names}
@@ -79,7 +79,7 @@ async def _surveyed(run: Run) -> Cast:
                 if run.record.kind == "run" and not run.has_plan:
                     await claude.probe(cast.executor)
                 pool.models |= models
-                pool.payer, pool.extras = claude.payer, claude.extras
+                pool.payer, pool.extras = claude.payer, await claude.extras()
                 return cast
         except Stop as stop:
             failure = stop

@@ -43,7 +43,7 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
     settings, tree, prices = config.settings, Tree(config.project), Prices(config.settings.models)
 
     async def resolve() -> tuple[str, str, bool]:
-        async with survey(config.project.workdir, trusted=trust.is_trusted(config.project)) as claude:
+        async with survey(config.project, trusted=trust.is_trusted(config.project)) as claude:
             planner, executor = await claude.resolve(settings.plan), await claude.resolve(settings.exec)
             return planner.id, executor.id, claude.payer == SUBSCRIPTION
 
