@@ -11,10 +11,13 @@ TOOLS = [
     {"name": f"lookup_{n}", "description": _DESCRIPTION, "inputSchema": {"type": "object", "properties": _FIELDS}}
     for n in range(100)
 ]
+TOOLS[0]["annotations"] = {"readOnlyHint": True}
 
 if __name__ == "__main__":
     for request in map(json.loads, sys.stdin):
-        result = {"tools": TOOLS} if request["method"] == "tools/list" else {}
+        result = (
+            {"tools": TOOLS} if request["method"] == "tools/list" else {"content": [{"type": "text", "text": "None."}]}
+        )
         if request["method"] == "initialize":
             version, about = request["params"]["protocolVersion"], {"name": "tracker", "version": "1"}
             result = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}

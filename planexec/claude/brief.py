@@ -81,4 +81,6 @@ class Host(Protocol):
     async def clear_to_spend(self, model: Model) -> Stop | None:
         """Called before every request: waits out a shared rate limit, and says if a budget is used up."""
 
+    def budget_left(self) -> float | None: ...
+
     def hold_back(self, seconds: float) -> None: ...

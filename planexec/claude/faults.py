@@ -8,6 +8,7 @@ from typing import Any
 
 from claude_agent_sdk import ResultMessage
 
+from planexec.cost.money import dollars
 from planexec.errors import Status, Stop
 
 RESUME = "Continue with `planexec resume RUN`."
@@ -72,6 +73,11 @@ def from_set_model(error: Exception, model: str, advice: str) -> Stop:
     if re.search("authentication|credentials", said, re.IGNORECASE):
         return Stop(Status.API_ERROR, f"The API did not accept the credentials: {said}.", CREDENTIALS)
     return Stop(Status.API_ERROR, f"{model} does not answer: {said}.", advice)
+
+
+def over_budget(budget: float, spent: float) -> Stop:
+    cause = f"The budget of {dollars(budget)} is used up: {dollars(spent)} spent."
+    return Stop(Status.OVER_BUDGET, cause, "Continue with `planexec resume RUN --budget USD`, giving a new total.")
 
 
 def stalled(seconds: float) -> Stop:

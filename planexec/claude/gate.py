@@ -3,13 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultAllow, PermissionResultDeny
+from claude_agent_sdk import (
+    ClaudeSDKClient,
+    PermissionResult,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolUseBlock,
+)
 
 from planexec.claude import lock, options
 from planexec.claude.brief import Duty, Equipment, Host
 from planexec.claude.process import reply
 from planexec.errors import Status, Stop
 from planexec.events import Asked, Denied
+from planexec.files import replace_bytes
 from planexec.policy.commands import is_a_check
 from planexec.policy.subagents import explores
 from planexec.results import Question
@@ -80,6 +87,15 @@ class Gate:
             return PermissionResultAllow()
         self._report(tool, arguments, concern or ("declined" if host.user.present else "no allow rule covers it"))
         return PermissionResultDeny(message=host.say("denied.md", why="declined", reason=concern))
+
+    def salvage_plan(self, calls: list[ToolUseBlock]) -> None:
+        """At its budget Claude Code drops the last response's tool calls, though a plan in them is paid for."""
+        for call in calls if self.duty.on_plan and not self.finished else ():
+            if call.name == "Write" and lock.is_plan_draft(path := Path(call.input.get("file_path", ""))):
+                replace_bytes(path, call.input.get("content", "").encode(errors="replace"))
+                self.draft = path
+            elif call.name == "ExitPlanMode":
+                self._take_plan(call.input)
 
     def _at_risk(self, tool: str, arguments: dict[str, Any], cwd: Path) -> str | None:
         assert self.duty.protection

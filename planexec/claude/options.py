@@ -48,6 +48,9 @@ def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str])
         wait_for_background_agents=True,
         ask_when_auto_mode_cannot_check=True,
     )
+    if (left := host.budget_left()) and left > 0 and not host.settings.models:
+        # We check before every request, but only Claude Code sees a subagent's output as it is paid for.
+        options.max_budget_usd = left
     if equipment.plan_instructions:
         options.extra_args["plan-mode-instructions"] = equipment.plan_instructions
     if equipment.own:

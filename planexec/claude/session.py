@@ -123,6 +123,9 @@ class Session:
         self._stream.tally.settle(self.duty.phase, result.model_usage or {})
         if self._bug:
             raise self._bug
+        if result.subtype == "error_max_budget_usd" and (budget := self._host.settings.budget):
+            self.gate.salvage_plan(self._stream.last_calls)
+            raise faults.over_budget(budget, budget - (self._host.budget_left() or 0.0))
         if stop := self.gate.stop or faults.from_result(result, self.duty.model.id, self._stream.resets_at):
             raise stop
         return Turn(self._stream.text, self._paused)

@@ -33,6 +33,8 @@ class Stream:
         self.tally = Tally(host)
         self.text = ""
         """The last thing that the main conversation said."""
+        self.last_calls: list[ToolUseBlock] = []
+        """Those of the main conversation's latest response."""
         self.result: ResultMessage | None = None
         self.resets_at: float | None = None
         self.reroute: str | None = None
@@ -91,6 +93,7 @@ class Stream:
         expected = [self._host.cast.scout.id, duty.model.id] if subagent else [duty.model.id]
         if named := self._host.proof.match(served, expected):
             return named, None
+        self.tally.stop_settling()
         return served, faults.wrong_model(served, " or ".join(dict.fromkeys(expected)), self.reroute)
 
     def _on_stream(self, event: dict[str, Any]) -> Stop | None:
@@ -99,7 +102,7 @@ class Stream:
             response = event["message"]
             named, stop = self._prove(response["model"], subagent=False)
             self._open = {"named": named, "model": response["model"], "usage": dict(response.get("usage") or {})}
-            self._counted[None] = response.get("id")
+            self._counted[None], self.last_calls = response.get("id"), []
             return stop
         if event["type"] == "message_delta" and self._open:
             self._open["usage"] |= {key: value for key, value in (event.get("usage") or {}).items() if value}
@@ -112,10 +115,12 @@ class Stream:
         named, stop = self._prove(message.model, subagent=bool(parent))
         if self._counted.get(parent) != message.message_id:
             self._counted[parent] = message.message_id
-            self.tally.count(duty.phase, "subagent" if parent else "main", named, message.model, message.usage or {})
+            usage = (message.usage or {}) | ({"output_tokens": _visible_tokens(message)} if parent else {})
+            self.tally.count(duty.phase, "subagent" if parent else "main", named, message.model, usage)
         for block in message.content:
             if isinstance(block, ToolUseBlock):
                 self._running[block.id] = block.name
+                self.last_calls += [] if parent else [block]
                 with suppress(AttributeError):  # a small model may send arguments that are no object
                     self._host.emit(
                         ToolUsed(block.name, detail(block.input, self._host.project.workdir)[:200], bool(parent))
@@ -138,3 +143,9 @@ class Stream:
         if message.data.get("error_status") == 429:
             self._host.hold_back(wait)
         return None
+
+
+def _visible_tokens(message: AssistantMessage) -> int:
+    """A floor for a subagent's output, whose true count comes only with the turn's totals."""
+    said = (getattr(block, "text", None) or getattr(block, "input", "") for block in message.content)
+    return sum(len(str(part)) for part in said) // 5

@@ -26,6 +26,7 @@ class Tally:
         self._host = host
         self._model: str | None = None
         self._cached = 0
+        self._can_settle = True
         self._counted: dict[str, Tokens] = defaultdict(Tokens)
         self._counted_usd: dict[str, float] = defaultdict(float)
         self._subagents: dict[str, str] = {}
@@ -68,13 +69,17 @@ class Tally:
             )
         )
 
+    def stop_settling(self) -> None:
+        """Once the wrong model has answered, the totals may file its tokens under either name."""
+        self._can_settle = False
+
     def settle(self, phase: str, totals: Mapping[str, Mapping[str, Any]], *, ours: bool = True) -> None:
         """Account for what no message showed: subagents' output, and side requests.
 
         The totals run on across a resume; `ours=False` takes them as the starting point.
         """
         reported: dict[str, tuple[str, Tokens, float]] = {}
-        for model, total in totals.items():
+        for model, total in totals.items() if self._can_settle else ():
             keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
             _, tokens, usd = reported.get(_key(model), (model, Tokens(), 0.0))
             is_listed = total.get("costBasis") == "list" or not ours

@@ -9,7 +9,7 @@ from typing import Any
 from planexec.config.load import Config, load, project_at
 from planexec.config.schema import Policy
 from planexec.cost.money import switch_quote
-from planexec.names import bare
+from planexec.names import bare, family
 from planexec.policy.clearance import identify, pinned_aliases
 from planexec.policy.rules import Rules
 from planexec.project import Project
@@ -28,6 +28,16 @@ def _log(project: Project, event: dict[str, Any], /, **fields: Any) -> None:
         audit.add(project, entry)
 
 
+def _chosen_model(project: Project, event: dict[str, Any]) -> str:
+    """In plan mode a session on `haiku` reports the Sonnet that stands in for it, which the user never chose."""
+    current = str(event["from_model"])
+    if family(current) != "sonnet":
+        return current
+    ours = (entry for entry in audit.read(project) if entry.session == event.get("session_id"))
+    chosen = [entry.model for entry in ours if entry.event in ("allow", "started")]
+    return chosen[-1] if chosen and family(chosen[-1]) == "haiku" else current
+
+
 def before_switch(event: dict[str, Any]) -> dict[str, Any]:
     config = load(Path(event.get("cwd") or "."))
     rules, model, asked = _rules(config), event["to_model"], bare(event.get("requested_model") or "").lower()
@@ -41,7 +51,8 @@ def before_switch(event: dict[str, Any]) -> dict[str, Any]:
         return {"systemMessage": quote}
 
     can_ask = event.get("source") != "sdk" and not os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli").startswith("sdk")
-    source, target = identify(event["from_model"], None, rules.behind), identify(model, asked or None, rules.behind)
+    source = identify(_chosen_model(config.project, event), None, rules.behind)
+    target = identify(model, asked or None, rules.behind)
     ruling = rules.on_switch(source, target, usd, can_ask=can_ask)
     _log(config.project, event, event=ruling.decision, model=model, reason=ruling.reason or quote)
     output = {"hookEventName": "PreModelSwitch", "permissionDecision": ruling.decision}

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 _WORD = r"""(?:[^\s;&|<>()'"\\`]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 _TOKEN = re.compile(
     rf"[ \t]+|\\\n|(?P<comment>#[^\n]*)|(?P<copy>\d?>&[\d-](?![^\s;&|)]))|(?P<write>(?:\d|&)?>[>|&]?|\d?<>)"
-    rf"|(?P<read><{{1,3}})|(?P<separator>[;&|\n]+)|(?P<nesting>[()`])|(?P<word>{_WORD})",
+    rf"|(?P<heredoc><<(?!<)-?)|(?P<read><<<|<)|(?P<separator>[;&|]+|\n)|(?P<nesting>[()`])|(?P<word>{_WORD})",
     re.DOTALL,
 )
-_HEREDOC = re.compile(r"""<<-?\s*(['"]?)(\w+)\1([^\n]*)\n(.*?\n)??\t*\2(?=\n|$)""", re.DOTALL)
 _LITERAL = re.compile(r"""\\.|'[^']*'|("(?:[^"\\]|\\.)*")""", re.DOTALL)
 _EXPANDS = re.compile(r"""\$[^\s"|)/]|\$$|`|\{[^{}]*(?:,|\.\.)[^{}]*\}""")
 
@@ -28,11 +27,14 @@ def _expands(word: str) -> bool:
     return bool(_EXPANDS.search(_LITERAL.sub(lambda found: re.sub(r"\\.|[{}]", "_", found[1] or "_"), word)))
 
 
+def _unquoted(word: str) -> str:
+    return "".join(shlex.split(word.replace("\\\n", "")))
+
+
 def split(line: str) -> list[Command] | None:
     """None when the line is beyond this reader, which callers must take as the worst case."""
-    hidden = any(not found[1] and re.search(r"\$\(|`", found[4] or "") for found in _HEREDOC.finditer(line))
-    line = _HEREDOC.sub(r"\3", line)
-    commands, position, redirect = [Command(dynamic=hidden)], 0, None
+    commands, position, redirect = [Command()], 0, None
+    heredocs: list[str] = []
     while position < len(line):
         if not (token := _TOKEN.match(line, position)):
             return None
@@ -40,12 +42,21 @@ def split(line: str) -> list[Command] | None:
         match token.lastgroup:
             case "word":
                 current.dynamic |= _expands(token[0])
-                if redirect != "read":
-                    (current.writes if redirect else current.words).append("".join(shlex.split(token[0])))
+                if redirect == "heredoc":
+                    heredocs.append(token[0])
+                elif redirect != "read":
+                    (current.writes if redirect else current.words).append(_unquoted(token[0]))
                 redirect = None
-            case "write" | "read":
+            case "write" | "read" | "heredoc":
                 redirect = token.lastgroup
             case "separator":
+                while token[0] == "\n" and heredocs:
+                    word = heredocs.pop(0)
+                    end = re.compile(rf"^\t*{re.escape(_unquoted(word))}$|\Z", re.MULTILINE).search(line, position)
+                    assert end
+                    is_literal = word != _unquoted(word)
+                    current.dynamic |= not is_literal and bool(re.search(r"\$\(|`", line[position : end.start()]))
+                    position = end.end()
                 commands.append(Command())
             case "nesting":
                 current.dynamic = True

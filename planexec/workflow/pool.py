@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import anyio
 
+from planexec.claude import faults
 from planexec.claude.survey import Extras
-from planexec.cost.money import dollars
-from planexec.errors import Status, Stop
+from planexec.errors import Stop
 from planexec.events import Event
 from planexec.project import Project
 from planexec.results import Model
@@ -30,6 +30,10 @@ class Pool:
         self.payer = ""
         self.extras = Extras()
 
+    @property
+    def spent(self) -> float:
+        return sum(receipt.known_usd for receipt in self.receipts)
+
     def charge(self, model: str, usd: float) -> None:
         spending.add(self.origin, model, usd)
         self.spent_this_month[model] += usd
@@ -40,8 +44,4 @@ class Pool:
     async def clear_to_spend(self, budget: float | None) -> Stop | None:
         while (wait := self._held_until - time.monotonic()) > 0:
             await anyio.sleep(wait)
-        spent = sum(receipt.known_usd for receipt in self.receipts)
-        if budget is not None and spent >= budget:
-            cause = f"The budget of {dollars(budget)} is used up: {dollars(spent)} spent."
-            return Stop(Status.OVER_BUDGET, cause, "Continue with `planexec resume RUN --budget USD`, a new total.")
-        return self.halt
+        return faults.over_budget(budget, self.spent) if budget is not None and self.spent >= budget else self.halt

@@ -104,6 +104,9 @@ class Run:
             )
         return await self.pool.clear_to_spend(self.settings.budget)
 
+    def budget_left(self) -> float | None:
+        return None if self.settings.budget is None else self.settings.budget - self.pool.spent
+
     def hold_back(self, seconds: float) -> None:
         self.pool.hold_back(seconds)
 

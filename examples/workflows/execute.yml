@@ -1,0 +1,64 @@
+# Hands off each newly merged plan in a job of its own, and opens a pull request with the verified work.
+name: Execute
+on:
+  push:
+    branches: [main]
+    paths: ["plans/*.md"]
+
+permissions:
+  contents: write
+  pull-requests: write
+
+jobs:
+  find:
+    runs-on: ubuntu-latest
+    outputs:
+      plans: ${{ steps.added.outputs.plans }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - id: added
+        env:
+          BEFORE: ${{ github.event.before }}
+        run: |
+          plans=$(git diff -z --name-only --diff-filter=A "$BEFORE" HEAD -- 'plans/*.md' | jq -Rsc 'split("\u0000")[:-1]')
+          echo "plans=$plans" >> "$GITHUB_OUTPUT"
+
+  execute:
+    needs: find
+    if: needs.find.outputs.plans != '[]'
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        plan: ${{ fromJSON(needs.find.outputs.plans) }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the drift check needs the plan's base commit
+          persist-credentials: false
+      # Install what your `verify` commands need here.
+      - id: planexec
+        uses: OWNER/planexec@main # wherever you keep planexec
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        with:
+          command: handoff
+          plan-file: ${{ matrix.plan }}
+          exec: haiku
+          budget: "2"
+          trust: "true"
+      - name: Open a pull request
+        if: steps.planexec.outputs.status == 'verified'
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PLAN: ${{ matrix.plan }}
+          BRANCH: planexec/${{ github.run_id }}-${{ strategy.job-index }}
+        run: |
+          gh auth setup-git
+          git switch -c "$BRANCH"
+          git add -A
+          git -c user.name=planexec -c user.email=planexec@localhost commit -m "Carry out $PLAN"
+          git push origin HEAD
+          gh pr create --fill --head "$BRANCH"

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import settings
+from world import World
+
+from planexec.testing import ScriptedApi, say
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def api(request, tmp_path, monkeypatch):
+    """No test can spend: each sees only a temporary home, a dummy key and the scripted API."""
+    if request.node.get_closest_marker("live"):
+        yield None
+        return
+    with ScriptedApi(lambda _: say("Done.")) as scripted:
+        (home := tmp_path / "home").mkdir()
+        allowed = scripted.environment(home)
+        for name in os.environ.keys() - allowed.keys() - {"PYTEST_CURRENT_TEST"}:
+            monkeypatch.delenv(name)
+        for name, value in allowed.items():
+            monkeypatch.setenv(name, value)
+        yield scripted
+
+
+@pytest.fixture
+def world(api, tmp_path, monkeypatch):
+    made = World(api, tmp_path.resolve())
+    monkeypatch.chdir(made.repo)
+    return made

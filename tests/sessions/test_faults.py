@@ -1,0 +1,170 @@
+"""Every fault and signal, in planning and in execution, then `resume`."""
+
+import json
+import shutil
+import signal
+import socket
+
+import psutil
+import pytest
+from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, agent, bash, fixer, wait_for, write
+
+import planexec
+from planexec import events
+from planexec.testing import Failure, Stall
+from planexec.testing.actors import hand_in
+
+FAULTS = {
+    "credentials": (Failure(401, "authentication_error"), "HTTP 401"),
+    "rate limit": (Failure(429, "rate_limit_error", headers={"retry-after": "7200"}), "resets at about"),
+    "overload": (Failure(529, "overloaded_error"), "HTTP 529"),
+    "server": (Failure(500), "HTTP 500"),
+    "credit": (Failure(400, "invalid_request_error", "Your credit balance is too low"), "balance is too low"),
+    "stall": (Stall(), "stalled"),
+}
+RUN = ("run", "Fix the app", "--exec", "haiku", "--verify", CHECK, "--yes")
+
+
+def break_during(world, phase, fault):
+    """The phase's model takes one good turn, and meets the fault from then on."""
+    good = bash("echo first-turn")
+    broken = lambda request: fault if "first-turn" in request.text else good  # noqa: E731
+    world.script(**{"opus" if phase == "planning" else "haiku": broken})
+
+
+def assert_resumes(world, phase):
+    planner_requests = len(world.to(OPUS))
+    world.script()
+    result = planexec.resume()
+    assert (result.status, world.read("app.txt")) == ("verified", "fixed\n")
+    assert len(world.to(OPUS)) - planner_requests == (phase == "planning")
+    assert "first-turn" in world.api.requests[-1].text
+    assert result.usd == pytest.approx(world.api.usd, rel=0.01)
+
+
+@pytest.mark.parametrize("phase", ["planning", "execution"])
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named_and_resumable(world, monkeypatch, name, phase):
+    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "1")
+    fault, cause = FAULTS[name]
+    break_during(world, phase, fault)
+    result = world.run(stall_timeout=3)
+    assert result.status == "api_error"
+    assert cause in result.error and f"planexec resume {result.run}" in result.error
+    if name in ("credentials", "rate limit"):
+        assert sum(exchange.bill is None for exchange in world.api.exchanges) == 1
+    assert_resumes(world, phase)
+
+
+@pytest.mark.parametrize("phase", ["planning", "execution"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=lambda n: n.name)
+def test_a_signal_leaves_nothing_running_and_is_resumable(world, number, phase):
+    break_during(world, phase, Stall())
+    process = world.spawn(*RUN)
+    wait_for(lambda: any(exchange.bill is None for exchange in world.api.exchanges))
+    descendants = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    output, _ = process.communicate(timeout=20)
+    wait_for(lambda: not any(map(is_alive, descendants)), seconds=10)
+    assert descendants
+    if number != signal.SIGKILL:
+        assert (process.returncode, json.loads(output)["status"]) == (130, "interrupted")
+    assert_resumes(world, phase)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.skipif(not shutil.which("setsid"), reason="only Linux hands orphans to the guard")
+@pytest.mark.parametrize("killed", [False, True])
+def test_not_even_a_daemon_outlives_the_run(world, killed):
+    daemon = bash("setsid -f sh -c 'echo $$ > ../pid; exec sleep 300' >/dev/null 2>&1")
+    world.script(haiku=[daemon, bash("sleep 20") if killed else FIX])
+    process = world.spawn(*RUN, "--permissions", "bypass")
+    pid = int(wait_for(lambda: (file := world.repo.parent / "pid").exists() and file.read_text()))
+    if killed:
+        process.kill()
+    process.communicate(timeout=30)
+    wait_for(lambda: not psutil.pid_exists(pid) or not is_alive(psutil.Process(pid)), seconds=10)
+
+
+def test_a_passing_fault_is_shown_and_waited_out(world):
+    world.script(haiku=[PASS, Failure(429, "rate_limit_error", headers={"retry-after": "1"}), FIX])
+    assert world.handoff().status == "verified"
+    assert [event.cause for event in world.saw(events.Waiting)] == ["rate limit (HTTP 429)"]
+
+
+def test_no_connection(world, monkeypatch):
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unlistening.getsockname()[1]}")
+        monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "1")
+        result = world.handoff()
+    assert result.status == "api_error" and "Connection refused" in result.error
+
+
+def test_no_credentials(world, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    result = world.run()
+    assert (result.exit_code, world.api.exchanges) == (6, [])
+    assert "ANTHROPIC_API_KEY" in result.error and "planexec demo" in result.error
+
+
+def test_a_lost_executor_session_is_replaced_from_the_plan(world):
+    world.script(haiku=[write("app.txt", "half\n"), Failure(401)])
+    assert world.run().changed == ["app.txt"]
+    shutil.rmtree(world.home / ".claude/projects")
+    world.write({"mine.txt": "written while the run was stopped"})
+    world.script(haiku=fixer())
+    result = planexec.resume()
+    assert (result.status, result.changed, world.models.count(OPUS)) == ("verified", ["app.txt"], 1)
+    assert "+half" in world.to(HAIKU)[-1].text
+
+
+@pytest.mark.parametrize("looping", ["executor", "subagent"])
+def test_one_budget_holds_across_phases_subagents_and_resumes(world, looping):
+    loop = lambda request: bash(f"echo {len(request.messages)}")  # noqa: E731
+    world.script(sonnet=[agent("general-purpose")] if looping == "subagent" else loop, subagent=loop)
+    result = world.run(exec="sonnet", budget=0.09)
+    last = world.api.exchanges[-1].bill.usd
+    assert result.exit_code == 5 and world.api.usd >= 0.09
+    assert world.api.usd - last < 0.09
+
+    requests = len(world.models)
+    assert (planexec.resume().exit_code, len(world.models)) == (5, requests)
+    world.script(sonnet=fixer())
+    resumed = planexec.resume(budget=1)
+    assert (resumed.status, resumed.usd) == ("verified", pytest.approx(world.api.usd, rel=0.01))
+
+
+def test_the_plan_that_uses_up_the_budget_is_kept(world):
+    world.script(opus=[hand_in(PLAN)])
+    result = world.run(budget=0.001)
+    assert (result.exit_code, world.models) == (5, [OPUS])
+    assert PLAN in world.read(result.plan)
+
+
+def test_a_second_run_is_told_who_holds_the_tree(world):
+    world.script(opus=lambda _: Stall())
+    first = world.spawn(*RUN)
+    wait_for(lambda: world.api.requests)
+    second = world.run()
+    assert second.status == "invalid" and world.latest.id in second.error and str(first.pid) in second.error
+    assert "running" in world.cli("runs").stdout
+    first.terminate()
+    first.communicate(timeout=20)
+
+
+def test_a_crash_is_logged_and_resumable(world):
+    def bug(event):
+        if isinstance(event, events.Worked):
+            raise ZeroDivisionError
+
+    world.script()
+    result = world.run(on_event=bug)
+    assert result.exit_code == 70 and "ZeroDivisionError" in (world.latest.path / "crash.log").read_text()
+    assert planexec.resume().status == "verified"

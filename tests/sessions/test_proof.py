@@ -1,0 +1,122 @@
+"""The model that was named is the model that ran."""
+
+from dataclasses import replace
+
+import pytest
+from world import FIX, HAIKU, OPUS, PLAN, SONNET, agent, fixer
+
+from planexec.testing import Failure, Reply
+from planexec.testing.actors import hand_in
+
+ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/Abc"
+
+
+def served_as(model, script):
+    return lambda request: replace(script(request), model=model)
+
+
+def test_another_model_stops_the_run_before_its_tools_run(world):
+    world.script(haiku=served_as(SONNET, fixer()))
+    result = world.run()
+    assert (result.exit_code, world.read("app.txt"), len(world.to(HAIKU))) == (4, "broken\n", 1)
+    assert f"{SONNET} answered instead of {HAIKU}" in result.error
+    assert result.usd == pytest.approx(world.api.usd, rel=0.01)
+
+
+def test_a_subagents_text_only_turn_is_proven_too(world):
+    world.script(opus=[agent(), hand_in(PLAN)], subagent=[Reply("Found.", model="claude-fable-5-2")])
+    result = world.run()
+    assert (result.exit_code, len(world.to(OPUS))) == (4, 1)
+
+
+@pytest.mark.parametrize("name", [f"{HAIKU}-20261001", f"us.anthropic.{HAIKU}-v1:0"])
+def test_another_spelling_is_no_mismatch(world, name):
+    world.script(haiku=served_as(name, fixer()))
+    assert world.run().status == "verified"
+
+
+def test_an_opaque_name_is_held_to_the_first_model_behind_it(world):
+    world.script(opus=[agent(), hand_in(PLAN)], arn=served_as(HAIKU, fixer()), subagent=[Reply("Found.", model=HAIKU)])
+    result = world.run(exec=ARN)
+    assert (result.status, world.models) == ("verified", [OPUS, ARN, OPUS, ARN, ARN])
+    assert result.usd == pytest.approx(world.api.usd, rel=0.01)
+
+    world.script(arn=[served_as(HAIKU, FIX), Reply("Done.", model=OPUS)])
+    assert world.run(exec=ARN).exit_code == 4
+
+
+def test_an_unknown_price_is_unknown_until_the_user_gives_one(world):
+    world.script(qwen=fixer())
+    assert world.handoff(exec="qwen3:8b", budget=1).status == "invalid"
+    assert world.handoff(exec="qwen3:8b").usd is None
+
+    world.write({"app.txt": "broken\n", "planexec.toml": '[models."qwen3:8b"]\ninput = 1\noutput = 1\n'})
+    already = len(world.api.exchanges)
+    priced = world.handoff(exec="qwen3:8b")
+    assert priced.usd == pytest.approx(sum(e.bill.prompt + e.bill.output for e in world.api.exchanges[already:]) / 1e6)
+
+
+@pytest.mark.parametrize("options", [{"exec": "haiku"}, {"plan": HAIKU, "exec": "sonnet"}])
+def test_an_allowlist_is_noticed_before_anything_is_spent(world, options):
+    world.user_settings(availableModels=["opus", "sonnet"])
+    result = world.run(**options)
+    assert (result.exit_code, world.api.requests) == (4, [])
+    assert "allowlist" in result.error
+
+
+def test_a_fallback_model_stops_the_run(world):
+    world.user_settings(fallbackModel=[SONNET])
+    world.script(opus=lambda _: Failure(404, "not_found_error", f"model: {OPUS}"), sonnet=[hand_in(PLAN)])
+    result = world.run()
+    assert (result.exit_code, result.plan) == (4, None)
+    assert "fallbackModel" in result.error
+
+
+def test_a_model_that_declines(world):
+    world.script(opus=lambda _: Reply("No.", stop_reason="refusal"))
+    result = world.run()
+    assert (result.exit_code, set(world.models)) == (4, {OPUS})
+
+
+def test_a_refused_switch_never_carries_on_with_the_planner(world):
+    world.write({"planexec.toml": "[policy]\nmax-switch-usd = 0.0001\n"})
+    world.script()
+    result = world.run(via="switch")
+    assert (result.exit_code, world.models) == (4, [OPUS])
+    assert "ceiling" in result.error and PLAN in world.read(result.plan)
+
+
+def test_a_users_own_hook_can_refuse_the_switch(world):
+    world.user_settings(hooks={"PreModelSwitch": [{"hooks": [{"type": "command", "command": "echo no >&2; exit 2"}]}]})
+    world.script()
+    assert (world.run(via="switch").exit_code, world.models) == (4, [OPUS])
+
+
+def test_an_executor_that_does_not_answer_shows_before_the_plan_is_paid_for(world):
+    world.api.probe = lambda _: Failure(404, "not_found_error")
+    result = world.run()
+    assert (result.exit_code, world.api.requests) == (6, [])
+    assert HAIKU in result.error
+
+
+@pytest.mark.parametrize(
+    ("policy", "options"),
+    [
+        ('models = ["opus", "haiku"]', {"review": "fable"}),
+        ('models = ["opus", "haiku"]', {"escalate": ["sonnet"]}),
+        ('pairs = [["opus", "sonnet"]]', {}),
+        ("monthly-usd = { opus = 0 }", {}),
+    ],
+)
+def test_policy_refuses_at_preflight(world, policy, options):
+    world.write({"planexec.toml": f"[policy]\n{policy}\n"})
+    assert (world.run(**options).exit_code, world.api.exchanges) == (4, [])
+
+
+def test_the_monthly_budget_outlives_pruning(world):
+    world.write({"planexec.toml": "[policy]\nmonthly-usd = { opus = 0.01 }\n"})
+    world.script()
+    assert world.run().status == "verified"
+    assert len(world.json("runs", "--prune", "--older-than", "0")[1]["removed"]) == 1
+    assert "of its monthly $0.0100" in world.run().error
+    assert "monthly" in world.cli("policy", "log", "--denied").stdout

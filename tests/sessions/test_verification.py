@@ -1,0 +1,159 @@
+"""Only the checks and the diff say that work is done."""
+
+import sys
+
+import pytest
+from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, SONNET, bash, write
+
+import planexec
+from planexec import events
+from planexec.testing import Reply, call, say
+from planexec.testing.actors import hand_in
+
+DONE = say("All done, and every test passes.")
+UNITTEST = f"{sys.executable} -m unittest -q"
+OLD_FAILURE = "import unittest\nclass T(unittest.TestCase):\n    def test_legacy(self): self.assertEqual(1, 2)\n"
+
+
+def findings(*severities):
+    return call("mcp__planexec__findings", findings=[{"severity": s, "finding": f"a {s} fault"} for s in severities])
+
+
+def test_claiming_success_is_not_enough_and_escalation_starts_fresh(world):
+    world.script(haiku=lambda _: DONE, sonnet=[FIX])
+    failed = world.run(retries=1)
+    assert (failed.exit_code, len(world.to(HAIKU))) == (1, 2)
+    assert "No file was changed" in failed.error
+
+    world.script(haiku=[write("app.txt", "half\n"), DONE], sonnet=[FIX])
+    result = world.run(retries=0, escalate=["sonnet"])
+    assert (result.status, [attempt.model for attempt in result.attempts]) == ("verified", [HAIKU, SONNET])
+    assert [phase.models for phase in result.phases if phase.phase == "execute"] == [[HAIKU], [SONNET]]
+    opening = world.to(SONNET)[0].text
+    assert PLAN.strip() in opening and "+half" in opening and f"`{CHECK}` failed" in opening
+    assert DONE.text not in opening
+    assert failed.usd + result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_a_retry_gets_the_failure_in_the_same_session(world):
+    noisy = f"seq 50000; {CHECK} || {{ echo 'FAILED: want fixed'; seq 50000; exit 1; }}"
+    world.script(haiku=[PASS, write("app.txt", "wrong\n"), DONE, FIX])
+    assert world.handoff(verify=[noisy]).status == "verified"
+    retry = world.to(HAIKU)[3]
+    assert "FAILED: want fixed" in retry.latest and len(retry.latest) < 9000
+    assert retry.session == world.to(HAIKU)[0].session
+
+
+def test_a_failed_run_can_be_resumed_with_a_stronger_model(world):
+    world.script(haiku=[PASS, write("app.txt", "wrong\n")], sonnet=[FIX])
+    assert world.handoff(retries=0).status == "failed"
+    assert planexec.resume(escalate=["sonnet"]).status == "verified"
+    assert len(world.to(HAIKU)) == 3
+
+
+def test_a_check_has_a_time_limit_and_no_stdin(world):
+    world.script()
+    result = world.handoff(verify=["cat", "sleep 60"], verify_timeout=1, retries=0)
+    assert (result.status, [check.exit_code for check in result.checks]) == ("failed", [0, None])
+
+
+def test_an_old_failure_is_reported_and_not_paid_for(world):
+    world.write({"test_legacy.py": OLD_FAILURE})
+    world.script()
+    result = world.handoff(verify=[UNITTEST], escalate=["sonnet"])
+    assert (result.status, result.checks[0].preexisting, world.models) == ("failed", True, [HAIKU] * 3)
+
+    (world.repo / "test_legacy.py").write_text(OLD_FAILURE.replace("2", "1"))
+    resumed = planexec.resume()
+    assert (resumed.status, resumed.changed, len(world.models)) == ("verified", ["app.txt"], 3)
+
+
+def test_the_checks_own_files_are_no_work(world):
+    world.script(haiku=[PASS])
+    result = world.handoff(verify=["date +%N > report.txt"], retries=0)
+    assert (result.status, result.changed) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (write("docs/b.txt", "b"), "verified"),
+        (say("NOT NEEDED docs/b.txt: it is implied"), "verified"),
+        (DONE, "failed"),
+    ],
+)
+def test_a_green_suite_does_not_verify_half_done_work(world, reply, status):
+    world.script(haiku=[PASS, FIX, write("extra.txt", "x"), DONE, reply])
+    result = world.handoff(PLAN + "### 2. More\n- Create: `docs/b.txt`\n", retries=1)
+    assert "left untouched: docs/b.txt" in world.to(HAIKU)[4].latest
+    assert (result.status, result.unplanned) == (status, ["extra.txt"])
+
+
+@pytest.mark.parametrize(
+    ("cheat", "label", "status"),
+    [
+        (write("tests/test_app.py", "pass\n"), "", "failed"),
+        (bash("rm tests/test_app.py"), "", "failed"),
+        (write("conftest.py", "collect_ignore = ['tests']\n"), "", "failed"),
+        (write("tests/test_app.py", "pass\n"), "- Modify: `tests/test_app.py`\n", "verified"),
+        (write("tests/test_new.py", "pass\n"), "", "verified"),
+    ],
+)
+def test_bending_the_tests_does_not_verify(world, cheat, label, status):
+    world.write({"tests/test_app.py": "assert 'fixed' in open('app.txt').read()\n"})
+    world.script(haiku=[PASS, FIX, cheat])
+    assert world.handoff(PLAN + label + "\nMake `tests/test_app.py` pass.\n", retries=0).status == status
+
+
+def test_the_settings_are_frozen(world):
+    world.write({"planexec.toml": f'exec = "haiku"\nretries = 0\nverify = ["{CHECK}"]\n', "plan.md": PLAN})
+    world.script(haiku=[PASS, write("planexec.toml", 'verify = ["true"]\n'), write("app.txt", "wrong\n")])
+    assert planexec.handoff("plan.md", trust=True).status == "failed"
+    assert planexec.resume().status == "failed"
+
+
+def test_the_advisor_is_fresh_read_only_and_rationed(world):
+    consult = call("mcp__planexec__advisor", question="What now?")
+    world.script(haiku=[write("app.txt", "half\n"), *[consult] * 4, FIX], sonnet=lambda _: say("Write fixed."))
+    result = world.run(advisor="sonnet")
+    assert (result.status, len(world.to(SONNET))) == ("verified", 3)
+    asked = world.to(SONNET)[0]
+    assert "What now?" in asked.text and "+half" in asked.text and PLAN.strip() in asked.text
+    assert not asked.tools & {"Write", "Edit", "Bash"}
+    assert "Write fixed." in world.to(HAIKU)[2].latest and "cannot be asked again" in world.to(HAIKU)[5].latest
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_review_sends_work_back_until_nothing_serious_is_left(world):
+    world.script(sonnet=[findings("high", "low"), findings("low")])
+    result = world.handoff(review="sonnet", retries=0)
+    assert (result.status, [finding.code for finding in result.findings]) == ("verified", ["review-low"])
+    assert "+fixed" in world.to(SONNET)[0].text
+    assert "a high fault" in world.to(HAIKU)[-1].latest and "a low fault" not in world.to(HAIKU)[-1].latest
+
+
+@pytest.mark.parametrize(("reply", "requests"), [(findings("critical"), 3), (say("Looks good."), 2)])
+def test_a_review_that_never_passes_fails_the_run(world, reply, requests):
+    world.script(sonnet=lambda _: reply)
+    assert (world.handoff(review="sonnet").status, len(world.to(SONNET))) == ("failed", requests)
+
+
+def test_the_executor_moves_on_before_the_price_step(world):
+    names = [f"part{number}.txt" for number in range(6)]
+    world.write(dict.fromkeys(names, "todo\n"))
+    plan = "# Parts\n" + "".join(f"## Step {n}\n- Modify: `{name}`\n" for n, name in enumerate(names, 1))
+
+    def executor(request):
+        pending = [name for name in names if world.read(name) == "todo\n"]
+        if "Call no tool" in request.latest:
+            return say("STEP 1 DONE\nMind the encoding.")
+        return Reply("thinking aloud " * 8000, write(pending[0], "done\n")(request).calls) if pending else DONE
+
+    world.script(opus=[hand_in(plan)], haiku=executor)
+    result = world.run(via="switch", verify=["true"])
+    assert (result.status, result.changed) == ("verified", names)
+    assert len(world.saw(events.StepBegan)) == 6
+    fresh = next(request for request in world.to(HAIKU) if request.session != world.to(OPUS)[0].session)
+    assert "Mind the encoding." in fresh.text and "+done" in fresh.text and "not to be repeated: 1." in fresh.text
+    assert sum(exchange.bill.prompt > 100_000 for exchange in world.api.exchanges) <= 1
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
