@@ -7,22 +7,27 @@ import re
 from collections.abc import Iterator
 
 from planexec.plans.outline import Block, Outline
-from planexec.plans.vocabulary import NEGATION
+from planexec.plans.vocabulary import FORBIDS
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _CODE = re.compile(r"`([^`\n]{2,300})`")
 _RUNNER = re.compile(
-    r"(?:cd \S+ && )?(?:\w+=\S+ )*(?:\./\S+|pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest"
+    r"(?:\w+=\S+ )*(?:\./\S+|pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest"
     r"|golangci-lint|busted|(?:python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn"
     r"|gradle|dotnet|bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig)(?= ))(?: |$)"
 )
 _CHECKS = re.compile(r"test|spec|check|lint|verify|build|\bvet\b|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted")
 _UNFIT = re.compile(
-    r"(?:^|[\s:])(?:serve|server|runserver|dev|start|watch|deploy|publish|release|install|push|commit|sudo)(?:\s|$)"
+    r"(?<!--extra)(?<!--group)(?:^|[\s:])"
+    r"(?:serve|server|runserver|dev|start|watch|deploy|publish|release|install|push|commit|sudo)(?:\s|$)"
     r"|--watch|--fix\b|--ui\b|<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|&\s*$"
 )
-_MEANT_TO_FAIL = re.compile(r"(?:expect\w*|should|must|will|to verify|confirm)\W[^.\n]{0,25}\b(?:fail|red\b)", re.I)
+_MEANT_TO_FAIL = re.compile(
+    r"(?:expect\w*|should|must|will|to verify|confirm)\W(?!no\b|not\b|never\b|pass)[^.\n]{0,25}\b(?:fail|red\b)", re.I
+)
 _SAYS_RUN = re.compile(r"\b(?:run|verify|verification|test|check)\b|実行", re.IGNORECASE)
+_SETS_THE_SCENE = re.compile(r"(?:cd|export|source|\.) [^;&|]+")
+_SPANS_LINES = re.compile(r"^\s*(?:for|while|until|if|case|set) |<<|[{(|&]\s*$|^\s*\w+=\S*$", re.MULTILINE)
 
 
 def find_commands(outline: Outline, *, ours: bool) -> list[str]:
@@ -30,33 +35,51 @@ def find_commands(outline: Outline, *, ours: bool) -> list[str]:
     stated: list[str] = []
     scattered: list[str] = []
     for block, following in zip(outline.blocks, [*outline.blocks[1:], None], strict=False):
-        topic = block.section.topic
-        if topic in ("excluded", "background") or (block.kind != "code" and "`" not in block.text):
+        topic, is_shell = block.section.topic, block.kind == "code" and block.language in _SHELLS
+        if topic in ("excluded", "background") or not (is_shell or (block.kind != "code" and "`" in block.text)):
+            continue
+        if ours and is_shell and topic == "verification":
+            stated += _whole_fence(block.text)  # our planner is told to put nothing but checks here
             continue
         expectation = following.text[:80] if following and following.text.lstrip("*_").startswith("Expect") else ""
-        if _MEANT_TO_FAIL.search(f"{block.lead}\n{block.text}\n{expectation}") or NEGATION.search(block.lead):
-            continue
-        # Our planner is told to put nothing but checks in this fence, so any program counts.
-        trusted = ours and topic == "verification" and block.kind == "code"
-        for command in _candidates(block, anywhere=topic == "verification"):
-            if not _UNFIT.search(command) and (trusted or (_RUNNER.match(command) and _CHECKS.search(command))):
-                (stated if topic == "verification" else scattered).append(command)
+        if not (_MEANT_TO_FAIL.search(f"{block.lead}\n{block.text}\n{expectation}") or FORBIDS.search(block.lead)):
+            (stated if topic == "verification" else scattered).extend(_checks_in(block))
     return list(dict.fromkeys(stated or scattered))
 
 
-def _candidates(block: Block, *, anywhere: bool) -> Iterator[str]:
-    if block.kind != "code":
-        for line in block.text.split("\n"):
-            for found in _CODE.finditer(line):
-                before = line[max(0, found.start() - 80) : found.start()]
-                if (anywhere or _SAYS_RUN.search(before)) and not NEGATION.search(before):
-                    yield found[1].strip()
-    elif block.language in _SHELLS and (anywhere or block.section.topic == "steps" or _SAYS_RUN.search(block.lead)):
-        lines = [line.strip() for line in block.text.replace("\\\n", " ").split("\n")]
-        prompted = [line[2:] for line in lines if line.startswith("$ ")]
-        prefix = ""
-        for line in prompted or lines:
-            if re.fullmatch(r"cd \S+", line):
-                prefix += f"{line} && "  # each command gets a shell of its own
-            elif line and not line.startswith("#"):
-                yield prefix + (line if "'" in line or '"' in line else line.partition(" #")[0].strip())
+def _is_a_check(command: str) -> bool:
+    program = re.sub(r"^cd \S+ && ", "", command)
+    return bool(_RUNNER.match(program) and _CHECKS.search(program)) and not _UNFIT.search(program)
+
+
+def _checks_in(block: Block) -> Iterator[str]:
+    topic = block.section.topic
+    if block.kind == "code":
+        if topic or _SAYS_RUN.search(block.lead):
+            yield from (scene + command for scene, command in _lines(block.text) if _is_a_check(command))
+        return
+    for line in block.text.split("\n"):
+        for found in _CODE.finditer(line):
+            before = line[max(0, found.start() - 80) : found.start()]
+            is_called_for = (topic == "verification" or _SAYS_RUN.search(before)) and not FORBIDS.search(before)
+            if is_called_for and _is_a_check(command := found[1].strip()):
+                yield command
+
+
+def _whole_fence(text: str) -> list[str]:
+    has_open_quote = any(line.count(quote) % 2 for line in text.split("\n") if "#" not in line for quote in "'\"")
+    if has_open_quote or _SPANS_LINES.search(text):
+        return [f"set -e\n{text.strip()}"]
+    return [scene + command for scene, command in _lines(text)]
+
+
+def _lines(text: str) -> Iterator[tuple[str, str]]:
+    """Each command gets a shell of its own, so it comes with the `cd` and `export` lines before it."""
+    lines = [line.strip() for line in text.replace("\\\n", " ").split("\n")]
+    scene = ""
+    for line in [line[2:] for line in lines if line.startswith("$ ")] or lines:
+        command = line if "'" in line or '"' in line else line.partition(" #")[0].strip()
+        if _SETS_THE_SCENE.fullmatch(command) and len(scene) < 1000:
+            scene += f"{re.sub('^source ', '. ', command)} && "
+        elif command and not command.startswith("#"):
+            yield scene, command

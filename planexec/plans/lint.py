@@ -27,7 +27,9 @@ class Lint:
         return [finding for finding in self.findings if finding.level == "error"]
 
 
-def lint(plan: Plan, tree: Tree) -> Lint:
+def lint(plan: Plan, tree: Tree, steps: str | None = None) -> Lint:
+    """Steps that are ticked, or outside `steps`, may have been done, and say nothing about today's files."""
+    scope = {step.number for step in plan.select(steps)}
     by_path: dict[str, list[Mention]] = defaultdict(list)
     for mention in plan.mentions:
         by_path[mention.path].append(mention)
@@ -40,7 +42,7 @@ def lint(plan: Plan, tree: Tree) -> Lint:
     findings: list[Finding] = []
     unresolved = []
     for path, mentions in by_path.items():
-        pending = [m for m in mentions if not ((step := plan.step_at(m.line)) and step.ticked)]
+        pending = [m for m in mentions if not (step := plan.step_at(m.line)) or step.number in scope]
         if not pending or path in ignored:
             continue
         if path in resolved:
@@ -66,7 +68,12 @@ def _is_binding(plan: Plan, mention: Mention) -> bool:
 
 def _already_there(plan: Plan, tree: Tree, mentions: list[Mention]) -> Iterator[Finding]:
     first = next((mention for mention in mentions if mention.intent), None)
-    if first and first.intent == "create" and _is_binding(plan, first) and tree.exact(first.path):
+    if (
+        first
+        and first.intent == "create"
+        and _is_binding(plan, first)
+        and tree.on_disk(tree.anchor(first.path) or "..")
+    ):
         yield Finding("error", "exists", first.line, f"{first.path} is to be created, but it is already there")
 
 

@@ -25,6 +25,8 @@ _PLAIN_NAMES = {"Makefile", "Dockerfile", "Justfile", "justfile", "Gemfile", "Ra
 _FILLER = re.compile(r"(?:[\W_]|\b(?:and|the|an?|file|files|existing|to)\b)*", re.IGNORECASE)
 _TAG = re.compile(r"[\s*_]*(?:[(（\[|]|[—–:-]\s)[\s*_]*([^\W\d_]+)(?: file)?[\s*_]*(?:[)）\]|:,]|$)")
 _NEW = (words.INTENTS["create"], words.MOVES)
+_REMOVES = (words.INTENTS["delete"], words.MOVES)
+_EDITS = (*words.INTENTS.values(), words.MOVES, words.WORKS_ON)
 _NEARBY = 160
 
 
@@ -37,6 +39,9 @@ class Mention(NamedTuple):
     """Something near it speaks of creating or moving."""
     passive: bool
     """It is named as something to run, read or leave alone."""
+    may_edit: bool
+    may_delete: bool
+    """Whether any word near it speaks of that."""
 
 
 def find_mentions(outline: Outline) -> list[Mention]:
@@ -65,13 +70,18 @@ def _in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
         if not (paths := list(_paths(found, said is not None))):
             continue
         nearby = f"{line[max(0, found.start() - _NEARBY) : found.start()]} {after}"
-        passive = block.section.topic in ("excluded", "verification") or bool(words.NEGATION.search(before[-30:]))
-        if passive or block.section.topic == "background":
+        topic = block.section.topic
+        forbidden = topic == "excluded" or bool(words.NEGATION.search(before[-30:]))
+        # Outside the steps, a verb may only be telling the story; a label with a colon is an order anywhere.
+        is_aside = topic in ("background", "verification")
+        if forbidden or (is_aside and ":" not in line[: found.start()] + block.lead[-3:]):
             said = None
         around = f"{nearby} {block.lead} {block.section.title[:_NEARBY]}"
-        maybe_new = said == "create" or (not said and any(p.search(around) for p in _NEW))
-        passive |= not said and (block.section.topic == "background" or bool(words.ONLY_RUNS.search(nearby)))
-        yield from (Mention(path, number, said, maybe_new, passive) for path in paths)
+        maybe_new = said == "create" or (not said and any(pattern.search(around) for pattern in _NEW))
+        passive = not said and (forbidden or is_aside or bool(words.ONLY_RUNS.search(nearby)))
+        may_edit = bool(said) or any(pattern.search(f"{nearby} {block.lead}") for pattern in _EDITS)
+        may_delete = said == "delete" or (not said and any(pattern.search(nearby) for pattern in _REMOVES))
+        yield from (Mention(path, number, said, maybe_new, passive, may_edit, may_delete) for path in paths)
 
 
 def _label(text: str) -> Intent | None:

@@ -106,5 +106,7 @@ def _enter(current: Section, title: str, level: int, line: int, end: int) -> Sec
         current.end, current = line, current.parent
     # A document's title names its subject, which may well be "Testing".
     is_title = level == 1 and len(title.split()) > 1 and not current.line
-    topic = None if is_title else vocabulary.topic(title)
+    # Under "Steps", "2. Tests" is a step whatever its words; under that step, a plain "Tests" is a topic again.
+    is_step = current.topic == "steps" and vocabulary.NUMBERED.match(title)
+    topic = None if is_title or is_step else vocabulary.topic(title)
     return Section(title, level, line, end, topic or current.topic, current)

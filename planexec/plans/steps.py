@@ -1,12 +1,12 @@
 """Finds a plan's steps, whichever way its author marked them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from planexec.plans.outline import Item, Outline, Section
-from planexec.plans.vocabulary import DONE, NUMBERED, STEP_WORD
+from planexec.plans.vocabulary import DONE, NUMBERED, STEP_WORD, TESTS
 
 
 class Step(NamedTuple):
@@ -25,7 +25,7 @@ class _Span(NamedTuple):
 
 
 def find_steps(outline: Outline) -> list[Step]:
-    work = [item for item in outline.items if not item.parent and item.section.topic in ("steps", None)]
+    work = [item for item in outline.items if not item.parent and _is_work(item)]
     boxes = [item for item in work if item.ticked is not None]
     announced = [item for item in work if item.section.topic == "steps"]
     labelled, numbered = _headings(outline.sections)
@@ -34,15 +34,32 @@ def find_steps(outline: Outline) -> list[Step]:
         (_items(boxes) if _have_ids(boxes) else [])
         or labelled
         or numbered
-        or _items([item for item in announced if item.ticked is not None])
+        or _items(boxes if any(item.ticked is not None for item in announced) else [])
         or _items(_longest_ordered_list(announced))
         or _items([] if all(item.ticked for item in boxes) else boxes)
         or _items(_longest_ordered_list(work))
         or _items(boxes)
     )
-    # A step's ticked "Prerequisites" or "Acceptance criteria" do not make it done.
-    checkboxes = [item for item in outline.items if item.ticked is not None and item.section.topic in ("steps", None)]
+    checkboxes = [item for item in outline.items if item.ticked is not None and _is_work(item)]
+    if spans and all(_is_ticked(span, checkboxes) for span in spans):
+        # Before a plan is called finished, any work that it lists elsewhere counts too.
+        rest = [
+            i for i in work if (i.ticked is False or (i.ordered and i.ticked is None)) and not _covers(spans, i.line)
+        ]
+        spans = sorted([*spans, *_items(rest)], key=lambda span: span.line)
     return [Step(n, _plain(s.title), s.line, s.end, _is_ticked(s, checkboxes)) for n, s in enumerate(spans, 1)]
+
+
+def _is_work(item: Item) -> bool:
+    """Boxes under "Prerequisites" or "Success criteria" are not; those under "Tests" are."""
+    return item.section.topic in ("steps", None) or (
+        item.ticked is not None and bool(TESTS.fullmatch(item.section.title))
+    )
+
+
+def _covers(spans: Sequence[_Span], line: int) -> bool:
+    index = bisect_right(spans, line, key=lambda span: span.line) - 1
+    return index >= 0 and line < spans[index].end
 
 
 def _have_ids(boxes: Sequence[Item]) -> bool:
@@ -63,14 +80,14 @@ def _headings(sections: Sequence[Section]) -> tuple[list[_Span], list[_Span]]:
     def spans(groups: list[list[Section]]) -> list[_Span]:
         return [_Span(section.title, section.line, section.end) for section in max(groups, key=len, default=[])]
 
-    def is_work(group: list[Section]) -> bool:
+    def are_steps(group: list[Section]) -> bool:
         if all(section.parent and section.parent.topic == "steps" for section in group):
             return True
         # "1. Context, 2. Design, 3. Risks" are chapters.
         return len(group) > 1 and all(section.topic in (None, "steps") for section in group[:-1])
 
     usable = [group for group in labelled.values() if group[0].level > 1 or len(group) > 1]
-    return spans(usable), spans([group for group in numbered.values() if is_work(group)])
+    return spans(usable), spans([group for group in numbered.values() if are_steps(group)])
 
 
 def _longest_ordered_list(items: Sequence[Item]) -> list[Item]:
@@ -98,7 +115,7 @@ def _is_ticked(span: _Span, checkboxes: Sequence[Item]) -> bool:
     first, last = (bisect_left(checkboxes, line, key=lambda item: item.line) for line in (span.line, span.end))
     if first < last:
         return all(item.ticked for item in checkboxes[first:last])
-    return bool(DONE.search(span.title.partition("\n")[0][:300].replace("`[x]`", "")))
+    return bool(DONE.search(span.title.partition("\n")[0][:300].strip("* ")))
 
 
 def _plain(title: str) -> str:

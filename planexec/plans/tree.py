@@ -34,6 +34,13 @@ def _is_deliberate(written: str, real: str) -> bool:
     return max(len(stem or written), len(real_stem or real)) < 3
 
 
+def module_name(path: str) -> str:
+    """The name by which other files would import this one."""
+    folder, _, name = path.rpartition("/")
+    stem = name.rpartition(".")[0] or name
+    return folder.rpartition("/")[2] if stem in ("__init__", "index", "mod") else stem
+
+
 class Tree:
     def __init__(self, project: Project) -> None:
         self.root, self._project = project.root, project
@@ -64,6 +71,13 @@ class Tree:
     def extensions(self) -> set[str]:
         return _EXTENSIONS | {name.rpartition(".")[2] for name in self._by_name if "." in name}
 
+    @cached_property
+    def by_stem(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in self.files:
+            index[module_name(path)].append(path)
+        return dict(index)
+
     def anchor(self, written: str) -> str | None:
         """Where a path would be from the root, or None if that is outside the project."""
         path = posixpath.normpath(posixpath.join(self._workdir, written))
@@ -77,14 +91,14 @@ class Tree:
         real = Path(os.path.realpath(place))
         return real if real.is_relative_to(self.root) else None
 
-    def exact(self, written: str) -> str | None:
+    def _exact(self, written: str) -> str | None:
         anchored = self.anchor(written)
         candidates = dict.fromkeys([anchored, posixpath.normpath(written)]) if anchored else ()
         return next((path for path in candidates if path and not path.startswith("..") and self.on_disk(path)), None)
 
     def find(self, written: str) -> list[str]:
         """What a path means: itself, or else whatever ends with it, as in a plan for a sub-project."""
-        if exact := self.exact(written):
+        if exact := self._exact(written):
             return [exact]
         tail = unicodedata.normalize("NFC", "/" + "/".join(_parts(written)))
         namesakes = self._by_name.get(_fold(tail.rpartition("/")[2]), ())

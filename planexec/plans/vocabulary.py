@@ -17,7 +17,8 @@ STEP_WORD = _any(
     "ステップ|フェーズ|タスク|手順|步骤|阶段|任务|단계",
 )
 NUMBERED = re.compile(r"[\W_]*(?:\[[ xX]\][\W_]*)?(?:([^\W\d_]{1,12})[ -]?)?(\d{1,4})((?:\.\d+)*)(?![\d/-]|[a-z]{2})")
-DONE = re.compile(r"✅|✔|\[[xX]\]|^~~.*~~$|[(\[](?i:done|completed?)[)\]]")
+DONE = re.compile(r"^[\W\d]*(?:✅|✔|\[[xX]\] )|^~~.*~~$|(?:✅|✔\ufe0f?| [(\[](?i:x|done|completed?)[)\]])$")
+TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
 
 _TOPICS: dict[Topic, re.Pattern[str]] = {
     "excluded": _any(
@@ -26,8 +27,8 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
         "対象外|スコープ外|代替案|将来|非目标",
     ),
     "verification": _any(
-        r"verif\w+|validation|testing|test plan|^tests?$|^checks$|criteria|acceptance|definition of done|vérif\w+"
-        r"|prüfung|проверка",
+        r"^(?:(?:manual|automated|automatic|final|overall|end-to-end|how to) )?(?:verif\w+|vérif\w+|validation|testing)"
+        r"|test plan|^tests?$|^checks$|criteria|acceptance|definition of done|prüfung|проверка",
         "検証|確認|完了条件|受け入れ|成功基準|验证|验收|검증",
     ),
     "steps": _any(
@@ -58,7 +59,12 @@ MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|
 NEGATION = _any(r"not|don't|never|no|without|unchanged|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
 ONLY_RUNS = _any(r"run|runs|pass|passes|passing|fails?|failing|green|see|read")
-ASKS_FOR_TESTS = re.compile(
+WORKS_ON = _any(r"extend|adjust|implement\w*|cover|rewrite|^\W*tests?(?=\W*:)", "実装")
+FORBIDS = _any(r"(?:do|must|should) not|don't|never|avoid", "しない|禁止")
+WANTS_A_FAILURE_FIXED = re.compile(
+    r"\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b", re.IGNORECASE
+)
+_TEST_WORK = re.compile(
     r"\b(?:add|update|write|extend|adjust)\b[^.\n]{0,40}\btests?\b|テスト.{0,8}(?:追加|更新|作成)", re.I
 )
 NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
@@ -73,3 +79,9 @@ def topic(title: str) -> Topic | None:
     if len(words.split()) > 5 or INTENTS["create"].match(words) or INTENTS["modify"].match(words):
         return None
     return next((name for name, pattern in _TOPICS.items() if pattern.search(words)), None)
+
+
+def asks_for_tests(text: str) -> bool:
+    """As in "add tests for this", and not as in "do not update the tests"."""
+    around = (text[max(0, found.start() - 30) : found.end() + 6] for found in _TEST_WORK.finditer(text))
+    return any(not NEGATION.search(words) for words in around)

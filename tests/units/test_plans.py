@@ -6,9 +6,11 @@ from planexec.plans import document, export
 from planexec.plans.document import parse
 from planexec.plans.frontmatter import Provenance, write_header
 from planexec.plans.lint import lint
+from planexec.plans.targets import find_targets
 from planexec.plans.tree import Tree
 from planexec.project import Project
 
+OURS = write_header(Provenance(planexec=1, labelled=True))
 SHAPES = {
     "task headings": (
         "# P\n### Task 1: A\n- [x] **Step 1: a**\n### Task 2: B\n- [x] **Step 1: b**\n- [ ] **Step 2: c**\n",
@@ -25,6 +27,12 @@ SHAPES = {
     "fenced headings": ("## Schritt 1\n```md\n## Schritt 2\n```\n## Schritt 2 ✅\n", [False, True]),
     "criteria": ("## Steps\n1. a\n## Success criteria\n- [x] fast\n- [x] right\n", [False]),
     "ticked preconditions": ("## Before\n- [x] agreed\n## Then\n1. a\n2. b\n", [False, False]),
+    "ticks that are no ticks": ("1. Guard `grid[x]`\n2. Show ✅ on success\n", [False, False]),
+    "open boxes elsewhere": (
+        "## Implementation\n- [x] a\n## Input validation\n- [ ] b\n## Tests\n- [ ] c\n",
+        [True, False, False],
+    ),
+    "a second list": ("## Back\n1. [x] a\n2. [x] b\n## Front\n1. c\n", [True, True, False]),
     "prose": ("Make it faster.\n", []),
 }
 
@@ -42,6 +50,10 @@ def test_steps(text, ticked):
         ("`app/[id]/page.tsx` (new)", [("app/[id]/page.tsx", "create")]),
         ("Delete [it](docs/caf%C3%A9%20menu.md)", [("docs/café menu.md", "delete")]),
         ("設定をsrc/config.rsに移す", [("src/config.rs", None)]),
+        (
+            "## Steps\n### 2. Tests\nEdit `a.py`\n### 3. Release notes\nEdit `b.md`",
+            [("a.py", "modify"), ("b.md", "modify")],
+        ),
         ("Do not modify `a.py`", [("a.py", None)]),
         ("## Out of scope\n- Modify: `a.py`", [("a.py", None)]),
         ("`src/*.py`, `python x.py`, https://x.io/a.js, `/etc/passwd`\n```\nin/fence.py\n```", []),
@@ -57,6 +69,16 @@ def test_files(text, expected):
         ("## Verification\n```sh\ncd web\nnpm test  # all\nnpm run dev\n```", ["cd web && npm test"]),
         ("## Testing\n- `go test ./...` passes\n- Never `make check`", ["go test ./..."]),
         ("Run: `pytest a.py`\n\nExpected: FAIL\n\nRun: `pytest b.py`\n\nExpected: PASS", ["pytest b.py"]),
+        (
+            "## Verification\nWith no errors:\n```\nuv run --extra dev pytest\ncd server && make test\n```",
+            ["uv run --extra dev pytest", "cd server && make test"],
+        ),
+        (
+            OURS + "## Verification\n```sh\n# should no longer fail\nexport A=1\n./start -t\n```",
+            ["export A=1 && ./start -t"],
+        ),
+        (OURS + "## Verification\n```sh\nfor a in b; do\n  c\ndone\n```", ["set -e\nfor a in b; do\n  c\ndone"]),
+        (OURS + "## Steps\n### 1. Validation\n```sh\nrm -r data\n```", []),
         ("## Forbidden\n- Run `git push`\n- Run `pytest`", []),
     ],
 )
@@ -153,3 +175,15 @@ def test_a_link_out_of_the_repository_is_not_followed(world):
 def test_export_never_overwrites(tmp_path):
     paths = [export.save(text, tmp_path / "p.md") for text in "ab"]
     assert [(path.name, path.read_text()) for path in paths] == [("p.md", "a"), ("p-2.md", "b")]
+
+
+def test_steps_outside_the_selection_may_have_been_done(world):
+    plan = parse(OURS + "1. x\n   - Create: `app.txt`\n2. y\n   - Create: `new.txt`\n")
+    assert [len(lint(plan, Tree(Project(world.repo)), steps).errors) for steps in (None, "2")] == [1, 0]
+
+
+def test_a_file_is_not_its_namesake(world):
+    world.write({"pkg/utils.py": "", "README.md": ""})
+    plan, tree = parse(OURS + "1. x\n   - Create: `utils.py`\n   - Modify: `README.md`\n"), Tree(Project(world.repo))
+    new, readme = find_targets(plan, plan.steps, lint(plan, tree).resolved, tree)
+    assert new.covers("utils.py") and not new.covers("pkg/utils.py") and not readme.covers("docs/README.md")
