@@ -8,6 +8,4 @@ if __name__ == "__main__":
     tasks = [line.split("\t") for line in Path(__file__).with_name("tasks.tsv").read_text().splitlines()]
     moved = [label for label, text in tasks if assess(text)[0]]
     easy = sum(label == "easy" for label, _ in tasks)
-    print(
-        f"{len(tasks)} tasks, {easy} easy. Moved down: {len(moved)}, of which {moved.count('easy') / len(moved):.1%} easy."
-    )
+    print(f"Of {len(tasks)} tasks ({easy} easy), {len(moved)} are moved down; {moved.count('easy')} of those are easy.")

@@ -54,7 +54,7 @@ def route(
 
     from planexec.policy.difficulty import assess
 
-    easy, why = assess(f"{call.get('description', '')}\n{call.get('prompt', '')}")
+    easy, why = assess(str(call.get("prompt", "")))
     is_a_step_down = scout_alias and FAMILIES.index(scout_alias) < _rank(asked)
     if easy and not is_a_step_down:
         return Routing(None, f"{why}, but the scout is no cheaper")
