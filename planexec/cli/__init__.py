@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` and the light ones start at once.
 """
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -50,5 +52,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] in (["run"], ["plan"]):
         arguments = list(map(_guard_task, arguments))
+    # Most objects here are imported modules, which the collector would walk again and again, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with exit_on_error(as_json="--json" in arguments):
         sys.exit(app(arguments, prog_name="planexec", standalone_mode=False))
