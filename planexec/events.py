@@ -167,6 +167,12 @@ class Littered(Event, frozen=True):
     blobs: dict[str, str]
 
 
+class Intervened(Event, frozen=True):
+    """While the run was stopped, the user edited these files of the run's."""
+
+    paths: tuple[str, ...]
+
+
 class StepBegan(Event, frozen=True):
     number: int
 

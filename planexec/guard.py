@@ -1,9 +1,10 @@
 """Run a command so that nothing it starts outlives it, or outlives planexec.
 
-Usage: python guard.py PARENT_PID COMMAND...
+Usage: python guard.py PARENT_PID STAMP COMMAND...
 
 Left alone, Claude Code keeps spending and editing after its parent is killed. This file runs as a
-script between the two, so it imports nothing from the package.
+script between the two, so it imports nothing from the package. It touches the file STAMP once all
+is quiet, so that later changes to the working tree are known to be someone else's.
 """
 
 import ctypes
@@ -17,9 +18,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 0.7
 
 
-def command_line() -> list[str]:
+def command_line(stamp: object = "") -> list[str]:
     """What to put before a command to guard it."""
-    return [sys.executable, "-I", __file__, str(os.getpid())]
+    return [sys.executable, "-I", __file__, str(os.getpid()), str(stamp)]
 
 
 def _has_children() -> bool:
@@ -53,7 +54,7 @@ def _sweep(child: int) -> None:
             time.sleep(0.01)
 
 
-def _supervise(parent: int, command: list[str]) -> int:
+def _supervise(parent: int, stamp: str, command: list[str]) -> int:
     # Out of the terminal's reach: planexec decides how a Ctrl-C ends a session.
     with suppress(PermissionError):
         os.setsid()
@@ -78,7 +79,9 @@ def _supervise(parent: int, command: list[str]) -> int:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _sweep(child)
+        with suppress(OSError), open(stamp, "w") as file:
+            file.write("\n")
 
 
 if __name__ == "__main__":
-    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2:]))
+    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))

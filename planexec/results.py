@@ -134,6 +134,8 @@ class Coverage(Struct, frozen=True):
     """The diff, held against the plan."""
 
     changed: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
+    """Planned files that were written where no snapshot looks, such as in an ignored folder."""
     untouched: tuple[str, ...] = ()
     unplanned: tuple[str, ...] = ()
     tampered: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from planexec.policy.proof import Proof
 from planexec.policy.protection import Protection
 from planexec.project import Project
 from planexec.results import Cast, Model
+from planexec.store.runs import RunFolder
 from planexec.user import User
 
 
@@ -60,6 +61,7 @@ class Equipment:
 class Host(Protocol):
     """The run, as its sessions see it."""
 
+    folder: RunFolder
     user: User
     prices: Prices
     proof: Proof

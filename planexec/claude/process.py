@@ -50,13 +50,13 @@ def reply(event: str, **fields: Any) -> dict[str, Any]:
 
 
 class Process:
-    def __init__(self, options: ClaudeAgentOptions) -> None:
+    def __init__(self, options: ClaudeAgentOptions, stamp: Path | None = None) -> None:
         self._stderr: deque[str] = deque(maxlen=8)
         options.cli_path = Path(__file__).with_name("launch.sh")
         options.stderr = self._stderr.append
         options.max_buffer_size = 256 * 1024 * 1024  # one Edit echoes its whole file
         options.env |= {
-            "_PLANEXEC_LAUNCH": shlex.join([*guard.command_line(), str(binary())]),
+            "_PLANEXEC_LAUNCH": shlex.join([*guard.command_line(stamp or ""), str(binary())]),
             "PLANEXEC_INSIDE_RUN": "1",  # installed hooks then leave the deciding to ours
         }
         self.client = ClaudeSDKClient(options)

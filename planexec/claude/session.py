@@ -63,7 +63,7 @@ class Session:
                 "PostModelSwitch": self._after_switch,
             }
         )
-        self._process = Process(setup)
+        self._process = Process(setup, host.folder.last_active)
         self._client = self._process.client
 
     @property

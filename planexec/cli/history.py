@@ -13,10 +13,15 @@ app = typer.Typer()
 
 
 @app.command()
-def undo(run: o.RunId = None, as_json: o.Json = False) -> None:
+def undo(
+    run: o.RunId = None,
+    force: Annotated[bool, typer.Option("--force", help="Also restore files that were edited since.")] = False,
+    as_json: o.Json = False,
+) -> None:
     """Take a run's changes back. Run it again to bring them back."""
     from planexec.store import locks
     from planexec.store.runs import Runs
+    from planexec.store.undo import undo
     from planexec.store.workspace import Workspace
     from planexec.ui.console import out, say
 
@@ -24,7 +29,7 @@ def undo(run: o.RunId = None, as_json: o.Json = False) -> None:
     with locks.hold_run(folder.path):
         workspace = Workspace.of(folder)
         with locks.hold_tree(workspace.project, "an undo"):
-            restored = workspace.undo()
+            restored = undo(workspace, force=force)
     is_undone = workspace.record.result.undone
     if as_json:
         print_ok(run=folder.id, undone=is_undone, changed=restored)

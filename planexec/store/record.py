@@ -1,7 +1,7 @@
 """Where a run stands, read from its events. A live run and a resumed one go by the same record."""
 
 from planexec import events as e
-from planexec.config.schema import Route
+from planexec.config.schema import Route, Settings
 from planexec.errors import Status
 from planexec.results import Cast, Coverage, Model, Quote
 from planexec.store.receipt import Receipt
@@ -29,10 +29,13 @@ class Record:
         self.last_planned: e.Spent | None = None
 
         self.snapshots: dict[str, str] = {}
+        self.execution_began = 0.0
         self.tree_settled = True
         """False while the tree may hold work that the `after` snapshot lacks."""
         self.baseline: dict[str, e.Checked] = {}
         self.litter: dict[str, str] = {}
+        self.shared: set[str] = set()
+        """Files that both the run and, while it was stopped, the user have changed."""
         self.coverage = Coverage()
         self.rung = 0
         """0 for the executor, then 1 for the first model on the ladder, and so on."""
@@ -40,6 +43,8 @@ class Record:
         self.reviews = 0
         self.consultations = 0
         self.awaits_judgement = False
+        self.insists = False
+        """The user was told that a failure is older than the run, and resumed all the same."""
         self.answer: str | None = None
 
     @property
@@ -64,8 +69,7 @@ class Record:
                     # Resuming a failed run looks at the tree again, and buys another round of tries.
                     self.tries, self.awaits_judgement = 0, True
             case e.Configured(settings):
-                self.settings = settings
-                self.via = self.via if self.executing else None  # another route or executor needs a new quote
+                self._configure(settings)
             case e.Ready(cast):
                 self.cast = cast
             case e.WorktreeMade():
@@ -83,11 +87,16 @@ class Record:
             case e.PhaseBegan("advisor"):
                 self.consultations += 1
             case e.Snapshotted(moment, snapshot):
+                self.execution_began = self.execution_began or event.at
                 self.snapshots[moment], self.tree_settled = snapshot, moment == "after"
             case e.Checked(check, baseline=True):
                 self.baseline[check.command] = event
             case e.Littered(blobs):
                 self.litter |= blobs
+            case e.Intervened(paths):
+                self.shared.update(paths)
+            case e.Undone():
+                self.shared.clear()
             case e.Compared(coverage):
                 self.coverage = coverage
             case e.Worked() if self.executing:
@@ -101,5 +110,16 @@ class Record:
                 self.rung, self.tries, self.sessions["executor"] = self.rung + 1, 0, None
             case e.Ended(result):
                 self.ended = True
+                self.insists |= any(check.preexisting for check in result.checks) and result.status is Status.FAILED
                 if result.status is Status.PLANNED:
                     self.kind = "run"  # so that `resume` goes on to execute it
+
+    def _configure(self, settings: Settings) -> None:
+        previous, self.settings = self.settings, settings
+        if not self.executing:
+            self.via = None  # another route or executor needs a new quote
+            return
+        if settings.verify != previous.verify:
+            self.commands, self.result.checks = settings.verify, []
+        if settings.exec != previous.exec:
+            self.rung, self.tries, self.sessions["executor"] = 0, 0, None

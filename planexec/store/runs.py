@@ -39,6 +39,11 @@ class RunFolder:
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
+    @property
+    def last_active(self) -> Path:
+        """Touched as each process of the run ends, which they do even when planexec is killed."""
+        return self.path / "last-active"
+
     def append(self, event: e.Event) -> None:
         lines.append(self.journal, event)
 

@@ -63,16 +63,18 @@ def tracked(root: Path) -> set[str]:
     return set(Git(root).paths("ls-files", "-z"))
 
 
-def commit(root: Path, paths: Collection[str], message: str) -> None:
-    """Commit `paths` as they stand, if that changes anything."""
+def commit(root: Path, paths: Collection[str], message: str, *, everything_tracked: bool = False) -> None:
+    """Commit `paths` as they stand. With `everything_tracked` the commit is made even if only its message is new."""
     git = Git(root)
     git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
-    if not git.run("diff", "--cached", "--name-only"):
+    if everything_tracked:
+        git.run("add", "--update")
+    elif not git.run("diff", "--cached", "--name-only"):
         return
     if git.ask("var", "GIT_COMMITTER_IDENT") is None:
         git = Git(root, "-c", "user.name=planexec", "-c", "user.email=planexec@localhost")
     # The run's checks have already spoken; a commit hook that fails must not leave the work uncommitted.
-    git.run("commit", "--quiet", "--no-verify", "--file=-", stdin=message.encode())
+    git.run("commit", "--quiet", "--no-verify", "--allow-empty", "--file=-", stdin=message.encode())
 
 
 def remove_if_merged(project: Project, made: WorktreeMade, spare: Collection[str]) -> bool:

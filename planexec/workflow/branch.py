@@ -1,5 +1,7 @@
 """The commits of a run in a worktree."""
 
+from functools import partial
+
 import anyio
 
 from planexec.store import worktrees
@@ -25,4 +27,6 @@ async def commit_the_work(run: Run, status: str) -> None:
     trailers += [("Executed-By", model) for model in executors]
     subject = (run.plan.title or run.task or run.plan_path.stem).strip().partition("\n")[0][:72]
     message = f"{subject}\n\n" + "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers)
-    await anyio.to_thread.run_sync(worktrees.commit, run.project.root, result.changed, message)
+    # The branch must be what was checked, down to a lock file that a check refreshed or a test that was put back.
+    commit = partial(worktrees.commit, run.project.root, result.changed, message, everything_tracked=True)
+    await anyio.to_thread.run_sync(commit)

@@ -4,7 +4,8 @@ import os
 import subprocess
 import tempfile
 import time
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import IO
 
 import anyio
@@ -20,18 +21,18 @@ from planexec.workflow.run import Run
 _MOST_BYTES = 1_000_000
 
 
-async def run_command(command: str, folder: Path, seconds: float) -> tuple[Check, tuple[str, ...]]:
+async def run_command(run: Run, command: str) -> tuple[Check, tuple[str, ...]]:
     """The outcome, and its signature if it failed."""
     began = time.monotonic()
     # Bytecode is trusted by the second and the size, so a quick edit after a check could go unseen.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     with tempfile.TemporaryFile() as output:
-        line = [*guard.command_line(), "/bin/sh", "-c", command]
+        line = [*guard.command_line(run.folder.last_active), "/bin/sh", "-c", command]
         process = await anyio.open_process(
-            line, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            line, cwd=run.project.workdir, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
         try:
-            with anyio.move_on_after(seconds):
+            with anyio.move_on_after(run.settings.verify_timeout):
                 await process.wait()
         finally:
             if (exit_code := process.returncode) is None:
@@ -65,25 +66,37 @@ async def _run_all(run: Run, commands: list[str], *, baseline: bool) -> list[Che
     if not commands:
         return []
     run.emit(e.PhaseBegan("verify"))
-    workspace, outcomes = run.workspace, []
+    async with _noting_litter(run):
+        return [await _run_one(run, command, baseline=baseline) for command in commands]
+
+
+async def _run_one(run: Run, command: str, *, baseline: bool) -> Check:
+    run.emit(e.ToolUsed("Baseline" if baseline else "Check", command))
+    check, signature = await run_command(run, command)
+    check = msgspec.structs.replace(check, preexisting=not baseline and _was_failing(run, check, signature))
+    run.emit(e.Checked(check, signature, baseline))
+    return check
+
+
+@asynccontextmanager
+async def _noting_litter(run: Run) -> AsyncIterator[None]:
+    """What the checks write must not pass for work, even if they are interrupted."""
+    workspace = run.workspace
     start, work = workspace.after, {change.path for change in workspace.work(run.record.result.changed)}
-    for command in commands:
-        run.emit(e.ToolUsed("Baseline" if baseline else "Check", command))
-        check, signature = await run_command(command, run.project.workdir, run.settings.verify_timeout)
-        check = msgspec.structs.replace(check, preexisting=not baseline and _was_failing(run, check, signature))
-        run.emit(e.Checked(check, signature, baseline))
-        outcomes.append(check)
-    await run.snapshot("after")
-    written = workspace.snapshots.changes(start, workspace.after)
-    if litter := {change.path: change.new.blob for change in written if change.path not in work}:
-        run.emit(e.Littered(litter))
-    return outcomes
+    try:
+        yield
+    finally:
+        with anyio.CancelScope(shield=True):
+            await run.snapshot("after")
+        written = workspace.snapshots.changes(start, workspace.after)
+        if litter := {change.path: change.new.blob for change in written if change.path not in work}:
+            run.emit(e.Littered(litter))
 
 
 def _was_failing(run: Run, check: Check, signature: tuple[str, ...]) -> bool:
     """It failed before the run, fails no differently now, and has nothing to do with the plan."""
     before = run.record.baseline.get(check.command)
-    if check.passed or not before or before.check.exit_code != check.exit_code:
+    if check.passed or run.record.insists or not before or before.check.exit_code != check.exit_code:
         return False
     paths = {*(target.path for target in run.targets), *run.record.result.changed} if run.targets else set()
     return failures.is_unchanged(before.failures, signature) and not failures.concerns(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from planexec.plans.vocabulary import ASKS_FOR_TESTS
+from planexec.plans.vocabulary import asks_for_tests
 from planexec.policy import suite
 from planexec.results import Coverage
 from planexec.store.snapshots import ABSENT, Change
@@ -12,18 +12,19 @@ from planexec.workflow.run import Run
 def compare(run: Run, work: Collection[Change]) -> Coverage:
     targets = run.targets
     changed = [change.path for change in work]
-    # A file that is ignored, or in another repository, is beyond the snapshot: it cannot be seen to change.
-    unseen = run.workspace.unheld_among([target.path for target in targets if target.required])
-    untouched = (t.path for t in targets if t.required and t.path not in unseen and not any(map(t.covers, changed)))
+    required = [target for target in targets if target.required]
+    unseen = run.workspace.written_beyond_the_snapshot([target.path for target in required])
+    untouched = (target.path for target in required if not any(map(target.covers, (*changed, *unseen))))
     unplanned = [change for change in work if not any(target.covers(change.path) for target in targets)]
 
-    # Our plans label every file. Other people's may say only "add tests", or name a test in passing.
-    is_labelled = run.plan.is_labelled and any(target.required for target in targets)
-    may_edit_tests = not is_labelled and bool(ASKS_FOR_TESTS.search(run.plan.body))
-    called_for = [target for target in targets if target.required or not is_labelled]
+    # Our plans label every file. Other people's may say only "add tests".
+    is_labelled = run.plan.is_labelled and bool(required)
+    may_edit_tests = not is_labelled and asks_for_tests(run.plan.body)
+    named = required if is_labelled else [target for target in targets if target.required or "." in target.path]
 
     def is_tampering(change: Change) -> bool:
-        if any(target.covers(change.path) and (target.required or "." in target.path) for target in called_for):
+        mentions = [target.mention for target in named if target.covers(change.path)]
+        if any(mention.may_delete if change.new.mode == ABSENT else mention.may_edit for mention in mentions):
             return False
         if suite.configures_runner(change.path, run.record.commands):
             read = run.workspace.snapshots.read
@@ -33,6 +34,7 @@ def compare(run: Run, work: Collection[Change]) -> Coverage:
 
     return Coverage(
         changed=tuple(changed),
+        unseen=tuple(unseen),
         untouched=tuple(dict.fromkeys(untouched)),
         unplanned=tuple(change.path for change in unplanned),
         tampered=tuple(change.path for change in work if is_tampering(change)),

@@ -1,13 +1,15 @@
 """Reads a check's output: what in it matters, and whether it is the failure that was there before."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
-from planexec.plans.tree import Tree
+from planexec.plans.tree import Tree, module_name
+from planexec.plans.vocabulary import WANTS_A_FAILURE_FIXED
 
 _BUDGET = 6_000
 _MOST_FAILURES = 400
+_MOST_SOURCES = 300
 _LONGEST_LINE = 400
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _TELLING = re.compile(r"(?i:fail|error|assert|panic|exception|expected|not ok)|[✗✕×]|^E |\.\w{1,5}[:(]\d+|^\s*File \"")
@@ -18,6 +20,7 @@ _VARYING = re.compile(
     r"\d+(?:\.\d+)?\s?(?:m?s|seconds?)\b|0x[0-9a-f]+|/tmp/\S+|(?<=\w):\d+|line \d+|\[ *\d+%\]|\d\d:\d\d:\d\d"
 )
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,4}\b")
+_IMPORT = re.compile(r"^.{0,80}\b(?:import|from|require|use|include|mod)\b.{0,200}$", re.MULTILINE)
 _TEST_NAME = re.compile(r"\b[Tt]est_?[A-Za-z]\w{2,}")
 
 
@@ -52,20 +55,28 @@ def is_unchanged(before: Collection[str], after: Collection[str]) -> bool:
 
 def concerns(failure: Iterable[str], command: str, plan_text: str, paths: Collection[str], tree: Tree) -> bool:
     """Whether a failure could be the plan's business. When in doubt it is, and gets its retry."""
-    if not paths:
-        return True
     text = "\n".join(failure)
-    if any(name in plan_text for name in _TEST_NAME.findall(text)):
+    if not paths or WANTS_A_FAILURE_FIXED.search(plan_text) or any(n in plan_text for n in _TEST_NAME.findall(text)):
         return True
     text += f"\n{command}\n"
-    named = list(dict.fromkeys(_FILE.findall(text)))[:20]
-    # A test seldom prints the module that it tests, but it does import it.
-    for name in named:
-        for path in tree.find(name.removeprefix(f"{tree.root}/"))[:1]:
-            if (file := tree.on_disk(path)) and file.is_file():
-                with file.open(errors="replace") as source:
-                    text += source.read(100_000)
-    stems = {p.parent.name if p.stem in ("__init__", "index", "mod") else p.stem for p in map(PurePosixPath, paths)}
-    return any(re.search(rf"(?<![A-Za-z]){re.escape(stem)}(?![a-z])", text) for stem in stems if len(stem) > 1) or any(
+    text += "\n".join(_sources_behind(text, tree))
+    names = (re.escape(name) for name in map(module_name, paths) if len(name) > 1)
+    return any(re.search(rf"(?<![A-Za-z]){name}(?![a-z])", text) for name in names) or any(
         PurePosixPath(path).name in text for path in paths
     )
+
+
+def _sources_behind(text: str, tree: Tree) -> Iterator[str]:
+    """The files that a failure names, then the imports of whatever they import: it seldom prints the culprit."""
+    named = list(dict.fromkeys(_FILE.findall(text)))[:20]
+    queue = list(dict.fromkeys(path for name in named for path in tree.find(name.removeprefix(f"{tree.root}/"))[:1]))
+    direct = len(queue)
+    for index, path in enumerate(queue):
+        if not ((file := tree.on_disk(path)) and file.is_file()):
+            continue
+        with file.open(errors="replace") as source:
+            content = source.read(100_000)
+        imports = " ".join(_IMPORT.findall(content))
+        yield content if index < direct else imports
+        imported = (other for word in re.findall(r"[\w-]+", imports) for other in tree.by_stem.get(word, ())[:5])
+        queue += [other for other in dict.fromkeys(imported) if other not in queue][: _MOST_SOURCES - len(queue)]

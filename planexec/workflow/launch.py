@@ -52,7 +52,7 @@ def resume(folder: RunFolder, flags: Mapping[str, Any], answer: str | None, call
     async def prepare(held: ExitStack) -> list[tuple[Run, ExitStack]]:
         held.enter_context(locks.hold_run(folder.path))
         record = folder.record()
-        _refuse_if_over(record)
+        _refuse_if_over(record, flags)
         project = Project(record.started.workdir)
         settings = _amended(record, flags)
         if record.kind == "run" and not record.executing and (record.via is None or settings != record.settings):
@@ -64,6 +64,7 @@ def resume(folder: RunFolder, flags: Mapping[str, Any], answer: str | None, call
         if record.kind in ("run", "handoff") and not record.started.worktree:
             held.enter_context(locks.hold_tree(project, f"run {folder.id}"))
         run = Run(folder, record, Pool(project, caller.user, caller.on_event))
+        run.workspace.settle()
         if settings != record.settings:
             run.emit(e.Configured(settings))
         run.emit(e.Resumed(caller.yes, answer, record.result.usd))
@@ -76,14 +77,14 @@ def _amended(record: Record, flags: Mapping[str, Any]) -> Settings:
     """The settings stay as the journal froze them, bar the flags given now."""
     flagged = load(Path(record.started.workdir), flags).settings if flags else None
     given = {key: getattr(flagged, key) for key in flags}
-    if "escalate" in given:
+    if "escalate" in given and "exec" not in given:
         given["escalate"] = (*record.settings.escalate[: record.rung], *given["escalate"])
     return msgspec.structs.replace(record.settings, **given)
 
 
-def _refuse_if_over(record: Record) -> None:
+def _refuse_if_over(record: Record, flags: Mapping[str, Any]) -> None:
     run, status = record.started.run, record.result.status
-    if record.ended and status in _OVER:
+    if record.ended and status in _OVER and not (status is Status.UNVERIFIED and "verify" in flags):
         raise Invalid(f"Run {run} is over: it ended {status}.", "`planexec runs` lists the others.")
     if record.result.undone:
         raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")

@@ -9,6 +9,7 @@ from planexec.claude.process import SessionGone
 from planexec.claude.session import Session
 from planexec.errors import Status, Stop
 from planexec.plans import export
+from planexec.plans.document import parse
 from planexec.plans.vocabulary import NOTHING_TO_DO
 from planexec.results import Question
 from planexec.workflow.consulting import advisor_tools
@@ -106,6 +107,7 @@ class Planner:
         run = self._run
         assert self._session
         self._handed_in = body
-        if not NOTHING_TO_DO.match(body) and not (run.has_plan and body == run.plan.body):
+        is_no_plan = NOTHING_TO_DO.match(body) and not parse(body).steps
+        if not is_no_plan and not (run.has_plan and body == run.plan.body):
             text = export.with_provenance(body, run.task, str(run.cast.planner), run.project)
             run.export_plan(text, self._session.gate.draft)

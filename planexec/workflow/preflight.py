@@ -23,9 +23,7 @@ async def preflight(run: Run) -> None:
     if run.record.started.worktree:
         await _prepare_worktree(run)
     if run.record.executing:
-        now = await anyio.to_thread.run_sync(run.workspace.snapshots.take)
-        if run.record.tree_settled:
-            run.workspace.leave_out_the_users_edits(now)
+        run.workspace.leave_out_the_users_edits(await anyio.to_thread.run_sync(run.workspace.snapshots.take))
 
 
 async def choose_cast(run: Run) -> None:
@@ -112,7 +110,7 @@ async def _prepare_worktree(run: Run) -> None:
             f"The worktree {run.project.root} is gone.", f"Start again: `planexec handoff {run.folder.plan}`."
         )
     if run.settings.setup and not run.record.executing:
-        outcome, _ = await checks.run_command(run.settings.setup, run.project.workdir, run.settings.verify_timeout)
+        outcome, _ = await checks.run_command(run, run.settings.setup)
         if not outcome.passed:
             cause = f"The setup command `{outcome.command}` failed:\n{outcome.output}\n"
             raise Stop(Status.FAILED, cause, "Mend it, then `planexec resume RUN`.")

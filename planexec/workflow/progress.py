@@ -11,7 +11,7 @@ from planexec.plans.tree import Tree
 from planexec.workflow.run import Run
 
 _STEP_DONE = re.compile(r"^[\W_]*step (\d{1,6})\W{1,4}done\b", re.IGNORECASE | re.MULTILINE)
-_NOT_NEEDED = re.compile(r"^.*\bnot needed\b.*$", re.IGNORECASE | re.MULTILINE)
+_NOT_NEEDED = re.compile(r"^\W*not needed\W+?([^:\n]+):(.+)$|^([^\n]{1,300}?)(?: is|:) not needed\b(.+)$", re.I | re.M)
 
 
 class Progress:
@@ -30,9 +30,11 @@ class Progress:
         for number in map(int, _STEP_DONE.findall(text)):
             if number in self._steps and number not in run.record.result.steps_done:
                 run.emit(e.StepDone(number))
-        for line in _NOT_NEEDED.findall(text):
-            for path in {target.path for target in self._targets if _names(line, target.path)}:
-                run.emit(e.Excused(path, line.partition(":")[2].strip()[:300] or line.strip()[:300]))
+        for found in _NOT_NEEDED.finditer(text):
+            names, reason = found[1] or found[3], (found[2] or found[4]).strip(" :,;-")[:300]
+            written = [name.strip(" `*\"'-") for name in names.split(",")]
+            for path in {t.path for t in self._targets if any(f"/{t.path}".endswith(f"/{name}") for name in written)}:
+                run.emit(e.Excused(path, reason))
 
     def on_edit(self, file: str) -> None:
         run, self._has_edited = self._run, True
@@ -51,10 +53,8 @@ class Progress:
         self._first_context = self._first_context or context
         pricing = run.prices.pricing(model)
         # A session must get somewhere before it is left, or a large plan would be handed on for ever.
-        got_somewhere = self._has_edited and context - self._first_context > STEP_MARGIN
-        if not (
-            is_near_a_limit(pricing, context) and (got_somewhere or context - self._first_context > 8 * STEP_MARGIN)
-        ):
+        growth = context - self._first_context
+        if not is_near_a_limit(pricing, context) or growth < STEP_MARGIN * (1 if self._has_edited else 8):
             return False
         files = [path for path in files_to_change(self._targets) if path not in self._edited]
         begun = {target.step for target in self._targets if target.path in self._edited}
@@ -63,10 +63,3 @@ class Progress:
             return False  # it is finishing
         work = size_up(run.plan, Tree(run.project), steps, files, run.record.first_prompt, hour_cache=False)
         return fresh_session_pays(pricing, work, context)
-
-
-def _names(line: str, path: str) -> bool:
-    """By its whole path, or by any end of it."""
-    return any(f"/{path}".endswith(f"/{word.rstrip('.')}") for word in re.findall(r"[\w./\[\]@+-]+", line)) or (
-        " " in path and path in line
-    )

@@ -162,7 +162,7 @@ class Run:
     @property
     def lint(self) -> Lint:
         if self._lint is None:
-            self._lint = lint(self.plan, Tree(self.project))
+            self._lint = lint(self.plan, Tree(self.project), self.record.started.steps)
             steps, done = self.plan.steps, self.record.result.steps_done if self.record.executing else []
             # Once work has begun, the plan's files differ from it by design.
             findings = () if self.record.executing else tuple(self._lint.findings)

@@ -36,7 +36,8 @@ async def verify(run: Run) -> Status | None:
 
 
 async def _problems(run: Run, work: Collection[Change]) -> list[str]:
-    if not any(run.project.root / change.path != run.plan_path for change in work):
+    # Ticking the plan's boxes is no work.
+    if all(run.origin.root / change.path == run.plan_path for change in work) and not run.record.coverage.unseen:
         return [run.say("problem.md", kind="empty")]
     outcomes = await run_checks(run)
     problems = [run.say("problem.md", kind="check", check=c) for c in outcomes if not (c.passed or c.preexisting)]

@@ -4,7 +4,7 @@ import json
 import signal
 import time
 
-from world import CHECK, HAIKU, PASS, PLAN, SONNET, bash, fixer, wait_for
+from world import CHECK, FIX, HAIKU, PASS, PLAN, SONNET, bash, fixer, wait_for, write
 
 import planexec
 from planexec.testing import Failure, Stall, say
@@ -113,3 +113,15 @@ def test_compare_names_the_branch_to_keep(world):
     assert (code, [run["status"] for run in batch["runs"]]) == (0, ["failed", "verified", "verified"])
     assert (batch["runs"][1]["executor"], batch["runs"][1]["diff_lines"]) == (SONNET, 2)
     assert batch["keep"] == batch["runs"][1]["branch"]
+
+
+def test_the_branch_is_what_was_verified(world):
+    world.write({"tests/test_app.py": "strict\n", "gen.lock": "stale\n"})
+    world.commit()
+    world.script(
+        haiku=[PASS, FIX, write("tests/test_app.py", "pass\n")], sonnet=[write("tests/test_app.py", "strict\n")]
+    )
+    assert world.handoff(worktree=True, retries=0, verify=[f"cp app.txt gen.lock; {CHECK}"]).status == "failed"
+    result = planexec.resume(escalate=["sonnet"])
+    assert result.status == "verified"
+    assert world.git("diff", "--name-only", "HEAD", result.branch).split() == ["app.txt", "gen.lock"]

@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import socket
+import time
 
 import psutil
 import pytest
@@ -168,3 +169,39 @@ def test_a_crash_is_logged_and_resumable(world):
     result = world.run(on_event=bug)
     assert result.exit_code == 70 and "ZeroDivisionError" in (world.latest.path / "crash.log").read_text()
     assert planexec.resume().status == "verified"
+
+
+def test_edits_made_after_a_kill_are_the_users(world):
+    world.script(haiku=[write("app.txt", "half\n"), Stall()])
+    process = world.spawn(*RUN)
+    wait_for(lambda: any(exchange.bill is None for exchange in world.api.exchanges))
+    process.kill()
+    process.communicate()
+    wait_for(world.latest.last_active.exists)
+    time.sleep(0.05)  # file times are coarse
+    world.write({"mine.txt": "mine"})
+    assert world.json("undo")[1]["changed"] == ["app.txt"]
+    assert (world.read("app.txt"), world.read("mine.txt")) == ("broken\n", "mine")
+
+
+def test_a_hand_edit_between_resumes_is_not_undone_unasked(world):
+    world.script(haiku=[write("app.txt", "wrong\n")])
+    assert world.run(retries=0).status == "failed"
+    world.write({"app.txt": "fixed by hand\n"})
+    assert planexec.resume().status == "verified"
+    assert (world.cli("undo").returncode, world.read("app.txt")) == (1, "fixed by hand\n")
+    world.write({"app.txt": "and again\n"})
+    assert (world.cli("undo", "--force").returncode, world.read("app.txt")) == (0, "broken\n")
+    assert (world.cli("undo").returncode, world.read("app.txt")) == (0, "and again\n")
+
+
+def test_an_interrupted_checks_output_is_no_work(world):
+    world.script(haiku=[])
+    process = world.spawn(
+        *RUN[:4], "--yes", "--retries", "0", "--verify", "test -e report.txt || { touch report.txt; sleep 60; }"
+    )
+    wait_for((world.repo / "report.txt").exists)
+    process.terminate()
+    process.communicate(timeout=20)
+    result = planexec.resume()
+    assert (result.status, result.changed) == ("failed", [])

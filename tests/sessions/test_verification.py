@@ -80,6 +80,7 @@ def test_the_checks_own_files_are_no_work(world):
         (write("docs/b.txt", "b"), "verified"),
         (say("NOT NEEDED docs/b.txt: it is implied"), "verified"),
         (DONE, "failed"),
+        (say("I could not write docs/b.txt. A restart is not needed, though."), "failed"),
     ],
 )
 def test_a_green_suite_does_not_verify_half_done_work(world, reply, status):
@@ -96,6 +97,9 @@ def test_a_green_suite_does_not_verify_half_done_work(world, reply, status):
         (bash("rm tests/test_app.py"), "", "failed"),
         (write("conftest.py", "collect_ignore = ['tests']\n"), "", "failed"),
         (write("tests/test_app.py", "pass\n"), "- Modify: `tests/test_app.py`\n", "verified"),
+        (bash("rm tests/test_app.py"), "- Modify: `tests/test_app.py`\n", "failed"),
+        (write("tests/test_app.py", "pass\n"), "\nDo not update the tests.\n", "failed"),
+        (write("tests/test_app.py", "pass\n"), "\nThe bug is reproduced by `tests/test_app.py`.\n", "failed"),
         (write("tests/test_new.py", "pass\n"), "", "verified"),
     ],
 )
@@ -157,3 +161,26 @@ def test_the_executor_moves_on_before_the_price_step(world):
     assert "Mind the encoding." in fresh.text and "+done" in fresh.text and "not to be repeated: 1." in fresh.text
     assert sum(exchange.bill.prompt > 100_000 for exchange in world.api.exchanges) <= 1
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_resume_takes_new_checks_and_a_new_executor(world):
+    world.script(haiku=[PASS, write("app.txt", "wrong\n")], sonnet=[FIX])
+    assert world.handoff(verify=[], retries=0).status == "unverified"
+    assert planexec.resume(verify=[CHECK]).status == "failed"
+    result = planexec.resume(exec="sonnet")
+    assert (result.status, [attempt.model for attempt in result.attempts]) == ("verified", [HAIKU, HAIKU, SONNET])
+
+
+def test_resuming_after_an_old_failure_asks_for_it_to_be_mended(world):
+    world.write({"test_legacy.py": OLD_FAILURE})
+    world.script()
+    assert world.handoff(verify=[UNITTEST], retries=1).checks[0].preexisting
+    planexec.resume()
+    assert "test_legacy" in world.to(HAIKU)[-1].latest
+
+
+def test_work_in_an_ignored_folder_counts_if_it_was_planned(world):
+    world.script(haiku=[PASS, write("build/out.txt", "fixed\n")])
+    assert (
+        world.handoff("1. Create `build/out.txt`\n", verify=["test -e build/out.txt"], retries=0).status == "verified"
+    )

@@ -22,8 +22,12 @@ def test_a_new_or_different_failure_is_a_change():
 
 
 def test_a_failure_concerns_the_plan_through_its_name_or_its_imports(world):
-    world.write({"tests/test_old.py": "from shop import pricing\n"})
+    world.write(
+        {"tests/test_old.py": "from shop import pricing\n", "shop/pricing.py": "import rounding\n", "rounding.py": ""}
+    )
     tree = Tree(Project(world.repo))
     assert concerns(of(OLD), "pytest", "", ["shop/pricing.py"], tree)
     assert concerns(of(OLD), "pytest", "Make test_legacy pass", ["shop/tax.py"], tree)
     assert not concerns(of(OLD), "pytest", "", ["shop/tax.py"], tree)
+    assert concerns(of(OLD), "pytest", "", ["rounding.py"], tree)
+    assert concerns(of(OLD), "pytest", "Fix the failing test", ["shop/tax.py"], tree)

@@ -12,6 +12,7 @@ from planexec.config.schema import Settings
 from planexec.errors import Invalid, Stop
 from planexec.project import Project
 from planexec.store.runs import RunFolder, Runs
+from planexec.store.undo import undo
 from planexec.store.workspace import Workspace
 
 JOURNAL = (ROOT / "tests/units/journal-v1.jsonl").read_bytes()
@@ -55,7 +56,7 @@ def contents(root):
 
 def run_of(workdir, work):
     folder = Runs(Project(workdir)).create("test")
-    folder.append(events.Started(kind="run", task="", workdir=str(workdir), settings=Settings()))
+    folder.append(events.Started(run=folder.id, kind="run", task="", workdir=str(workdir), settings=Settings()))
     folder.append(events.Snapshotted("before", Workspace.of(folder).snapshots.take().id))
     work()
     folder.append(events.Snapshotted("after", Workspace.of(folder).snapshots.take().id))
@@ -94,15 +95,15 @@ def test_undo_is_exact_everywhere(world, kind):
 
     workspace = run_of(root / "sub" if kind == "subfolder" else root, wreck)
     after = contents(root)
-    workspace.undo()
+    undo(workspace)
     assert contents(root) == before and not (root / "new").exists()
-    workspace.undo()
+    undo(workspace)
     assert contents(root) == after and contents(world.repo / ".git") == theirs
 
 
 def test_undo_never_removes_a_file_that_the_run_only_stopped_ignoring(world):
     workspace = run_of(world.repo, lambda: world.write({".gitignore": ""}))
-    assert workspace.undo() == [".gitignore"] and world.read(".env") == "SECRET=1\n"
+    assert undo(workspace) == [".gitignore"] and world.read(".env") == "SECRET=1\n"
     assert "SECRET" not in workspace.diff()
 
 
@@ -114,5 +115,5 @@ def test_undo_does_not_trample_what_was_put_in_its_way(world):
     workspace = run_of(world.repo, replace_with_folder)
     world.write({"app.txt/b": "mine"})
     with pytest.raises(Stop, match=r"app\.txt/b"):
-        workspace.undo()
+        undo(workspace)
     assert world.read("app.txt/a") == "run's"
