@@ -91,8 +91,8 @@ def compare(path: StrPath, executors: Sequence[str], /, *, jobs: int = 1, **opti
     """Hand off one plan to each executor, in a worktree each. None may escalate."""
 
     def each() -> list[Job]:
-        alone = ({**options, "exec": model, "escalate": ()} for model in executors)
-        return [_for_plan("handoff", path, own, worktree=True) for own in alone]
+        alone = [{**options, "exec": model, "escalate": ()} for model in executors]
+        return [_for_plan("handoff", path, own, worktree=True, label=own["exec"]) for own in alone]
 
     return _start(each, options, jobs)
 

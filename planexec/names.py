@@ -50,7 +50,7 @@ def same_model(one: str, other: str) -> bool:
 def refuse_mistyped(spec: str, where: str) -> None:
     """Catch what a lenient gateway would accept and a strict API would reject only after the plan is paid for."""
     name = bare(split_effort(spec)[0]).lower()
-    if not name or any(character.isspace() for character in name):
+    if not re.fullmatch(r"[!-~]+", name):
         raise Invalid(f"{where}: {spec!r} is not a model name.", "Use an alias such as opus, or a model id.")
     if name == "opusplan":
         raise Invalid(f"{where}: opusplan is two models.", "Use --plan opus --exec sonnet.")

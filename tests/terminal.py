@@ -9,7 +9,7 @@ from world import wait_for
 class Terminal:
     def __init__(self, folder, command, columns=100):
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(folder / "tmux")]
-        line = f"trap : INT; {shlex.join(map(str, command))}; echo exit=$?; sleep 60"
+        line = f"unset COLUMNS LINES; trap : INT; {shlex.join(map(str, command))}; echo exit=$?; sleep 60"
         self._call("new-session", "-d", "-x", str(columns), "-y", "120", "sh", "-c", line)
 
     def __enter__(self):

@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` and the light one
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -49,6 +50,8 @@ def _guard_task(argument: str) -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:]
     if arguments[:1] in (["run"], ["plan"]):
         arguments = list(map(_guard_task, arguments))

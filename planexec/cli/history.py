@@ -37,7 +37,9 @@ def undo(
     say(
         out, f"{'Restored' if is_undone else 'Brought back'}: {', '.join(restored) or 'nothing, as all was already so'}"
     )
-    say(out, (f"To take this back: planexec undo {folder.id}", "dim"))
+    if worktree := workspace.record.worktree:
+        say(out, f"That is in the run's worktree; the commits on {worktree.branch} are as they were.")
+    say(out, (f"To take this back: `planexec undo {folder.id}`", "dim"))
 
 
 @app.command()

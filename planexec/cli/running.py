@@ -209,7 +209,7 @@ def resume(
 
 @app.command()
 def demo(as_json: o.Json = False) -> None:
-    """Watch a run on a throw-away repository, against a scripted API: no key, no cost."""
+    """Watch a scripted run on a throw-away repository, for free."""
     from planexec.testing.demo import run_demo
 
     sys.exit(run_demo(as_json))

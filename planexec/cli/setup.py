@@ -35,7 +35,7 @@ def init(as_json: o.Json = False) -> None:
 @app.command()
 @o.with_flags(*o.EVERY_KEY)
 def presets(flags: o.Flags, as_json: o.Json = False) -> None:
-    """Show the configuration as resolved, with the source of each value."""
+    """Show the resolved configuration, and where each value is from."""
     import msgspec
 
     from planexec.config.load import load

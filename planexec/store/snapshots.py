@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from planexec.config import claude_files
 from planexec.errors import Invalid
-from planexec.project import Project
+from planexec.project import Project, user_state_dir
 from planexec.store.git import Git, nul_separated
 
 MAX_NEW_FILES, MAX_NEW_BYTES = 200_000, 2_000_000_000
@@ -196,7 +197,10 @@ class Snapshots:
         Git(folder.parent).run("init", "--quiet", "--bare", "--template=", f"--object-format={facts[0]}", str(folder))
         (folder / "info").mkdir(exist_ok=True)
         (folder / "info/attributes").write_text("* -text -eol -filter -ident -working-tree-encoding\n")
-        excludes = "".join(f"{name}/\n" for name in CACHES).encode()
+        # In a home folder, planexec's and Claude Code's own records are inside the tree.
+        records = (place.resolve() for place in (user_state_dir(), claude_files.home()))
+        inside = [f"/{place.relative_to(self.root)}" for place in records if self.root in place.parents]
+        excludes = os.fsencode("".join(f"{name}/\n" for name in (*CACHES, *inside)))
         if self._project.is_git:
             index, objects, info = map(Path, facts[1:4])
             (folder / "objects/info/alternates").write_text(f"{objects}\n")

@@ -1,7 +1,7 @@
 """The terminal. Text from users, plans and models reaches it only through `text`, and so stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 from rich.table import Table
@@ -27,8 +27,21 @@ def text(*parts: str | tuple[str, str]) -> Text:
 
 
 def say(console: Console, *parts: str | tuple[str, str]) -> None:
-    """A line that the terminal wraps itself, so that a command or a path in it can be copied whole."""
-    console.print(text(*parts), soft_wrap=True)
+    """Wrapped between words, but never inside a path or a `command`, so that those can be copied whole."""
+    message = text(*parts)
+    if not console.is_terminal:
+        return console.print(message, soft_wrap=True)
+    for line in message.split(allow_blank=True):
+        glued = re.sub(r"`[^`]+`", lambda found: found[0].replace(" ", "_"), line.plain)
+        for piece in line.divide(list(_breaks(glued, console.width))):
+            console.print(piece if len(piece) <= console.width else piece[: len(piece.plain.rstrip())], soft_wrap=True)
+
+
+def _breaks(line: str, width: int) -> Iterator[int]:
+    start = 0
+    for word in re.finditer(r"\S+", line):
+        if word.end() - start > width and line[start : word.start()].strip():
+            yield (start := word.start())
 
 
 def one_line(value: str, width: int = 200) -> str:
@@ -78,3 +91,7 @@ def duration(seconds: float) -> str:
 
 def short(model: str) -> str:
     return model.removeprefix("claude-")
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

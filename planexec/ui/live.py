@@ -75,33 +75,29 @@ class LiveView:
 
     def _log(self, event: e.Event, row: _Row) -> None:
         match event:
-            case e.Ready(cast, payer) if not row.was_asked:
-                roles = (f"{role} {model}" for role, model in cast.roles if role != "scout" or model != cast.executor)
-                self._say(row, ("Models  ", "dim"), ", ".join(roles), ("  paid by ", "dim"), payer)
-                if row.started and row.started.kind in ("run", "handoff"):
-                    checks = "; ".join(row.started.settings.verify)
-                    self._say(
-                        row, ("Checks  ", "dim"), checks or "none configured: the plan's own if approved, or else none"
-                    )
+            case e.Ready() if not row.was_asked and row is next(iter(self._rows.values())):
+                self._introduce(event, row.started)
             case e.PhaseBegan(phase, str(model)) if (phase, model) != (row.phase, row.model):
                 self._say(row, (f"● {phase}", "bold cyan"), f" on {model}")
             case e.ToolUsed(tool, detail, subagent) if not self._live and row.phase != "verify":
                 self._say(row, "    " if subagent else "  ", f"{tool} {ui.one_line(detail)}".rstrip())
             case e.PlanSaved(path) if row.has_planner:
                 self._say(row, f"  Saved {path}")
-            case e.Linted(findings) if not self._live:
-                for found in findings:
-                    self._say(row, f"  {found.level}: line {found.line}: {found.message}")
+            case e.Linted(findings) if row.started and (row.started.approved or row.started.kind == "handoff"):
+                for found in findings:  # otherwise they come with the plan, or with the result
+                    self._say(row, (f"  {found.level}: ", "yellow"), found.message)
+            case e.Quoted(quote) if row.has_planner and row.was_asked:
+                self._say(row, f"Route: {quote.route} ({quote.reason}).")
             case e.Quoted(quote) if row.has_planner:
-                self._say(row, f"Route: {quote.route} ({quote.reason}).") if row.was_asked else show_quote(err, quote)
+                show_quote(err, quote)
             case e.SwitchQuoted():
                 self._say(
                     row, switch_quote(event.target, event.context_tokens, event.cache_warm, event.usd, event.guessed)
                 )
-            case e.WorktreeMade(workdir):
-                self._say(row, ("Folder  ", "dim"), workdir)
+            case e.WorktreeMade(workdir) if not self._many:
+                self._say(row, ("Folder   ", "dim"), workdir)
             case e.Asked(questions) if questions and row.phase == "check":
-                self._say(row, f"  The reader has {len(questions)} question{'s' * (len(questions) > 1)}")
+                self._say(row, f"  The reader has {ui.plural(len(questions), 'question')}")
             case e.Noted(found):
                 self._say(row, (f"  {found.level}: ", "dim" if found.level == "info" else "yellow"), found.message)
             case e.Denied(call, reason):
@@ -123,6 +119,20 @@ class LiveView:
                     self._say(row, ("  Not done: ", "yellow"), problem.partition("\n")[0])
             case e.Ended(result) if self._many:
                 self._say(row, ui.status(result.status))
+
+    def _introduce(self, ready: e.Ready, started: e.Started | None) -> None:
+        roles: dict[str, list[str]] = {}
+        for role, model in ready.cast.roles:
+            if role != "scout" or model != ready.cast.executor:
+                roles.setdefault(role, []).append(ui.short(str(model)))
+        if not self._many:
+            ui.say(
+                err, ("Models   ", "dim"), ", ".join(f"{role} {' then '.join(names)}" for role, names in roles.items())
+            )
+        if started and started.kind in ("run", "handoff"):
+            checks = "; ".join(started.settings.verify) or "none configured: the plan's own if approved, or else none"
+            ui.say(err, ("Checks   ", "dim"), checks)
+        ui.say(err, ("Paid by  ", "dim"), ready.payer)
 
     def _render(self) -> Table:
         grid = Table.grid(padding=(0, 1), expand=True)

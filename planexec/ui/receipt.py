@@ -11,14 +11,15 @@ from planexec.ui import console as ui
 
 PHASE_HEADERS = "phase|~model|>req|>in|>out|>cached|>re-cached|>USD|>time"
 _MOST_LISTED = 12
+_SPEAKERS = {"main": "", "subagent": " agents", "side": " side"}
 
 
 def headline(result: Result) -> str:
     match result.status:
         case Status.VERIFIED:
-            return f"{_files(result)} changed, and {'the check' if len(result.checks) == 1 else 'every check'} passed."
+            return f"{ui.plural(len(result.changed), 'file')} changed, and {'the check' if len(result.checks) == 1 else 'every check'} passed."
         case Status.UNVERIFIED:
-            return f"{_files(result)} changed, but nothing checked the result. Set `verify`, or pass --verify."
+            return f"{ui.plural(len(result.changed), 'file')} changed, but nothing checked the result. Set `verify`, or pass --verify."
         case Status.PLANNED:
             return f"Execute it with `planexec resume {result.run}`, or anywhere with `planexec handoff {result.plan}`."
         case Status.NOTHING_TO_DO:
@@ -28,10 +29,6 @@ def headline(result: Result) -> str:
     return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
 
 
-def _files(result: Result) -> str:
-    return "1 file" if len(result.changed) == 1 else f"{len(result.changed)} files"
-
-
 def phase_rows(result: Result) -> Iterator[list[str]]:
     for phase in result.phases:
         if not phase.usage:
@@ -39,9 +36,7 @@ def phase_rows(result: Result) -> Iterator[list[str]]:
         for index, line in enumerate(phase.usage):
             tokens = line.tokens
             yield [
-                phase.phase
-                if not index
-                else f" {'side' if line.speaker == 'side' else 'agents' if line.speaker == 'subagent' else ''}",
+                _SPEAKERS[line.speaker] if index else phase.phase,
                 ui.short(line.model),
                 str(line.requests or ""),
                 ui.count(tokens.prompt),

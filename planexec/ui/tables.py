@@ -39,7 +39,7 @@ def show_runs(listed: Sequence[tuple["RunFolder", Result]], total: int) -> None:
 
 
 def show_pruned(removed: Sequence[str], kept: dict[str, str]) -> None:
-    say(out, f"Removed {len(removed)} run{'s' * (len(removed) != 1)}.")
+    say(out, f"Removed {ui.plural(len(removed), 'run')}.")
     for run, reason in kept.items():
         say(out, f"Kept {run}: {reason}.")
 
@@ -47,13 +47,13 @@ def show_pruned(removed: Sequence[str], kept: dict[str, str]) -> None:
 def show_stats(pairs: Sequence["PairStats"]) -> None:
     def row(pair: "PairStats") -> list[str]:
         cost = dollars(pair.usd_per_verified) if pair.verified else "-"
-        error = "-" if pair.forecast_error is None else f"{pair.forecast_error:.0%}"
+        error = "-" if pair.forecast_error is None else f"±{pair.forecast_error:.0%}"
         counts = [str(pair.runs), f"{pair.first_try:.0%}", str(pair.escalations)]
         return [_pair(pair.planner, pair.executor), pair.via, *counts, cost, error]
 
     if not pairs:
         return say(out, "No run has reached execution yet.")
-    table(out, "~models|via|>runs|>1st try|>escalated|>USD/verified|>forecast ±", map(row, pairs))
+    table(out, "~models|via|>runs|>1st try|>escalated|>$/verified|>forecast", map(row, pairs))
 
 
 def show_batch(results: Sequence[Result], keep: str | None) -> None:
@@ -73,7 +73,7 @@ def show_batch(results: Sequence[Result], keep: str | None) -> None:
         for asked in result.questions:
             ui.question(out, asked)
     if keep:
-        say(out, ("Keep ", "bold green"), f"{keep}, the cheapest that verified: git merge {keep}")
+        say(out, ("Keep ", "bold green"), f"the cheapest that verified: `git merge {keep}`")
 
 
 def show_checks(results: Sequence[Result]) -> None:
@@ -86,13 +86,13 @@ def show_checks(results: Sequence[Result]) -> None:
             for number, title in enumerate(result.steps[:200], 1):
                 say(out, (f"{number:>4} {'✓' if number in result.steps_done else ' '} {ui.one_line(title, 70)}", "dim"))
         is_done = result.steps and len(result.steps_done) == len(result.steps)
-        summary = f"{len(result.steps)} steps, {'all' if is_done else len(result.steps_done)} ticked"
+        summary = f"{ui.plural(len(result.steps), 'step')}, {'all' if is_done else len(result.steps_done)} ticked"
         say(out, f"{result.plan}: ", ui.status(result.status), f": {result.error or summary}")
 
 
 def show_diff(patch: str) -> None:
     if not out.is_terminal:
-        sys.stdout.write(patch)  # exact, for `git apply`
+        sys.stdout.write(patch)  # a pipe gets the text as it is
         return
     coloured = ui.text(patch.removesuffix("\n") or "The run changed nothing.")
     for pattern, style in ((r"\+", "green"), ("-", "red"), ("@@", "cyan"), ("diff ", "bold")):

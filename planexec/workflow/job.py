@@ -6,6 +6,7 @@ from pathlib import Path
 from planexec.config.load import Config
 from planexec.events import Kind
 from planexec.plans.document import Plan
+from planexec.spelling import slug
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Job:
     steps: str | None = None
     output: Path | None = None
     strict: bool = False
+    label: str = ""
 
     @property
     def executes(self) -> bool:
@@ -26,4 +28,6 @@ class Job:
 
     @property
     def title(self) -> str:
-        return self.plan_path.stem if self.plan_path else self.task
+        """What the run is named after. A file called plan.md says less than its heading."""
+        stem = slug(self.plan_path.stem, "") if self.plan_path else ""
+        return f"{self.label} {stem or (self.plan.title if self.plan else self.task)}"

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,11 @@ def _amended(record: Record, flags: Mapping[str, Any]) -> Settings:
     given = {key: getattr(flagged, key) for key in flags}
     if "escalate" in given and "exec" not in given:
         given["escalate"] = (*record.settings.escalate[: record.rung], *given["escalate"])
+    if policy := record.settings.policy:
+        # An exception granted since is the way out of a refusal.
+        with suppress(Invalid):
+            current = load(Path(record.started.workdir)).settings.policy or policy
+            given["policy"] = msgspec.structs.replace(policy, exceptions=current.exceptions)
     return msgspec.structs.replace(record.settings, **given)
 
 

@@ -41,8 +41,7 @@ class Run:
         self.workspace = Workspace(folder, record, self.emit)
         self.prices = Prices(self.settings.models)
         self.proof = Proof(self.settings.behind)
-        behind = pinned_aliases(claude_files.environment(self.origin)) | self.settings.behind
-        self.rules = Rules(self.settings.policy or Policy(), behind, pool.spent_this_month, date.today())
+        self._behind = pinned_aliases(claude_files.environment(self.origin)) | self.settings.behind
         overrides = self.settings.templates
         self._templates = Templates(self.origin.workdir / overrides if overrides else None)
         self._plan = document.load(folder.plan) if record.result.plan else None
@@ -64,6 +63,10 @@ class Run:
     def cast(self) -> Cast:
         assert self.record.cast, "preflight comes first"
         return self.record.cast
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.settings.policy or Policy(), self._behind, self.pool.spent_this_month, date.today())
 
     # Events
 

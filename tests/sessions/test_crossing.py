@@ -272,3 +272,10 @@ def test_an_edit_in_a_large_file_does_not_break_the_reader(world):
     ]
     world.script(haiku=[PASS, *editing, write("app.txt", "fixed\n")])
     assert world.handoff().changed == ["app.txt", "big.txt"]
+
+
+def test_a_run_in_the_home_folder_does_not_count_its_own_records(world):
+    world.write({"app.txt": "broken\n"}, world.home)
+    world.script()
+    assert [path for path in world.run(cwd=world.home).changed if not path.startswith(".")] == ["app.txt"]
+    assert not any("planexec" in path or ".claude/" in path for path in world.saw(events.Ended)[0].result.changed)

@@ -1,12 +1,13 @@
 """The model that was named is the model that ran."""
 
+import os
 from dataclasses import replace
 
 import pytest
 from world import FIX, HAIKU, OPUS, PLAN, SONNET, agent, fixer
 
 from planexec.testing import Failure, Reply
-from planexec.testing.actors import hand_in
+from planexec.testing.actors import by_model, hand_in
 
 ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/Abc"
 
@@ -120,3 +121,31 @@ def test_the_monthly_budget_outlives_pruning(world):
     assert len(world.json("runs", "--prune", "--older-than", "0")[1]["removed"]) == 1
     assert "of its monthly $0.0100" in world.run().error
     assert "monthly" in world.cli("policy", "log", "--denied").stdout
+
+
+def test_an_exception_lets_a_refused_run_resume(world):
+    world.write({"planexec.toml": '[policy]\nmodels = ["opus"]\n'})
+    world.script()
+    assert world.run().exit_code == 4
+    world.cli("policy", "allow", "haiku", "--reason", "Trial", "--until", "2999-01-01")
+    assert world.json("resume")[1]["status"] == "verified"
+
+
+def test_a_subscription_is_shown_at_list_prices(world, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
+    monkeypatch.setenv("HTTPS_PROXY", os.environ["ANTHROPIC_BASE_URL"])  # keeps any account look-up on loopback
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    world.script()
+    assert world.run().payer == "subscription"
+    assert "list-price equivalents" in world.cli("show").stdout
+
+
+def test_side_requests_stay_on_a_named_model_and_get_a_line(world):
+    world.user_settings(hooks={"Stop": [{"hooks": [{"type": "prompt", "prompt": "Is it finished?"}]}]})
+    main = by_model(opus=hand_in(PLAN), sonnet=fixer())
+    world.api.script = lambda request: main(request) if "Write" in request.tools else Reply('{"ok": true}')
+    result = world.run(exec="sonnet")
+    assert (result.status, set(world.models)) == ("verified", {OPUS, SONNET})
+    assert "side" in [line.speaker for phase in result.phases for line in phase.usage]
+    assert result.usd == pytest.approx(world.api.usd, rel=0.01)

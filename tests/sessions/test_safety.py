@@ -134,3 +134,10 @@ def test_a_task_reaches_the_model_as_typed(world, task):
     assert world.cli("plan", task).returncode == 0
     assert task in world.to(OPUS)[0].text and "do-not-inline" not in world.to(OPUS)[0].text
     assert world.to(HAIKU) == []
+
+
+@pytest.mark.parametrize("via", ["switch", "handoff"])
+def test_auto_mode_without_its_classifier_falls_back_on_asking(world, via):
+    world.script(haiku=[*[PASS] * (via == "handoff"), bash("rm .env"), FIX])
+    result = world.run(permissions="auto", via=via)
+    assert (result.status, world.read(".env")) == ("verified", "SECRET=1\n")

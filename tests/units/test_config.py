@@ -90,7 +90,7 @@ def test_model_names(spec, parts):
     assert split_effort(spec) == parts
 
 
-@pytest.mark.parametrize("spec", ["hiaku", "opsu:low", "opus:hihg", "claude-sonet-5-6", "", "opus 5"])
+@pytest.mark.parametrize("spec", ["hiaku", "opsu:low", "opus:hihg", "claude-sonet-5-6", "", "opus 5", "ｈａｉｋｕ"])
 def test_slips_are_refused(spec):
     with pytest.raises(Invalid):
         refuse_mistyped(spec, "exec")
