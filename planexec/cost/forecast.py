@@ -86,7 +86,8 @@ def _total(rates: Rates, work: Work, context: int, cached: int, reads: Sequence[
     """The whole execution, with one move to a fresh session at the price step if that is cheaper."""
     costs = _play(rates, work, context, cached, work.requests, reads)
     context += sum(reads)
-    near = (n for n in range(1, work.requests) if _nears_a_step(rates, context + n * GROWTH_PER_REQUEST))
+    earliest = STEP_MARGIN // GROWTH_PER_REQUEST  # a session is not left before it has got somewhere
+    near = (n for n in range(earliest, work.requests) if _nears_a_step(rates, context + n * GROWTH_PER_REQUEST))
     if not may_leave or (done := next(near, None)) is None:
         return sum(costs)
     left = work.requests - done

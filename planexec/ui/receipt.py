@@ -15,11 +15,12 @@ _SPEAKERS = {"main": "", "subagent": " agents", "side": " side"}
 
 
 def headline(result: Result) -> str:
+    changed = f"{ui.plural(len(result.changed), 'file')} changed"
     match result.status:
         case Status.VERIFIED:
-            return f"{ui.plural(len(result.changed), 'file')} changed, and {'the check' if len(result.checks) == 1 else 'every check'} passed."
+            return f"{changed}, and {'the' if len(result.checks) == 1 else 'every'} check passed."
         case Status.UNVERIFIED:
-            return f"{ui.plural(len(result.changed), 'file')} changed, but nothing checked the result. Set `verify`, or pass --verify."
+            return f"{changed}, but nothing checked the result. Try `planexec resume --verify COMMAND`."
         case Status.PLANNED:
             return f"Execute it with `planexec resume {result.run}`, or anywhere with `planexec handoff {result.plan}`."
         case Status.NOTHING_TO_DO:

@@ -175,9 +175,10 @@ def test_edits_made_after_a_kill_are_the_users(world):
     world.script(haiku=[write("app.txt", "half\n"), Stall()])
     process = world.spawn(*RUN)
     wait_for(lambda: any(exchange.bill is None for exchange in world.api.exchanges))
+    descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     process.communicate()
-    wait_for(world.latest.last_active.exists)
+    wait_for(lambda: not any(map(is_alive, descendants)))
     time.sleep(0.05)  # file times are coarse
     world.write({"mine.txt": "mine"})
     assert world.json("undo")[1]["changed"] == ["app.txt"]
