@@ -23,7 +23,7 @@ def trial(seed: int) -> tuple[list[object], float, float]:
     return [seed, "/".join(pair), shape, auto.receipt["via"], *costs, f"{regret:+.1%}", f"{error:+.0%}"], regret, error
 
 
-def main(first_seed: int = 1000, count: int = 20) -> None:
+def main(first_seed: int = 2000, count: int = 20) -> None:
     with ThreadPoolExecutor(2) as pool:
         rows, regrets, errors = zip(*pool.map(trial, range(first_seed, first_seed + count)), strict=True)
     headers = "seed|pair|explorers/reads/edits/looks|chose|auto|switch|handoff|over the better|forecast error"

@@ -1,5 +1,6 @@
 """Every tool call passes here: the lock, the protections, subagent routing and the user's permission."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ class Gate:
         self._host = host
         self._final_tools = {_OWN + tool.name for tool in equipment.own if tool.ends_turn}
         self._own_tools = {_OWN + tool.name for tool in equipment.own}
+        self._reported: set[str] = set()
         self._concerns: dict[str, str] = {}
 
     async def before_tool(self, event: dict[str, Any], client: ClaudeSDKClient) -> dict[str, Any]:
@@ -87,6 +89,14 @@ class Gate:
             return PermissionResultAllow()
         self._report(tool, arguments, concern or ("declined" if host.user.present else "no allow rule covers it"))
         return PermissionResultDeny(message=host.say("denied.md", why="declined", reason=concern))
+
+    def report_denials(self, denials: Iterable[dict[str, Any]]) -> None:
+        """Those by the user's own rules and hooks, which never reach us."""
+        for denial in () if self.stop else denials:
+            tool, arguments = denial["tool_name"], denial["tool_input"]
+            is_ours = tool in ("ExitPlanMode", "AskUserQuestion", *self._own_tools)
+            if not is_ours and self._describe(tool, arguments) not in self._reported:
+                self._report(tool, arguments, "by your Claude Code settings")
 
     def salvage_plan(self, calls: list[ToolUseBlock]) -> None:
         """At its budget Claude Code drops the last response's tool calls, though a plan in them is paid for."""
@@ -147,7 +157,8 @@ class Gate:
         return f"{tool}({shown})"
 
     def _report(self, tool: str, arguments: dict[str, Any], reason: str) -> None:
-        self._host.emit(Denied(self._describe(tool, arguments)[:300], reason))
+        self._reported.add(call := self._describe(tool, arguments))
+        self._host.emit(Denied(call[:300], reason))
 
 
 def _decide(decision: str, reason: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import anyio
-from claude_agent_sdk import ClaudeSDKError, Message, ResultMessage
+from claude_agent_sdk import ClaudeSDKError, Message, PermissionResult, PermissionResultDeny, ResultMessage
 
 from planexec.claude import faults, lock, options
 from planexec.claude.brief import Duty, Equipment, Host, Tool
@@ -54,7 +54,7 @@ class Session:
         own = [replace(tool, run=partial(self._run_tool, tool)) for tool in equipment.own]
         setup = options.build(duty, replace(equipment, own=own), host, self.gate.aliases)
         setup.resume, setup.session_id = (self.id, None) if resume else (None, self.id)
-        setup.can_use_tool = self.gate.permit
+        setup.can_use_tool = self._permit
         setup.hooks = bind(
             {
                 "PreToolUse": self._before_tool,
@@ -81,7 +81,7 @@ class Session:
         if self._resumed:
             # Any local command returns the totals so far, which the journal already holds.
             result = await self._set_effort(self.duty.model)
-            self._stream.tally.settle(self.duty.phase, result.model_usage or {}, ours=False)
+            self._stream.tally.start_from(result.model_usage or {})
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -121,6 +121,7 @@ class Session:
         # `client_composed` keeps a leading / and any @path from meaning something to Claude Code.
         result = await self._exchange({"content": text}, client_composed=True)
         self._stream.tally.settle(self.duty.phase, result.model_usage or {})
+        self.gate.report_denials(result.permission_denials or ())
         if self._bug:
             raise self._bug
         if result.subtype == "error_max_budget_usd" and (budget := self._host.settings.budget):
@@ -189,6 +190,11 @@ class Session:
             with self._stopping_on_error():
                 return await self.gate.before_tool(event, self._client)
         return reply("PreToolUse", permissionDecision="deny", permissionDecisionReason=str(self.gate.stop))
+
+    async def _permit(self, tool: str, arguments: dict[str, Any], context: Any) -> PermissionResult:
+        with self._stopping_on_error():
+            return await self.gate.permit(tool, arguments, context)
+        return PermissionResultDeny(message=str(self.gate.stop))
 
     async def _run_tool(self, tool: Tool, arguments: dict[str, Any]) -> str:
         with self._stopping_on_error():

@@ -31,7 +31,6 @@ class Item:
     section: Section
     parent: "Item | None"
     ordered: bool
-    list_line: int
     text: str = ""
     ticked: bool | None = None
     """None without a checkbox."""
@@ -67,19 +66,19 @@ def outline(body: str, first_line: int) -> Outline:
     found, end = Outline(), first_line + body.count("\n") + 1
     section = Section(end=end)
     items: list[Item] = []
-    lists: list[tuple[bool, int, str]] = []
+    lists: list[tuple[bool, str]] = []
     previous, opener = "", None
     for token in _parser().parse(body):
         line, past = (first_line + edge for edge in token.map or (0, 0))
         item = items[-1] if items else None
         match token.type:
             case "bullet_list_open" | "ordered_list_open":
-                lists.append((token.tag == "ol", line, previous))
+                lists.append((token.tag == "ol", previous))
             case "bullet_list_close" | "ordered_list_close":
                 lists.pop()
                 previous = ""
             case "list_item_open":
-                items.append(Item(line, past, section, item, *lists[-1][:2]))
+                items.append(Item(line, past, section, item, lists[-1][0]))
                 found.items.append(items[-1])
             case "list_item_close":
                 items.pop()
@@ -95,7 +94,7 @@ def outline(body: str, first_line: int) -> Outline:
                     box = _CHECKBOX.match(token.content)
                     item.text = token.content[box.end() :] if box else token.content
                     item.ticked = box[1] in "xX✓✔" if box else None
-                found.blocks.append(Block("text", line, token.content, section, item, lists[-1][2] if lists else ""))
+                found.blocks.append(Block("text", line, token.content, section, item, lists[-1][1] if lists else ""))
                 previous = token.content.rpartition("\n")[2][-200:]
         opener = token
     return found

@@ -50,12 +50,6 @@ async def cross_over(run: Run, planner: Planner, executor: Executor) -> None:
 
 
 async def _switch(run: Run, session: Session, executor: Executor) -> None:
-    # After a switch Claude Code points the model at its own copy, which must not compete with an edited plan.
-    draft = Path(run.record.draft) if run.record.draft else None
-    knows_plan = bool(draft and draft.is_file() and draft.read_bytes().strip() == run.plan.body.strip().encode())
-    if draft and not knows_plan:
-        replace_bytes(draft, run.plan.body.encode())
-
     target = run.cast.executor
     changes_model = not same_model(session.duty.model.id, target.id)
     if changes_model:
@@ -66,6 +60,12 @@ async def _switch(run: Run, session: Session, executor: Executor) -> None:
             return reason
 
         await session.switch(target, objection, executor.briefing())
+
+    # After a switch Claude Code points the model at its own copy, which must not compete with an edited plan.
+    draft = Path(run.record.draft) if run.record.draft else None
+    knows_plan = bool(draft and draft.is_file() and draft.read_bytes().strip() == run.plan.body.strip().encode())
+    if draft and not knows_plan:
+        replace_bytes(draft, run.plan.body.encode())
     await executor.begin(session, knows_plan=knows_plan, briefed=changes_model)
 
 
@@ -90,9 +90,8 @@ async def _go_ahead_despite(questions: Sequence[Question], run: Run, planner: Pl
         case "answer" if answers := await run.user.answer(questions):
             via, commands = run.record.via, run.record.commands
             assert via
-            run.export_plan(
-                f"{run.plan.text.rstrip()}\n\n{run.say('answers.md', pairs=zip(questions, answers, strict=True))}\n"
-            )
+            appendix = run.say("answers.md", pairs=zip(questions, answers, strict=True))
+            run.export_plan(f"{run.plan.text.rstrip()}\n\n{appendix}\n")
             run.emit(e.Approved(via, commands))
             return True
     raise did_not_pass(run)

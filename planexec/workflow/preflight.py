@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import anyio
+from msgspec.structs import replace
 
 from planexec import events as e
 from planexec.claude import faults
@@ -80,12 +81,13 @@ async def _surveyed(run: Run) -> Cast:
                 pool.payer, pool.extras = claude.payer, await claude.extras()
                 return cast
         except Stop as stop:
-            failure = stop
+            failure = stop  # raised inside the group, it would come out wrapped
     raise failure
 
 
 def _cleared(run: Run, cast: Cast) -> Cast:
-    if refusal := run.rules.against_cast(cast):
+    # A planner that has finished may have used up its month; that is no reason to strand the execution.
+    if refusal := run.rules.against_cast(replace(cast, planner=None) if run.record.executing else cast):
         run.record_refusal(*refusal)
         raise Stop(Status.REFUSED, f"Policy: {refusal[1]}.", "Name another model, or see `planexec policy allow`.")
     return cast

@@ -141,3 +141,10 @@ def test_auto_mode_without_its_classifier_falls_back_on_asking(world, via):
     world.script(haiku=[*[PASS] * (via == "handoff"), bash("rm .env"), FIX])
     result = world.run(permissions="auto", via=via)
     assert (result.status, world.read(".env")) == ("verified", "SECRET=1\n")
+
+
+def test_the_users_deny_rules_hold_and_show_on_the_receipt(world):
+    world.user_settings(permissions={"deny": ["Bash(touch *)"]})
+    world.script(haiku=[PASS, bash("touch no.txt"), FIX])
+    result = world.handoff(permissions="bypass")
+    assert (result.denials, result.changed) == (["Bash(touch no.txt)"], ["app.txt"])

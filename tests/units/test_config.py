@@ -1,6 +1,7 @@
 import pytest
 
-from planexec.config.load import load
+from planexec.api import Options
+from planexec.config.load import OVERRIDABLE, load
 from planexec.errors import Invalid
 from planexec.names import refuse_mistyped, same_model, split_effort
 
@@ -101,3 +102,7 @@ def test_spellings_of_one_model():
     assert same_model("claude-opus-4-0", "claude-opus-4@20250514")
     assert same_model("anthropic/claude-3.5-haiku", "claude-3-5-haiku-latest")
     assert not same_model("claude-opus-5", "claude-opus-5-6")
+
+
+def test_the_api_takes_every_key():
+    assert {key.replace("-", "_") for key in OVERRIDABLE} <= Options.__optional_keys__
