@@ -12,22 +12,28 @@ from planexec.plans.vocabulary import FORBIDS
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _CODE = re.compile(r"`([^`\n]{2,300})`")
 _RUNNER = re.compile(
-    r"(?:\w+=\S+ )*(?:\./\S+|pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest"
+    r"(?:\w+=\S+ )*(?:\./\S+|(?:\S+/)?(?:pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest"
     r"|golangci-lint|busted|(?:python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn"
-    r"|gradle|dotnet|bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig)(?= ))(?: |$)"
+    r"|gradle|dotnet|bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig"
+    r"|docker compose)(?= )))(?: |$)"
 )
-_CHECKS = re.compile(r"test|spec|check|lint|verify|build|\bvet\b|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted")
+_CHECKS = re.compile(
+    r"(?<![a-z])(?:(?:py|unit|vi|c|next|doc)?tests?|r?spec|(?:type)?check|(?:es)?lint|verify|build|vet|clippy|mypy"
+    r"|pyright|tsc|tox|nox|ruff|jest|busted|phpunit)(?![a-z])"
+)
 _UNFIT = re.compile(
-    r"(?<!--extra)(?<!--group)(?:^|[\s:])"
-    r"(?:serve|server|runserver|dev|start|watch|deploy|publish|release|install|push|commit|sudo)(?:\s|$)"
-    r"|--watch|--fix\b|--ui\b|<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|&\s*$"
+    r"(?<!--extra)(?<!--group)(?:^|[\s:])(?:serve|server|runserver|uvicorn|dev|start|watch|release|install|push|commit"
+    r"|sudo|up|fix|migrate|reset|delete|-u|-w)(?:\s|$)"
+    r"|(?<!test_)(?:deploy|publish)(?![a-z])|--(?:watch|fix|ui|write|update)|<[\w -]+>|\.\.\.(?<!/\.\.\.)|…|&\s*$"
 )
 _MEANT_TO_FAIL = re.compile(
-    r"(?:expect\w*|should|must|will|to verify|confirm)\W(?!no\b|not\b|never\b|pass)[^.\n]{0,25}\b(?:fail|red\b)", re.I
+    r"(?:expect\w*|should|must|will|to verify|confirm)\b(?:(?!\b(?:no|not|never|none|nothing|zero|0|without|pass\w*)\b)"
+    r"[^.\n]){1,25}\b(?:fail|red\b)",
+    re.IGNORECASE,
 )
 _SAYS_RUN = re.compile(r"\b(?:run|verify|verification|test|check)\b|実行", re.IGNORECASE)
 _SETS_THE_SCENE = re.compile(r"(?:cd|export|source|\.) [^;&|]+")
-_SPANS_LINES = re.compile(r"^\s*(?:for|while|until|if|case|set) |<<|[{(|&]\s*$|^\s*\w+=\S*$", re.MULTILINE)
+_SPANS_LINES = re.compile(r"^ *(?:for|while|until|if|case|set) |<<|[{(|&] *$|^ *\w+=\S*$", re.MULTILINE)
 
 
 def find_commands(outline: Outline, *, ours: bool) -> list[str]:
@@ -48,8 +54,9 @@ def find_commands(outline: Outline, *, ours: bool) -> list[str]:
 
 
 def _is_a_check(command: str) -> bool:
-    program = re.sub(r"^cd \S+ && ", "", command)
-    return bool(_RUNNER.match(program) and _CHECKS.search(program)) and not _UNFIT.search(program)
+    """Every part of it must be: `npm test && rm -r data` is not."""
+    parts = [part for part in re.split(r" *(?:&&|\|\||;) *", command) if not _SETS_THE_SCENE.fullmatch(part)]
+    return bool(parts) and all(_RUNNER.match(p) and _CHECKS.search(p) and not _UNFIT.search(p) for p in parts)
 
 
 def _checks_in(block: Block) -> Iterator[str]:
@@ -63,7 +70,7 @@ def _checks_in(block: Block) -> Iterator[str]:
             before = line[max(0, found.start() - 80) : found.start()]
             is_called_for = (topic == "verification" or _SAYS_RUN.search(before)) and not FORBIDS.search(before)
             if is_called_for and _is_a_check(command := found[1].strip()):
-                yield command
+                yield re.sub("^source ", ". ", command)
 
 
 def _whole_fence(text: str) -> list[str]:
@@ -82,4 +89,8 @@ def _lines(text: str) -> Iterator[tuple[str, str]]:
         if _SETS_THE_SCENE.fullmatch(command) and len(scene) < 1000:
             scene += f"{re.sub('^source ', '. ', command)} && "
         elif command and not command.startswith("#"):
-            yield scene, command
+            # Authors repeat `cd web &&` on each line as often as they rely on the one above.
+            scene = re.sub(r"cd [^&]+ && ", "", scene) if re.match(r"cd (?!\.\.)", command) else scene
+            yield scene, re.sub("^source ", ". ", command)
+            if (moved := re.match(r"cd [^;&|]+ && ", command)) and len(scene) < 1000:
+                scene += moved[0]

@@ -8,6 +8,7 @@ import msgspec
 
 _HEADER = re.compile(r"(\+\+\+|---)[ \t]*\n(?:(.*?)\n)??\1[ \t]*(?:\n|\Z)", re.DOTALL)
 _LOOKS_LIKE_DATA = re.compile(r"\s*(?:#.*\n\s*)*(?:[\w\"'.-]+ *[:=]|\[|\Z)")
+_TODOS = re.compile(r"^todos:.*(?:\n(?:[ -].*)?)*", re.MULTILINE)
 _LARGEST_TODO_LIST = 200_000
 
 
@@ -54,12 +55,13 @@ def write_header(provenance: Provenance) -> str:
 
 
 def _todos(source: str) -> tuple[Todo, ...]:
-    if "todos:" not in source or len(source) > _LARGEST_TODO_LIST:
+    # The list alone, since the prose fields beside it are often not valid YAML.
+    if not (found := _TODOS.search(source)) or len(found[0]) > _LARGEST_TODO_LIST:
         return ()
     import yaml
 
     try:
-        items: Any = yaml.load(source, yaml.BaseLoader)["todos"]  # strings only: no tags, no objects
+        items: Any = yaml.load(found[0], yaml.BaseLoader)["todos"]  # strings only: no tags, no objects
         todos = [(item["content"], item.get("status") in ("completed", "done", "cancelled")) for item in items]
     except (yaml.YAMLError, LookupError, TypeError, RecursionError):
         return ()

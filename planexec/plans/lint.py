@@ -82,19 +82,25 @@ def _not_there(plan: Plan, tree: Tree, mentions: list[Mention]) -> Iterator[Find
     mention = needed or mentions[0]
     path = mention.path
     level: Level = "error" if needed and _is_binding(plan, needed) else "warning"
-    if meant := tree.near_miss(path):
+    meant = tree.near_miss(path)
+    # A new `users.py` beside `user.py` is what plans do.
+    if meant and not (any(other.maybe_new for other in mentions) and _is_plural(_name(path), _name(meant))):
         yield Finding(level, "near-miss", mention.line, f"{path} does not exist; did you mean {meant}?")
     elif needed and tree.anchor(path) is None:
         yield Finding(level, "outside", mention.line, f"{path} is outside the project")
-    elif needed and (level == "error" or _is_surely_missing(tree, mentions)):
+    elif needed and (level == "error" or _is_surely_missing(plan, tree, needed, mentions)):
         yield Finding(level, "missing", mention.line, f"{path} is to {needed.intent}, but it does not exist")
 
 
-def _is_surely_missing(tree: Tree, mentions: list[Mention]) -> bool:
-    """`config.timeout` and `a/b` may be no files at all, and "move it to `x`" makes one."""
-    name = _name(mentions[0].path)
-    is_file = "." in name and ("/" in mentions[0].path or name.rpartition(".")[2] in tree.extensions)
-    return is_file and not any(mention.maybe_new for mention in mentions)
+def _is_plural(one: str, other: str) -> bool:
+    return one != other and one.replace("s.", ".") == other.replace("s.", ".")
+
+
+def _is_surely_missing(plan: Plan, tree: Tree, needed: Mention, mentions: list[Mention]) -> bool:
+    """`a/b`, `config.timeout` and "Update Next.js" may be no files at all, and "move it to `x`" makes one."""
+    name = _name(needed.path)
+    is_listed = ":" in plan.lines[needed.line - 1][:40] and name.rpartition(".")[2] in tree.extensions
+    return "." in name and ("/" in needed.path or is_listed) and not any(mention.maybe_new for mention in mentions)
 
 
 def checksum(path: Path | None) -> str:

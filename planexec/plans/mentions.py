@@ -57,9 +57,12 @@ def find_mentions(outline: Outline) -> list[Mention]:
 
 def _in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
     intent: Intent | None = None
-    reached = 0
+    reached, colon = 0, line.find(":")
     for found in _CANDIDATE.finditer(line):
-        before, after = line[max(reached, found.start() - _NEARBY) : found.start()], line[found.end() :][:_NEARBY]
+        before, after = (
+            line[max(reached, found.start() - _NEARBY) : found.start()],
+            line[found.end() : found.end() + _NEARBY],
+        )
         if not _FILLER.fullmatch(before):
             intent = _label(before)
         elif not reached and block.lead.rstrip("*_ ").endswith((":", "：")):
@@ -70,11 +73,11 @@ def _in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
         if not (paths := list(_paths(found, said is not None))):
             continue
         nearby = f"{line[max(0, found.start() - _NEARBY) : found.start()]} {after}"
-        topic = block.section.topic
+        topic, has_colon = block.section.topic, 0 <= colon < found.start() or ":" in block.lead[-3:]
         forbidden = topic == "excluded" or bool(words.NEGATION.search(before[-30:]))
         # Outside the steps, a verb may only be telling the story; a label with a colon is an order anywhere.
         is_aside = topic in ("background", "verification")
-        if forbidden or (is_aside and ":" not in line[: found.start()] + block.lead[-3:]):
+        if forbidden or (is_aside and not has_colon):
             said = None
         around = f"{nearby} {block.lead} {block.section.title[:_NEARBY]}"
         maybe_new = said == "create" or (not said and any(pattern.search(around) for pattern in _NEW))

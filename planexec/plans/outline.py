@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from planexec.plans import vocabulary
 from planexec.plans.vocabulary import Topic
 
-_CHECKBOX = re.compile(r"\[([ xX✓✔~-])\](?:\s+|$)")
+_CHECKBOX = re.compile(r"\[([ xX✓✔~-])\]\*?(?:\s+|$)")
 
 
 @dataclass(slots=True)

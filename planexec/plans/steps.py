@@ -1,12 +1,16 @@
 """Finds a plan's steps, whichever way its author marked them."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from planexec.plans.outline import Item, Outline, Section
-from planexec.plans.vocabulary import DONE, NUMBERED, STEP_WORD, TESTS
+from planexec.plans.vocabulary import DONE, NUMBERED, REMAINING, STEP_WORD, TESTS
+
+_TASK_ID = re.compile(r"\W*T\d{2,}")
 
 
 class Step(NamedTuple):
@@ -25,36 +29,68 @@ class _Span(NamedTuple):
 
 
 def find_steps(outline: Outline) -> list[Step]:
-    work = [item for item in outline.items if not item.parent and _is_work(item)]
-    boxes = [item for item in work if item.ticked is not None]
-    announced = [item for item in work if item.section.topic == "steps"]
-    labelled, numbered = _headings(outline.sections)
-    # The clearest signal wins. Ticked boxes in no particular section may be mere preconditions, so they come last.
-    spans = (
-        (_items(boxes) if _have_ids(boxes) else [])
-        or labelled
-        or numbered
-        or _items(boxes if any(item.ticked is not None for item in announced) else [])
-        or _items(_longest_ordered_list(announced))
-        or _items([] if all(item.ticked for item in boxes) else boxes)
-        or _items(_longest_ordered_list(work))
-        or _items(boxes)
-    )
+    spans = _marked_steps(outline)
     checkboxes = [item for item in outline.items if item.ticked is not None and _is_work(item)]
     if spans and all(_is_ticked(span, checkboxes) for span in spans):
         # Before a plan is called finished, any work that it lists elsewhere counts too.
-        rest = [
-            i for i in work if (i.ticked is False or (i.ordered and i.ticked is None)) and not _covers(spans, i.line)
-        ]
+        rest = [item for item in outline.items if not (item.parent or _covers(spans, item.line)) and _may_be_open(item)]
         spans = sorted([*spans, *_items(rest)], key=lambda span: span.line)
     return [Step(n, _plain(s.title), s.line, s.end, _is_ticked(s, checkboxes)) for n, s in enumerate(spans, 1)]
 
 
-def _is_work(item: Item) -> bool:
-    """Boxes under "Prerequisites" or "Success criteria" are not; those under "Tests" are."""
-    return item.section.topic in ("steps", None) or (
-        item.ticked is not None and bool(TESTS.fullmatch(item.section.title))
+def _marked_steps(outline: Outline) -> list[_Span]:
+    """The clearest signal wins."""
+    work = [item for item in outline.items if not item.parent and _is_work(item)]
+    boxes = [item for item in work if item.ticked is not None]
+    announced = [item for item in work if item.section.topic == "steps"]
+    labelled, numbered = _headings(outline.sections)
+    return (
+        _items(boxes if _have_ids(boxes) else [])
+        or labelled
+        or numbered
+        or _bold_steps(outline)
+        or _items(boxes if any(item.ticked is not None for item in announced) else [])
+        or _items([item for item in announced if item.ordered])
+        or _items([] if all(item.ticked for item in boxes) else boxes)
+        or _items([item for item in work if item.ordered])
+        or _items([] if _has_prose_beside(boxes, outline) else boxes)
     )
+
+
+def _is_work(item: Item) -> bool:
+    """Boxes under "Prerequisites" or "Success criteria" are not; those under "Tests", or with a task's id, are."""
+    if item.section.topic in ("steps", None):
+        return True
+    return item.ticked is not None and bool(TESTS.fullmatch(item.section.title) or _TASK_ID.match(item.text))
+
+
+def _may_be_open(item: Item) -> bool:
+    if item.ticked is None:
+        return (item.ordered and _is_work(item)) or bool(REMAINING.search(item.section.title))
+    return not item.ticked and (_is_work(item) or item.section.topic == "background")
+
+
+def _has_prose_beside(boxes: Sequence[Item], outline: Outline) -> bool:
+    """Then boxes that are all ticked, in no section of steps, may be only the story so far."""
+    boxed = {item.section.line for item in boxes}
+    sections = (block.section for block in outline.blocks if block.kind != "heading")
+    return any(s.level > 1 and s.topic in ("steps", None) and s.line not in boxed for s in sections)
+
+
+def _bold_steps(outline: Outline) -> list[_Span]:
+    """Paragraphs such as "**Step 1: ...**", used as headings."""
+    openers = [
+        block
+        for block in outline.blocks
+        if block.kind == "text"
+        and not block.item
+        and block.text.startswith("**")
+        and block.section.topic in ("steps", None)
+        if (found := NUMBERED.match(block.text)) and STEP_WORD.fullmatch(found[1] or "")
+    ]
+    ends = [min(this.section.end, following.line) for this, following in pairwise(openers)]
+    ends += [block.section.end for block in openers[-1:]]
+    return [_Span(block.text, block.line, end) for block, end in zip(openers, ends, strict=True)]
 
 
 def _covers(spans: Sequence[_Span], line: int) -> bool:
@@ -64,8 +100,9 @@ def _covers(spans: Sequence[_Span], line: int) -> bool:
 
 def _have_ids(boxes: Sequence[Item]) -> bool:
     """`T017` and `2.1` are a plan's own step numbers; a "Step 1" under every heading is not."""
-    ids = [found.groups() for item in boxes if (found := NUMBERED.match(item.text))]
-    return len(ids) > max(1, len(boxes) * 0.8) and len(set(ids)) == len(ids)
+    labels = (NUMBERED.match(item.text) for item in boxes)
+    ids = [found.string.split()[0] + found[0] for found in labels if found and not STEP_WORD.fullmatch(found[1] or "")]
+    return len(set(ids)) > max(1, len(boxes) * 0.7)
 
 
 def _headings(sections: Sequence[Section]) -> tuple[list[_Span], list[_Span]]:
@@ -84,18 +121,10 @@ def _headings(sections: Sequence[Section]) -> tuple[list[_Span], list[_Span]]:
         if all(section.parent and section.parent.topic == "steps" for section in group):
             return True
         # "1. Context, 2. Design, 3. Risks" are chapters.
-        return len(group) > 1 and all(section.topic in (None, "steps") for section in group[:-1])
+        return len(group) > max(1, 2 * sum(section.topic not in (None, "steps") for section in group))
 
     usable = [group for group in labelled.values() if group[0].level > 1 or len(group) > 1]
     return spans(usable), spans([group for group in numbered.values() if are_steps(group)])
-
-
-def _longest_ordered_list(items: Sequence[Item]) -> list[Item]:
-    by_section: dict[int, list[Item]] = defaultdict(list)
-    for item in items:
-        if item.ordered:
-            by_section[item.section.line].append(item)
-    return max(by_section.values(), key=len, default=[])
 
 
 def _items(items: Sequence[Item]) -> list[_Span]:

@@ -60,7 +60,8 @@ NEGATION = _any(r"not|don't|never|no|without|unchanged|untouched|avoid|nicht|kei
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
 ONLY_RUNS = _any(r"run|runs|pass|passes|passing|fails?|failing|green|see|read")
 WORKS_ON = _any(r"extend|adjust|implement\w*|cover|rewrite|^\W*tests?(?=\W*:)", "実装")
-FORBIDS = _any(r"(?:do|must|should) not|don't|never|avoid", "しない|禁止")
+FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
+REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
 WANTS_A_FAILURE_FIXED = re.compile(
     r"\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b", re.IGNORECASE
 )

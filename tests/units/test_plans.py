@@ -33,6 +33,16 @@ SHAPES = {
         [True, False, False],
     ),
     "a second list": ("## Back\n1. [x] a\n2. [x] b\n## Front\n1. c\n", [True, True, False]),
+    "ids anywhere": ("## Phase 1\n- [x] T001 a\n- [x] T001a b\n### Validation\n- [ ]* T002 c\n", [True, True, False]),
+    "a section that sounds like notes": ("## Login\n- [x] a\n## Notes API\n- [ ] b\n", [True, False]),
+    "the story so far": ("## Approach\nDo it.\n## Investigation so far\n- [x] a\n", []),
+    "remaining work": ("## Phase 1 ✅\n## Phase 2 ✅\n## Remaining work\n- a\n", [True, True, False]),
+    "one step that sounds like a chapter": (
+        "## Solution\n### 1. Add it\n### 2. Error context\n### 3. Wire it\n",
+        [False] * 3,
+    ),
+    "bold steps": ("**Step 1: a**\n\n1. x\n2. y\n3. z\n\n**Step 2: b**\n", [False, False]),
+    "todos beside broken yaml": ("---\noverview: Fix it: now\ntodos:\n  - content: a\nx: y\n---\n", [False]),
     "prose": ("Make it faster.\n", []),
 }
 
@@ -79,6 +89,19 @@ def test_files(text, expected):
         ),
         (OURS + "## Verification\n```sh\nfor a in b; do\n  c\ndone\n```", ["set -e\nfor a in b; do\n  c\ndone"]),
         (OURS + "## Steps\n### 1. Validation\n```sh\nrm -r data\n```", []),
+        (
+            "## Verification\n```\n./deploy.sh --tag latest\nnpx prisma@latest db\n"
+            "npm test && rm -r data\nnpm run lint:fix\nnpx tsc -w\n```",
+            [],
+        ),
+        (
+            "Run this and confirm nothing fails:\n```\n.venv/bin/pytest\n```\nExpected: 12 passed, 0 failed",
+            [".venv/bin/pytest"],
+        ),
+        (
+            "## Testing\n```\ncd api && uv sync\nuv run pytest\ncd web && npm test\n```",
+            ["cd api && uv run pytest", "cd web && npm test"],
+        ),
         ("## Forbidden\n- Run `git push`\n- Run `pytest`", []),
     ],
 )
@@ -144,6 +167,9 @@ def findings(world, text):
         ("Create `api/handler.py`, then edit `handler.py`", None),
         ("Modify `build/out.js`, or modify `config.timeout`", None),
         ("See `api/handlers.pyi`", None),
+        ("Update Next.js, and remove `res.json`", None),
+        ("Create a model in server/api/handler.py", None),
+        ("- Modify: `router.py`", "missing"),
         ("- [x] Delete `api/old.py`", None),
     ],
 )
