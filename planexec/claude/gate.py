@@ -19,8 +19,9 @@ from planexec.errors import Status, Stop
 from planexec.events import Asked, Denied
 from planexec.files import replace_bytes
 from planexec.policy.commands import is_a_check
+from planexec.policy.readonly import is_read_only
 from planexec.policy.subagents import explores
-from planexec.results import Question
+from planexec.results import Model, Question
 
 _OWN = f"mcp__{options.SERVER}__"
 _DETAILS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description", "skill")
@@ -37,6 +38,8 @@ class Gate:
         self.aliases = options.session_aliases(duty, host)
         self.draft: Path | None = None
         """Claude Code's own copy of the plan."""
+        self.assigned: dict[str, Model] = {}
+        """The model that each Agent call was sent to."""
         self.finished = False
         """The turn has what it was for, and the model need not be asked again."""
         self.stop: Stop | None = None
@@ -69,7 +72,7 @@ class Gate:
         elif risk := self._at_risk(tool, arguments, cwd):
             return self._ask(event, f"it would remove or overwrite {risk}, which `undo` could not bring back")
         if tool in lock.AGENTS:
-            return reply("PreToolUse", updatedInput=self._routed(arguments))
+            return reply("PreToolUse", updatedInput=self._routed(event["tool_use_id"], arguments))
         return {}
 
     def after_batch(self, event: dict[str, Any]) -> None:
@@ -82,8 +85,11 @@ class Gate:
         if tool == "AskUserQuestion":
             return await self._put_questions(arguments)
         concern = self._concerns.pop(context.tool_use_id, None)
-        is_check = tool == "Bash" and is_a_check(arguments.get("command", ""), self.duty.checks)
-        if not concern and (is_check or host.settings.permissions == "bypass"):
+        line = arguments.get("command", "") if tool == "Bash" else None
+        is_harmless = line and (
+            is_a_check(line, self.duty.checks) or (self.duty.locked and is_read_only(line, inside=True))
+        )
+        if not concern and (is_harmless or host.settings.permissions == "bypass"):
             return PermissionResultAllow()
         if await host.user.permit(self._describe(tool, arguments), concern or context.decision_reason or ""):
             return PermissionResultAllow()
@@ -131,8 +137,9 @@ class Gate:
         self.duty.on_plan(text + "\n")
         return _decide("deny", self._host.say("denied.md", why="plan-taken"))
 
-    def _routed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _routed(self, call: str, arguments: dict[str, Any]) -> dict[str, Any]:
         model = self._host.cast.scout if explores(arguments) else self.duty.model
+        self.assigned[call] = model
         # `isolation` would make a branch in the user's repository, or leave this machine.
         kept = {key: value for key, value in arguments.items() if key not in ("isolation", "effort")}
         return kept | {"model": self.aliases[model.id]} | ({"effort": model.effort} if model.effort else {})

@@ -90,6 +90,8 @@ def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
         "CLAUDE_CODE_RETRY_WATCHDOG": "1",
         "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the user's index
     }
+    if any(model.effort for _, model in host.cast.roles):
+        variables["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # or the user's would beat the efforts that they named
     if not host.extras.memories:
         variables["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"  # its instructions are a third of the system prompt
     if host.extras.mcp_servers:

@@ -48,7 +48,7 @@ class Session:
         self._stream = Stream(host, self.gate)
         self._switch: _Switch | None = None
         self._refusal: str | None = None
-        self._paused = False
+        self._quoted = self._paused = False
         self._bug: BaseException | None = None
 
         own = [replace(tool, run=partial(self._run_tool, tool)) for tool in equipment.own]
@@ -100,9 +100,10 @@ class Session:
                     raise self._process.explain(error) from error
                 await self._client.set_permission_mode("acceptEdits")  # not every model or provider has auto mode
 
-    async def switch(self, target: Model, objection: Callable[[float | None], str | None], briefing: str) -> None:
-        """Change model in place. `objection` hears the fee, and may refuse."""
-        self._switch, self._refusal = _Switch(target, objection, briefing, anyio.Event()), None
+    async def switch(self, target: Model, objection: Callable[[float | None], str | None], briefing: str) -> bool:
+        """Change model in place, and say whether the briefing was delivered. `objection` may refuse the fee."""
+        switch = self._switch = _Switch(target, objection, briefing, anyio.Event())
+        self._refusal, self._quoted = None, False
         advice = "The plan is saved; continue with `planexec resume RUN --via handoff`."
         try:
             await self._client.set_model(target.id)
@@ -110,8 +111,11 @@ class Session:
             if self._refusal:
                 raise Stop(Status.REFUSED, f"The switch to {target.id} was refused: {self._refusal}.", advice) from None
             raise faults.from_set_model(error, target.id, advice) from error
-        with anyio.move_on_after(5):
-            await self._switch.done.wait()  # PostModelSwitch comes after the reply
+        # Another spelling of the same model may fire no hook. Otherwise PostModelSwitch comes after the reply.
+        with anyio.move_on_after(5 if self._quoted else 0):
+            await switch.done.wait()
+        self._switch = None
+        return switch.done.is_set()
 
     async def send(self, text: str) -> Turn:
         """Send a message, and read until the model has finished. Any other ending raises Stop."""
@@ -225,7 +229,7 @@ class Session:
         return {"continue_": False} if gate.stop or gate.finished or self._paused else {}
 
     async def _before_switch(self, event: dict[str, Any]) -> dict[str, Any]:
-        switch, target = self._switch, event["to_model"]
+        switch, target, self._quoted = self._switch, event["to_model"], True
         usd, guessed = event.get("estimated_cache_write_usd"), event.get("pricing") == "default"
         if (rates := self._host.prices.rates(target)) and (guessed or rates.configured):
             recached = Tokens(cache_write=event.get("context_tokens", 0))

@@ -23,6 +23,7 @@ from planexec.claude.gate import Gate, detail
 from planexec.claude.tally import Tally
 from planexec.errors import Stop
 from planexec.events import ToolUsed, Waiting
+from planexec.names import family
 
 _NOT_A_MODEL = "<synthetic>"
 _CATCH_UP_SECONDS = 2
@@ -87,10 +88,15 @@ class Stream:
             self._open = None
             self.tally.count(self._gate.duty.phase, "main", response["named"], response["model"], response["usage"])
 
-    def _prove(self, served: str, *, subagent: bool) -> tuple[str, Stop | None]:
+    def _prove(self, served: str, parent: str | None) -> tuple[str, Stop | None]:
         """The named model that `served` is, or else a reason to stop."""
-        duty = self._gate.duty
-        expected = [self._host.cast.scout.id, duty.model.id] if subagent else [duty.model.id]
+        own, expected = self._gate.duty.model.id, [self._gate.duty.model.id]
+        if parent:
+            sent_to = self._gate.assigned.get(parent)
+            expected = [(sent_to or self._host.cast.scout).id]
+            # A skill's subagent passes no hook of ours, and the alias of a parent's own family means the parent.
+            if not sent_to or self._gate.aliases[sent_to.id] == family(own):
+                expected.append(own)
         if named := self._host.proof.match(served, expected):
             return named, None
         self.tally.stop_settling()
@@ -100,7 +106,7 @@ class Stream:
         if event["type"] == "message_start":
             self.close_response()
             response = event["message"]
-            named, stop = self._prove(response["model"], subagent=False)
+            named, stop = self._prove(response["model"], None)
             self._open = {"named": named, "model": response["model"], "usage": dict(response.get("usage") or {})}
             self._counted[None], self.last_calls = response.get("id"), []
             return stop
@@ -112,7 +118,7 @@ class Stream:
     def _on_response(self, message: AssistantMessage) -> Stop | None:
         """A response comes as one message for each of its blocks."""
         duty, parent = self._gate.duty, message.parent_tool_use_id
-        named, stop = self._prove(message.model, subagent=bool(parent))
+        named, stop = self._prove(message.model, parent)
         if self._counted.get(parent) != message.message_id:
             self._counted[parent] = message.message_id
             usage = (message.usage or {}) | ({"output_tokens": _visible_tokens(message)} if parent else {})

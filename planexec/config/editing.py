@@ -50,8 +50,9 @@ def initialise(start: Path) -> tuple[Path, str]:
     if found := layers.find_project_file(start):
         return found[0], ""
     project = Project(start)
-    pyprojects = (folder / "pyproject.toml" for folder in project.folders)
-    path = next((path for path in pyprojects if path.is_file()), project.root / "planexec.toml")
+    homes = (f for f in project.folders if (f / "pyproject.toml").is_file() or (f / "package.json").is_file())
+    home = next(homes, project.root)
+    path = home / ("pyproject.toml" if (home / "pyproject.toml").is_file() else "planexec.toml")
     table: dict[str, Any] = {"plan": "opus", "exec": "sonnet"}
     if command := detect_test_command(path.parent):
         table["verify"] = [command]

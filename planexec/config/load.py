@@ -102,7 +102,9 @@ def _model_names(settings: Settings) -> Iterator[tuple[str, str]]:
     yield from (("escalate", spec) for spec in settings.escalate)
     if policy := settings.policy:
         paired = (name for pair in policy.pairs or () for name in pair)
-        yield from (("policy", name) for name in (*(policy.models or ()), *paired, *policy.monthly_usd))
+        yield from (
+            ("policy", name) for name in (*(policy.models or ()), *paired, *policy.monthly_usd, *policy.guidance)
+        )
 
 
 def _refuse_unsafe(config: Config) -> None:

@@ -4,17 +4,21 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from planexec.policy.shell import Command, split
 from planexec.store.snapshots import CACHES, is_within
 
 _WRAPPERS = {"sudo", "env", "command", "builtin", "exec", "nohup", "nice", "time", "timeout", "xargs"}
+_WRAPPERS |= {"uv", "poetry", "pdm", "npx", "run"}
 _KEYWORDS = {"do", "then", "else", "if", "while", "!", "{"}
 _DESTROYS = {"rm", "rmdir", "unlink", "shred", "truncate", "tee"}
 _COPIES = {"cp", "mv", "ln", "install", "rsync"}
+DESTRUCTIVE = _DESTROYS | _COPIES
 _SHELLS = {"sh", "bash", "zsh", "dash", "eval"}
-_SOUNDS_DESTRUCTIVE = re.compile(rf"\b(?:{'|'.join(_DESTROYS | _COPIES)})\b|-delete")
+_SOUNDS_DESTRUCTIVE = re.compile(rf"\b(?:{'|'.join(DESTRUCTIVE)})\b|-delete")
+_IN_PLACE = re.compile(r"(?<!\S)(?:-[a-zA-Z]*i|--in-place)")
 UNKNOWN = "files that planexec cannot work out"
 
 
@@ -35,19 +39,25 @@ class Protection:
         commands = split(line)
         if commands is None:
             return UNKNOWN if ">" in line or _SOUNDS_DESTRUCTIVE.search(line) else None
+        # Where the shell can come back to an earlier folder, each folder so far may be the one.
+        may_return, folders = bool(re.search(r"[()|]|popd|cd +-|cd *(?:[;&\n]|$)", line)), [cwd]
         for command in commands:
             words = _unwrapped(command.words)
-            program = os.path.basename(words[0]) if words else ""
-            if program in ("cd", "pushd") and words[1:]:
-                cwd = cwd / os.path.expanduser(words[-1])
-            if program in _SHELLS and words[1:] and (risk := self.at_risk_from_shell(words[-1], cwd)):
+            if words[:1] in (["cd"], ["pushd"]) and words[1:]:
+                moved = [folder / os.path.expanduser(words[-1]) for folder in folders[-8:]]
+                folders = [*folders, *moved] if may_return or not moved[-1].is_dir() else moved
+            if risk := next(filter(None, (self._at_risk(command, words, folder) for folder in folders)), None):
                 return risk
-            if _hides_its_targets(command, program, cwd):
-                return UNKNOWN
-            for target in (*_expand(command.writes, cwd), *_targets(program, words[1:], cwd)):
-                if risk := self.at_risk_from_write(target):
-                    return risk
         return None
+
+    def _at_risk(self, command: Command, words: list[str], cwd: Path) -> str | None:
+        program, arguments = os.path.basename(words[0]) if words else "", words[1:]
+        if program in _SHELLS and arguments and (risk := self.at_risk_from_shell(arguments[-1], cwd)):
+            return risk
+        if _hides_its_targets(command, program, arguments, cwd):
+            return UNKNOWN
+        targets = (*_expand(filter(None, command.writes), cwd), *_targets(program, arguments, cwd))
+        return next(filter(None, map(self.at_risk_from_write, targets)), None)
 
     def _protected(self, path: Path) -> str | None:
         for place in (path.parent.resolve() / path.name, path.resolve()):
@@ -68,18 +78,28 @@ class Protection:
 def _unwrapped(words: list[str]) -> list[str]:
     """Without the assignments, keywords and wrappers before the program."""
     for index, word in enumerate(words):
-        if not (word in _WRAPPERS or word in _KEYWORDS or re.match(r"\w+=|-|[\d.]+[smh]?$|\{\}$", word)):
+        if not (word in _WRAPPERS or word in _KEYWORDS or re.match(r"\w+=|-|[\d.]+[smh]?$|\{\}$|[%@_]$", word)):
             return words[index:]
     return []
 
 
-def _hides_its_targets(command: Command, program: str, cwd: Path) -> bool:
-    harms = program in _DESTROYS or program in _COPIES or program in ("sed", "perl", "find", "dd")
-    harms = harms and (program in _DESTROYS or any(_targets(program, [*_unwrapped(command.words)[1:], "?"], cwd)))
-    if harms and (command.dynamic or "xargs" in command.words or "$" in str(cwd)):
+def _hides_its_targets(command: Command, program: str, arguments: list[str], cwd: Path) -> bool:
+    harms = program in DESTRUCTIVE or any(_targets(program, [*arguments, "?"], cwd))
+    is_lost = "$" in cwd.name
+    if (harms and (command.dynamic or is_lost or "xargs" in command.words)) or (command.writes and is_lost):
         return True
-    quoted_inside = (word for word in command.words if command.dynamic and re.search(r"\$\(|`", word))
-    return any("$" in target for target in command.writes) or any(map(_SOUNDS_DESTRUCTIVE.search, quoted_inside))
+    inner = (word for word in command.words if command.substitutes and re.search(r"\$\(|`", word))
+    return None in command.writes or any(map(_SOUNDS_DESTRUCTIVE.search, inner))
+
+
+def _find_harms(arguments: list[str]) -> bool:
+    following = list(pairwise(arguments))
+    names = [name for flag, name in following if flag == "-name"]
+    if names and set(names) <= {*CACHES, "*.pyc"} and not {"!", "-not"}.intersection(arguments):
+        return False
+    programs = {os.path.basename(program) for flag, program in following if flag.startswith(("-exec", "-ok"))}
+    edits_in_place = programs & {"sed", "perl"} and _IN_PLACE.search(" ".join(arguments).partition("-exec")[2])
+    return "-delete" in arguments or bool(programs & (DESTRUCTIVE | _SHELLS) or edits_in_place)
 
 
 def _expand(patterns: Iterable[str], cwd: Path) -> Iterator[Path]:
@@ -91,9 +111,9 @@ def _expand(patterns: Iterable[str], cwd: Path) -> Iterator[Path]:
 
 def _targets(program: str, arguments: list[str], cwd: Path) -> Iterator[Path]:
     """What a command would remove or replace."""
-    operands = [argument for argument in arguments if not argument.startswith("-")]
+    operands = [argument for argument in arguments if argument and not argument.startswith("-")]
     flags = " ".join(argument for argument in arguments if argument.startswith("-"))
-    if program in _DESTROYS or (program in ("sed", "perl") and re.search(r"(?<!\S)(?:-[a-zA-Z]*i|--in-place)", flags)):
+    if program in _DESTROYS or (program in ("sed", "perl") and _IN_PLACE.search(flags)):
         yield from _expand(operands, cwd)
     elif program in _COPIES and operands:
         *sources, destination = _expand(operands, cwd)
@@ -104,10 +124,13 @@ def _targets(program: str, arguments: list[str], cwd: Path) -> Iterator[Path]:
         yield from (destination / source.name for source in sources) if destination.is_dir() else [destination]
     elif program == "dd":
         yield from _expand((word[3:] for word in operands if word.startswith("of=")), cwd)
-    elif program == "find" and re.search(r"-delete|-exec|-ok", flags):
-        if _SOUNDS_DESTRUCTIVE.search(" ".join(arguments)) or "-i" in arguments:
-            yield from _expand(operands[:1] if arguments[0] in operands else ["."], cwd)
-    elif program == "git" and (
-        ("clean" in operands and re.search(r"[xX]", flags)) or ("stash" in operands and re.search(r"-a\b|--all", flags))
-    ):
+    elif program in ("curl", "wget"):
+        yield from _expand(
+            (name for flag, name in pairwise(arguments) if re.fullmatch(r"-\w*[oO]|--output", flag)), cwd
+        )
+    elif program == "find" and _find_harms(arguments):
+        yield from _expand(list(takewhile(lambda word: word[:1] not in "-(!", arguments)) or ["."], cwd)
+    elif program == "git" and "clean" in operands[:2] and not re.search(r"-\w*n|--dry-run", flags):
+        yield cwd  # even without -x, since .gitignore may have been edited
+    elif program == "git" and "stash" in operands[:2] and re.search(r"-[au]\b|--all|--include", flags):
         yield cwd

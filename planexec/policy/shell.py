@@ -11,15 +11,18 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _LITERAL = re.compile(r"""\\.|'[^']*'|("(?:[^"\\]|\\.)*")""", re.DOTALL)
-_EXPANDS = re.compile(r"""\$[^\s"|)/]|\$$|`|\{[^{}]*(?:,|\.\.)[^{}]*\}""")
+_EXPANDS = re.compile(r"""\$[^\s"|)/?]|\$$|`|\{[^{}]*(?:,|\.\.)[^{}]*\}""")
 
 
 @dataclass
 class Command:
     words: list[str] = field(default_factory=list)
-    writes: list[str] = field(default_factory=list)
+    writes: list[str | None] = field(default_factory=list)
+    """Where its output goes; None where a variable says."""
     dynamic: bool = False
-    """A variable or a substitution decides some of it."""
+    """A variable, a brace or a substitution decides some of it."""
+    substitutes: bool = False
+    """It holds a command of its own, which may not be listed."""
 
 
 def _expands(word: str) -> bool:
@@ -41,11 +44,14 @@ def split(line: str) -> list[Command] | None:
         position, current = token.end(), commands[-1]
         match token.lastgroup:
             case "word":
-                current.dynamic |= _expands(token[0])
+                current.dynamic |= (expands := _expands(token[0]))
+                current.substitutes |= expands and bool(re.search(r"\$[({\[]|`", token[0]))
                 if redirect == "heredoc":
                     heredocs.append(token[0])
-                elif redirect != "read":
-                    (current.writes if redirect else current.words).append(_unquoted(token[0]))
+                elif redirect == "write":
+                    current.writes.append(None if expands else _unquoted(token[0]))
+                elif not redirect:
+                    current.words.append(_unquoted(token[0]))
                 redirect = None
             case "write" | "read" | "heredoc":
                 redirect = token.lastgroup
@@ -55,12 +61,14 @@ def split(line: str) -> list[Command] | None:
                     end = re.compile(rf"^\t*{re.escape(_unquoted(word))}$|\Z", re.MULTILINE).search(line, position)
                     assert end
                     is_literal = word != _unquoted(word)
-                    current.dynamic |= not is_literal and bool(re.search(r"\$\(|`", line[position : end.start()]))
+                    current.substitutes |= not is_literal and bool(re.search(r"\$\(|`", line[position : end.start()]))
                     position = end.end()
                 commands.append(Command())
             case "nesting":
-                current.dynamic = True
+                is_subshell = token[0] == ")" or (token[0] == "(" and not (current.words or redirect))
+                current.substitutes |= not is_subshell
                 commands.append(Command())
     for command in commands:
+        command.dynamic |= command.substitutes
         command.writes = [target for target in command.writes if target != "/dev/null"]
     return [command for command in commands if command.words or command.writes or command.dynamic]

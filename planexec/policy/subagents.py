@@ -42,6 +42,8 @@ def route(
     if scout_alias and not is_cleared(scout_alias):
         scout_alias = None
     if scout_alias and explores(call):
+        if is_cleared(asked) and _rank(asked) < _rank(scout_alias):
+            return Routing(None, f"{asked} is already cheaper than the scout")
         return Routing(scout_alias, "exploring subagents go to the scout")
     if asked and not is_cleared(asked):
         # The nearest cleared model below the one asked for, or else the cheapest above it.
@@ -55,7 +57,7 @@ def route(
     from planexec.policy.difficulty import assess
 
     easy, why = assess(str(call.get("prompt", "")))
-    is_a_step_down = scout_alias and FAMILIES.index(scout_alias) < _rank(asked)
+    is_a_step_down = scout_alias and _rank(scout_alias) < _rank(asked)
     if easy and not is_a_step_down:
         return Routing(None, f"{why}, but the scout is no cheaper")
     return Routing(scout_alias if easy else None, why)

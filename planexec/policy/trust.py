@@ -5,9 +5,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from planexec.config import claude_files
+from planexec.config import claude_files, hook_settings
 from planexec.config.load import Config
 from planexec.project import Project
 from planexec.store.git import Git
@@ -16,7 +16,7 @@ _ACTIVE_SETTING = re.compile(
     r"hooks|env|.*Helper|.*AuthRefresh|awsCredentialExport|.*[sS]tatusLine|fileSuggestion|enabledPlugins"
     r"|extraKnownMarketplaces|mcpServers|enableAllProjectMcpServers|enabledMcpjsonServers|sandbox|autoMemoryDirectory"
 )
-_RUNS_COMMANDS = re.compile(r"!`[^`\n]+`|^\s*```!|^[\"']?(?:hooks|mcpServers)[\"']?\s*:", re.MULTILINE)
+_RUNS_COMMANDS = re.compile(r"(?<![\w`])!`[^`\n]+`|^\s*```!|^[\"']?(?:hooks|mcpServers)[\"']?\s*:", re.MULTILINE)
 _GRANTS = re.compile(r"^[\"']?(?:allowed-tools[\"']?\s*:(?:.|\n\s)*Bash|permissionMode)", re.MULTILINE)
 _ACTIVE_KEYS = ("verify", "setup", "allow", "permissions")
 
@@ -46,6 +46,8 @@ def claude_items(project: Project) -> Iterator[Item]:
     for path in claude_files.project_settings(project):
         settings = claude_files.read_json(path)
         for key, value in settings.items():
+            if key == "hooks" and isinstance(value, dict):
+                value = _without_our_own(value)
             if value and _ACTIVE_SETTING.fullmatch(key):
                 yield _item(f"{name(path)} sets {key}: {_shown(key, value)}", json.dumps(value, sort_keys=True))
         for kind in ("allow", "additionalDirectories"):
@@ -58,6 +60,16 @@ def claude_items(project: Project) -> Iterator[Item]:
             text = _source(path)
             if found := _RUNS_COMMANDS.search(text) or _GRANTS.search(text):
                 yield _item(f"{name(path)} runs commands: {found[0].strip()[:200]}", text)
+
+
+def _without_our_own(hooks: dict[str, Any]) -> dict[str, Any]:
+    """planexec's own hooks, to the letter, need no trust."""
+    ours = hook_settings.ours()
+    rest = {
+        e: [g for g in groups if g not in ours.get(e, ())] if isinstance(groups, list) else groups
+        for e, groups in hooks.items()
+    }
+    return {event: groups for event, groups in rest.items() if groups}
 
 
 def _claude_folders(project: Project) -> list[Path]:

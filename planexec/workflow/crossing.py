@@ -9,7 +9,6 @@ from planexec import events as e
 from planexec.claude.session import Session
 from planexec.config.schema import Route
 from planexec.files import replace_bytes
-from planexec.names import same_model
 from planexec.results import Question
 from planexec.workflow.cold_read import cold_read, did_not_pass, lint_questions
 from planexec.workflow.execution import Executor
@@ -50,23 +49,22 @@ async def cross_over(run: Run, planner: Planner, executor: Executor) -> None:
 
 
 async def _switch(run: Run, session: Session, executor: Executor) -> None:
-    target = run.cast.executor
-    changes_model = not same_model(session.duty.model.id, target.id)
-    if changes_model:
+    target, briefed = run.cast.executor, False
+    if target.id != session.duty.model.id:
 
         def objection(usd: float | None) -> str | None:
             if reason := run.rules.against_model(run.rules.identify(target)) or run.rules.against_fee(usd):
                 run.record_refusal(target, reason)
             return reason
 
-        await session.switch(target, objection, executor.briefing())
+        briefed = await session.switch(target, objection, executor.briefing())
 
     # After a switch Claude Code points the model at its own copy, which must not compete with an edited plan.
     draft = Path(run.record.draft) if run.record.draft else None
     knows_plan = bool(draft and draft.is_file() and draft.read_bytes().strip() == run.plan.body.strip().encode())
     if draft and not knows_plan:
         replace_bytes(draft, run.plan.body.encode())
-    await executor.begin(session, knows_plan=knows_plan, briefed=changes_model)
+    await executor.begin(session, knows_plan=knows_plan, briefed=briefed)
 
 
 async def _go_ahead_despite(questions: Sequence[Question], run: Run, planner: Planner) -> bool:

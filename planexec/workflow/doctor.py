@@ -16,7 +16,6 @@ from planexec.config.schema import Policy
 from planexec.errors import Status, Stop
 from planexec.names import FAMILIES, family
 from planexec.policy import trust
-from planexec.policy.clearance import identify
 from planexec.policy.rules import Rules
 from planexec.results import Finding, Level
 from planexec.store import spending
@@ -25,7 +24,7 @@ from planexec.workflow.admission import find_programs
 SWITCH_HOOKS_SINCE = (2, 1, 251)
 _OVERRIDES = {
     "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "beats the subagent hook in interactive Claude Code (a planexec run clears it)",
-    "CLAUDE_CODE_EFFORT_LEVEL": "beats any :effort in a model's name",
+    "CLAUDE_CODE_EFFORT_LEVEL": "sets the effort of every model, unless one of the run's names has an :effort",
     "ANTHROPIC_MODEL": "chooses interactive Claude Code's model, whatever the policy says",
 }
 
@@ -46,6 +45,8 @@ def diagnose(config: Config, *, trusted: bool) -> Diagnosis:
     report, project = Diagnosis(), config.project
     if not (trusted := trusted or trust.is_trusted(project)):
         report.add("warning", "trust", "this repository's Claude settings are not trusted yet, and are left out here")
+    elif not trust.remembered(project).issuperset(item.digest for item in trust.config_items(config)):
+        report.add("warning", "trust", "this project's commands are not trusted yet: a run will ask, or need --trust")
 
     async def ask_claude_code() -> None:
         async with survey(project, trusted=trusted) as claude:
@@ -75,7 +76,7 @@ async def _about_models(report: Diagnosis, claude: Survey, config: Config) -> No
     settings, variables = config.settings, claude_files.environment(config.project)
     rules = Rules(settings.policy or Policy(), settings.behind, spending.this_month(config.project), date.today())
     named = (settings.plan, settings.exec, settings.scout, settings.advisor, settings.review, *settings.escalate)
-    used = [spec for spec in named if spec]
+    used, identities = [spec for spec in named if spec], {}
     for spec in dict.fromkeys([*used, *reversed(FAMILIES)]):
         try:
             model = await claude.resolve(spec)
@@ -85,13 +86,17 @@ async def _about_models(report: Diagnosis, claude: Survey, config: Config) -> No
         report.add("info", "model", f"{spec} is {model.id}")
         if spec not in used:
             continue
-        if reason := rules.against_model(identify(model.id, model.name, settings.behind)):
+        identities[spec] = rules.identify(model)
+        if reason := rules.against_model(identities[spec]):
             report.fail("policy", Stop(Status.REFUSED, f"Policy: {reason}.", "See `planexec policy allow`."))
         pin = f"ANTHROPIC_DEFAULT_{model.name.upper()}_MODEL"
         if model.name in FAMILIES and claude.provider != "firstParty" and pin not in variables:
             report.add("warning", "unpinned", f"{model.name} is not pinned, so an upgrade may move it: set {pin}")
         if model.name in FAMILIES and family(model.id) not in (model.name, None):
             report.add("warning", "override", f"{pin} points {model.name} at another family")
+    pair = [identities[spec] for spec in (settings.plan, settings.exec) if spec in identities]
+    if len(pair) == 2 and (reason := rules.against_pair(*pair)):
+        report.fail("policy", Stop(Status.REFUSED, f"Policy: {reason}.", "Change `plan` or `exec`."))
 
 
 def _overrides(config: Config) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ from planexec.config.schema import Policy, Settings
 from planexec.cost.prices import Prices
 from planexec.errors import Status, Stop
 from planexec.files import replace_bytes
+from planexec.names import canonical, same_model
 from planexec.plans import document, export
 from planexec.plans.document import Plan
 from planexec.plans.lint import Lint, lint
@@ -78,11 +79,19 @@ class Run:
             case e.Spent(usd=float(usd)):
                 model = next((model for _, model in self.cast.roles if model.id == event.named), None)
                 self.pool.charge((model and self.rules.identify(model).known_as) or event.named, usd)
+                if event.phase == "execute" and self._is_the_planner_in_disguise(event):
+                    self.note("no-cheaper", f"{event.named} is served by the planner's own model, {event.model}")
             case e.PhaseBegan(phase, str(name)):
                 self.audit(audit.Entry(event="started", model=name, session=self.folder.id, reason=phase))
             case e.Switched(source, target):
                 self.audit(audit.Entry(event="switched", model=target, previous=source, session=self.folder.id))
         self.pool.on_event(event)
+
+    def _is_the_planner_in_disguise(self, spent: e.Spent) -> bool:
+        planner = self.cast.planner
+        return bool(
+            planner and spent.named != planner.id and not canonical(spent.named) and same_model(spent.model, planner.id)
+        )
 
     def audit(self, entry: audit.Entry) -> None:
         audit.add(self.origin, entry)

@@ -100,6 +100,7 @@ def test_landing_is_logged_warned_of_and_guided(world):
         (POLICY, {"model": "fable"}, "opus"),
         (POLICY, {"subagent_type": "lavish"}, "opus"),
         (POLICY, {}, None),
+        ('exec = "sonnet"', {"subagent_type": "Explore", "model": "haiku"}, None),
         (POLICY + "route-by-text = true", {}, "haiku"),
         (POLICY + "route-by-text = true", {"prompt": "Find out why the tests deadlock"}, None),
         ("[policy", {"subagent_type": "Explore"}, None),
@@ -182,7 +183,7 @@ def test_inside_the_real_claude_code(world, loaded):
 
 
 def test_installed_hooks_stay_out_of_a_planexec_run(world):
-    world.cli("hooks", "install", "--user")
+    world.cli("hooks", "install")
     world.script()
     result = world.run()
     assert result.status == "verified" and len(list(world.repo.glob(".planexec/plans/*"))) == 1

@@ -64,6 +64,7 @@ def test_haiku_really_plans_and_a_dearer_executor_is_flagged(world):
     ],
 )
 def test_each_phase_has_its_own_effort(world, options, expected):
+    world.user_settings(env={"CLAUDE_CODE_EFFORT_LEVEL": "xhigh"})
     world.script(opus=[hand_in(PLAN), FIX])
     assert world.run(**options).status == "verified"
     assert [(r.model, r.body["output_config"]["effort"]) for r in world.api.requests[:2]] == expected

@@ -149,3 +149,16 @@ def test_side_requests_stay_on_a_named_model_and_get_a_line(world):
     assert (result.status, set(world.models)) == ("verified", {OPUS, SONNET})
     assert "side" in [line.speaker for phase in result.phases for line in phase.usage]
     assert result.usd == pytest.approx(world.api.usd, rel=0.01)
+
+
+def test_a_scout_is_held_to_the_scouts_model(world):
+    world.script(opus=[agent(), hand_in(PLAN)], subagent=[Reply("Found.", model=OPUS)])
+    assert world.run().exit_code == 4
+
+
+@pytest.mark.parametrize("pair", [(f"one/{OPUS}", f"other/{OPUS}"), (OPUS, f"{OPUS}[1m]"), (OPUS, "claude-opus-4-8")])
+def test_a_switch_within_a_family_really_happens(world, pair):
+    world.script(opus=[agent(), hand_in(PLAN), agent(), FIX])
+    assert world.run(plan=pair[0], exec=pair[1], via="switch").status == "verified"
+    assert world.models[-1] == pair[1].removesuffix("[1m]")
+    assert world.api.requests[-1].text.count("You are now the executor") == 1

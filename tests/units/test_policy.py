@@ -19,6 +19,10 @@ from planexec.policy.subagents import aliases_for
         "cd src; sed -n '10,20p' a.py",
         "find . -name '*.py' | sort | uniq -c",
         "git branch -a",
+        "git ls-files -z | xargs -0 wc -l",
+        "(cd src && grep -rn x --include=*.{ts,tsx} .)",
+        "find . -executable -exec grep -i x {} +",
+        "sed -n '/a b/,/^$/p' f; awk 'NR>=10 && NR<=20' f; python --version",
     ],
 )
 def test_commands_that_only_look(line):
@@ -48,6 +52,12 @@ def test_commands_that_only_look(line):
         "git -c core.pager=x log",
         "git branch new",
         "git stash",
+        "ls | xargs rm",
+        "ls | xargs sort",
+        "awk '{print > \"a\"}' f",
+        "awk 'BEGIN{system(\"x\")}'",
+        "sed -n 1p -i f",
+        "echo ${x:=$(rm a)}",
         "X=1 ls",
         "python -c 1",
         "ls 'unclosed",
@@ -83,6 +93,15 @@ def protection(world):
         "rm $(ls -A)",
         "sudo sh -c 'rm .env'",
         "rm .git/index",
+        "(cd src && ls); rm .env",
+        "cd src && cd - && rm -rf build",
+        "pushd src; popd; rm -rf build",
+        "cd $PWD && echo x > .env",
+        "echo x > $F",
+        "ls | xargs -I % rm %",
+        "curl -so .env localhost",
+        "uv run rm -rf build",
+        "git clean -fd",
         "echo x > .git/hooks/pre-commit",
     ],
 )
@@ -92,7 +111,20 @@ def test_what_undo_could_not_bring_back(world, protection, line):
 
 @pytest.mark.parametrize(
     "line",
-    ["rm src/a.py", "rm -r docs", "mv docs/a.md src", "cp .env new", "cat .env", "echo x > build/new", "sed -n 1p $F"],
+    [
+        "rm src/a.py",
+        "rm -r docs",
+        "mv docs/a.md src",
+        "cp .env new",
+        "cat .env",
+        "echo x > build/new",
+        "sed -n 1p $F",
+        "sed -i '' s/a/b/ src/a.py",
+        "find . -exec grep -il install {} +",
+        "find . -name __pycache__ -exec rm -r {} +",
+        "cat > 'src/$id.tsx'",
+        "cd docs && rm -r .",
+    ],
 )
 def test_what_undo_could(world, protection, line):
     assert protection.at_risk_from_shell(line, world.repo) is None
@@ -117,10 +149,12 @@ def test_no_shell_line_raises(tmp_path_factory, parts):
 
 
 def test_checks_and_rules():
-    assert is_a_check("cd web && npm test -- a.ts | tail", ["cd web && npm test"])
-    assert not any(
-        is_a_check(line, ["pytest -q"]) for line in ("pytest -q; rm a", "pytest -qq", "pytest -q > a", "cat /etc/x")
+    assert is_a_check('uv run pytest a.py::b -v; echo "exit: $?"', ["uv run pytest -q"])
+    assert not is_a_check("rm -rf dist ../other", ["rm -rf dist && make"]) and not is_a_check(
+        "make deploy", ["make -j4"]
     )
+    assert is_a_check("cd web && npm test -- a.ts | tail", ["cd web && npm test"])
+    assert not any(is_a_check(line, ["pytest -q"]) for line in ("pytest -q; rm a", "pytest -q > a", "cat /etc/x"))
     assert is_allowed("make && make test", ["Bash(make *)"], []) and is_allowed("npm test", ["Bash(npm:*)"], [])
     assert not any(
         is_allowed(line, ["Bash(make *)"], ["Bash(make deploy)"])
@@ -132,7 +166,13 @@ def test_checks_and_rules():
     ("files", "asks"),
     [
         ({"CLAUDE.md": "x", ".claude/settings.json": {"model": "opus", "permissions": {"deny": ["Bash"]}}}, False),
-        ({".claude/skills/a/SKILL.md": "Be kind!", "planexec.toml": 'exec = "haiku"\npermissions = "edits"'}, False),
+        (
+            {
+                ".claude/skills/a/SKILL.md": "Prefer `info!` to `println!`",
+                "planexec.toml": 'exec = "haiku"\npermissions = "edits"',
+            },
+            False,
+        ),
         ({".claude/settings.local.json": {"env": {"ANTHROPIC_BASE_URL": "x"}}}, True),
         ({".claude/settings.json": {"apiKeyHelper": "x"}}, True),
         ({".claude/settings.json": {"permissions": {"allow": ["Bash"]}}}, True),
