@@ -20,6 +20,10 @@ class Receipt:
         self._clock = 0.0
         self._findings: dict[str, tuple[Finding, ...]] = {"lint": (), "notes": (), "review": ()}
 
+    @property
+    def lint_findings(self) -> tuple[Finding, ...]:
+        return self._findings["lint"]
+
     def apply(self, event: e.Event) -> None:
         self._keep_time(event)
         result = self.result

@@ -176,8 +176,8 @@ class Run:
         if self._lint is None:
             self._lint = lint(self.plan, Tree(self.project), self.record.started.steps)
             steps, done = self.plan.steps, self.record.result.steps_done if self.record.executing else []
-            # Once work has begun, the plan's files differ from it by design.
-            findings = () if self.record.executing else tuple(self._lint.findings)
+            # Once work has begun, the plan's files differ from it by design, so the earlier findings stand.
+            findings = self.record.receipt.lint_findings if self.record.executing else tuple(self._lint.findings)
             ticked = tuple(step.number for step in steps if step.ticked or step.number in done)
             self.emit(e.Linted(findings, tuple(step.title for step in steps), ticked))
         return self._lint

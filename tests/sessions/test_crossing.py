@@ -199,10 +199,10 @@ def test_a_handoff_that_does_not_pass_writes_nothing(world, replies):
 
 def test_answers_become_part_of_the_plan(world):
     world.script(haiku=[verdict(("1", "Which case?")), FIX])
-    result = world.handoff(user=Person(remedy=["answer"], answer=[["lower"]]))
-    assert result.status == "verified"
+    result = world.handoff(plan := PLAN + "See `apq.txt`.\n", user=Person(remedy=["answer"], answer=[["lower"]]))
+    assert (result.status, [finding.code for finding in result.findings]) == ("verified", ["near-miss"])
     assert "Answer: lower" in world.to(HAIKU)[1].latest and "Answer: lower" in world.read(result.plan)
-    assert (world.home / "plan.md").read_text() == PLAN
+    assert (world.home / "plan.md").read_text() == plan
 
 
 def test_an_edited_plan_gets_a_new_reader_and_the_user_may_overrule_it(world):
