@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+RESUME = "Continue with `planexec resume RUN`."
+RESUME_WITH_ANSWER = 'Continue with `planexec resume RUN --answer "..."`.'
+
 
 class Status(StrEnum):
     OK = "ok"

@@ -65,7 +65,9 @@ class Host(Protocol):
     user: User
     prices: Prices
     proof: Proof
-    extras: Extras
+
+    @property
+    def extras(self) -> Extras: ...
 
     @property
     def project(self) -> Project: ...

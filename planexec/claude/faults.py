@@ -9,9 +9,8 @@ from typing import Any
 from claude_agent_sdk import ResultMessage
 
 from planexec.cost.money import dollars
-from planexec.errors import Status, Stop
+from planexec.errors import RESUME, Status, Stop
 
-RESUME = "Continue with `planexec resume RUN`."
 CREDENTIALS = (
     "Set ANTHROPIC_API_KEY (create a key at https://platform.claude.com), or log in to Claude Code."
     " `planexec demo` needs neither."

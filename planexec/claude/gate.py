@@ -15,7 +15,7 @@ from claude_agent_sdk import (
 from planexec.claude import lock, options
 from planexec.claude.brief import Duty, Equipment, Host
 from planexec.claude.process import reply
-from planexec.errors import Status, Stop
+from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
 from planexec.events import Asked, Denied
 from planexec.files import replace_bytes
 from planexec.policy.commands import is_a_check
@@ -156,7 +156,7 @@ class Gate:
         if not self.duty.locked:
             host.emit(Asked(questions))
             cause = "The executor has a question, and nobody is here to answer it."
-            self.stop = Stop(Status.UNDERSPECIFIED, cause, 'Continue with `planexec resume RUN --answer "..."`.')
+            self.stop = Stop(Status.UNDERSPECIFIED, cause, RESUME_WITH_ANSWER)
         return PermissionResultDeny(message=host.say("denied.md", why="nobody", phase=self.duty.phase))
 
     def _describe(self, tool: str, arguments: dict[str, Any]) -> str:

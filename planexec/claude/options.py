@@ -61,8 +61,7 @@ def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str])
 
 def _optional_tools(host: Host) -> Iterator[str]:
     """Every tool is paid for in every request, so these come only where they can be used."""
-    files = claude_files.all_settings(host.project).values()
-    rules = [*host.settings.allow, *(rule for file in files for rule in claude_files.rules(file, "allow"))]
+    rules = [*host.settings.allow, *claude_files.all_rules(host.project, "allow")]
     can_be_permitted = host.user.present or host.settings.permissions != "edits"
     for tool in ("WebFetch", "WebSearch"):
         if can_be_permitted or any(rule.startswith(tool) for rule in rules):

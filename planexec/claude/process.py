@@ -12,7 +12,7 @@ import claude_agent_sdk
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, HookMatcher
 
 from planexec import guard
-from planexec.errors import Invalid, Status, Stop
+from planexec.errors import RESUME, Invalid, Status, Stop
 
 Hook = Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]
 _HOOK_SECONDS = 24 * 3600  # a hook may be holding the next request back for a rate limit
@@ -74,4 +74,4 @@ class Process:
         """The SDK's errors say little; the reason is on stderr."""
         said = " ".join(line for line in self._stderr if not line.startswith("[claude-code:")) or str(error)
         kind = SessionGone if "No conversation found" in f"{said} {error}" else Stop
-        return kind(Status.API_ERROR, f"Claude Code exited: {said}.", "Continue with `planexec resume RUN`.")
+        return kind(Status.API_ERROR, f"Claude Code exited: {said}.", RESUME)

@@ -87,7 +87,7 @@ def handoff(
     plans: o.PlanFiles,
     steps: Annotated[str | None, typer.Option(metavar="3-5,8", help="Do only these steps.")] = None,
     jobs: o.Jobs = 1,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about the plan's commands; skip them.")] = False,
+    yes: o.SkipCommands = False,
     trust: o.Trust = False,
     worktree: o.Worktree = False,
     as_json: o.Json = False,
@@ -113,7 +113,7 @@ def compare(
     plan: o.PlanFile,
     executors: Annotated[str, typer.Option("--exec", metavar="A,B", help="The models to compare.")],
     jobs: o.Jobs = 1,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about the plan's commands; skip them.")] = False,
+    yes: o.SkipCommands = False,
     trust: o.Trust = False,
     as_json: o.Json = False,
 ) -> None:

@@ -60,6 +60,10 @@ def rules(settings: dict[str, Any], kind: str) -> list[str]:
     return [str(rule) for rule in listed] if isinstance(listed, list) else []
 
 
+def all_rules(project: Project, *kinds: str) -> list[str]:
+    return [rule for settings in all_settings(project).values() for kind in kinds for rule in rules(settings, kind)]
+
+
 def extensions(folder: Path) -> Iterator[Path]:
     """The skills, commands and agents in a `.claude` or plugin folder."""
     yield from sorted(folder.glob("skills/*/SKILL.md"))

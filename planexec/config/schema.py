@@ -80,6 +80,9 @@ class Settings(Preset, frozen=True, kw_only=True):
     def plans_folder(self, workdir: Path) -> Path:
         return workdir / Path(self.plans_dir).expanduser()
 
+    def templates_folder(self, workdir: Path) -> Path | None:
+        return workdir / self.templates if self.templates else None
+
     @property
     def behind(self) -> dict[str, str]:
         """The model that each opaque name stands for, where the user has said."""

@@ -3,7 +3,7 @@
 from planexec import events as e
 from planexec.config.schema import Route, Settings
 from planexec.errors import Status
-from planexec.results import Cast, Coverage, Model, Quote
+from planexec.results import Cast, Coverage, Model
 from planexec.store.receipt import Receipt
 
 
@@ -20,7 +20,6 @@ class Record:
         self.worktree: e.WorktreeMade | None = None
         self.sessions: dict[str, str | None] = {}
         self.draft: str | None = None
-        self.quote: Quote | None = None
         self.via: Route | None = None
         """Set once the plan is approved."""
         self.commands: tuple[str, ...] = ()
@@ -78,8 +77,6 @@ class Record:
                 self.sessions[role] = session
             case e.PlanSaved():
                 self.via, self.draft = None, event.draft or self.draft
-            case e.Quoted(quote):
-                self.quote = quote
             case e.Approved(via, commands):
                 self.via, self.commands = via, commands
             case e.PhaseBegan("execute" | "verify"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from planexec.errors import Status, Stop
+from planexec.errors import RESUME, Status, Stop
 from planexec.ui.console import err, say, text
 
 _END_OF_INPUT = (b"", b"\x04")
@@ -21,7 +21,7 @@ async def _read() -> bytes:
     with suppress(OSError):
         if (data := os.read(sys.stdin.fileno(), 4096)) not in _END_OF_INPUT:
             return data
-    raise Stop(Status.INTERRUPTED, "The input was closed.", "Continue with `planexec resume RUN`.")
+    raise Stop(Status.INTERRUPTED, "The input was closed.", RESUME)
 
 
 async def choose(*labels: str) -> str:

@@ -19,8 +19,8 @@ _COLOURS = 6
 
 
 def write_page(path: Path, folder: RunFolder, record: Record, diff: str) -> None:
-    result, overrides = record.result, record.settings.templates
-    page = Templates(Path(record.started.workdir, overrides) if overrides else None).render(
+    result = record.result
+    page = Templates(record.settings.templates_folder(Path(record.started.workdir))).render(
         "run.html",
         result=result,
         headline=receipt.headline(result),

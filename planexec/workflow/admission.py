@@ -20,8 +20,7 @@ def require_approver(user: User, preapproved: bool) -> None:
 
 def check_files(config: Config) -> None:
     claude_files.all_settings(config.project)  # Claude Code would skip a broken file in silence, deny rules and all
-    if overrides := config.settings.templates:
-        Templates(config.project.workdir / overrides).check_overrides()
+    Templates(config.settings.templates_folder(config.project.workdir)).check_overrides()
 
 
 def find_programs(commands: Iterable[str], project: Project) -> None:

@@ -68,11 +68,8 @@ async def _vetted_commands(run: Run) -> tuple[str, ...]:
 
 
 def _is_allowed(run: Run, command: str) -> bool:
-    files = claude_files.all_settings(run.origin).values()
-    allow, ask, deny = (
-        [rule for file in files for rule in claude_files.rules(file, k)] for k in ("allow", "ask", "deny")
-    )
-    return is_allowed(command, [*run.settings.allow, *allow], [*ask, *deny])
+    allow = [*run.settings.allow, *claude_files.all_rules(run.origin, "allow")]
+    return is_allowed(command, allow, claude_files.all_rules(run.origin, "ask", "deny"))
 
 
 async def _change(run: Run, change: Change) -> None:

@@ -10,7 +10,7 @@ from planexec.claude.session import Session
 from planexec.errors import Status, Stop
 from planexec.results import Finding
 from planexec.store.snapshots import Change
-from planexec.workflow.coverage import compare
+from planexec.workflow.coverage import take_stock
 from planexec.workflow.run import Run
 
 MOST_CONSULTATIONS = 3
@@ -28,16 +28,6 @@ async def send_until_called(run: Run, session: Session, prompt: str, tool: Tool)
     await session.send(prompt)
     if not session.gate.finished:
         await session.send(run.say("insist.md", tool=tool.name))
-
-
-async def take_stock(run: Run) -> list[Change]:
-    """Snapshot the tree, and record how the work so far compares with the plan."""
-    await run.snapshot("after")
-    work = run.workspace.work([target.path for target in run.targets])
-    lines = run.workspace.patch(work).split("\n")
-    size = sum(line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")) for line in lines)
-    run.emit(e.Compared(compare(run, work), size))
-    return work
 
 
 def diff_for_models(run: Run, changes: Collection[Change]) -> str:

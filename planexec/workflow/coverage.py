@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from planexec import events as e
 from planexec.plans.vocabulary import asks_for_tests
 from planexec.policy import suite
 from planexec.results import Coverage
@@ -9,7 +10,17 @@ from planexec.store.snapshots import ABSENT, Change
 from planexec.workflow.run import Run
 
 
-def compare(run: Run, work: Collection[Change]) -> Coverage:
+async def take_stock(run: Run) -> list[Change]:
+    """Snapshot the tree, and record how the work so far compares with the plan."""
+    await run.snapshot("after")
+    work = run.workspace.work([target.path for target in run.targets])
+    lines = run.workspace.patch(work).split("\n")
+    size = sum(line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")) for line in lines)
+    run.emit(e.Compared(_compare(run, work), size))
+    return work
+
+
+def _compare(run: Run, work: Collection[Change]) -> Coverage:
     targets = run.targets
     changed = [change.path for change in work]
     required = [target for target in targets if target.required]

@@ -7,10 +7,11 @@ from planexec.claude import options
 from planexec.claude.brief import Duty, Equipment
 from planexec.claude.process import SessionGone
 from planexec.claude.session import Session
-from planexec.errors import Status, Stop
+from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
 from planexec.policy.protection import Protection
 from planexec.workflow import branch, checks
-from planexec.workflow.consulting import advisor_tools, diff_for_models, take_stock
+from planexec.workflow.consulting import advisor_tools, diff_for_models
+from planexec.workflow.coverage import take_stock
 from planexec.workflow.progress import Progress
 from planexec.workflow.run import Run
 
@@ -69,8 +70,6 @@ class Executor:
 
     async def _next_message(self) -> tuple[Session, str]:
         run, record = self._run, self._run.record
-        if record.tries > run.settings.retries:
-            await self.retry_or_escalate()  # the run stopped between a verdict and its consequence
         problems = record.result.attempts[-1].problems if record.result.attempts else ()
         if self._session and (opening := self._opening):
             self._opening = None
@@ -96,8 +95,7 @@ class Executor:
             return run.record.answer
         answers = [run.record.answer] if run.record.answer else await run.user.answer(questions)
         if not answers:
-            advice = 'Continue with `planexec resume RUN --answer "..."`.'
-            raise Stop(Status.UNDERSPECIFIED, "The executor's question is still open.", advice)
+            raise Stop(Status.UNDERSPECIFIED, "The executor's question is still open.", RESUME_WITH_ANSWER)
         run.emit(e.Asked(()))
         return f"{' '.join(asked.question for asked in questions)}\n\n{'; '.join(answers)}"
 

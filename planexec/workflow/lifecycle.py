@@ -7,11 +7,11 @@ import anyio
 import msgspec
 
 from planexec import events as e
-from planexec.claude.faults import RESUME, RateLimited
-from planexec.errors import Status, Stop
+from planexec.claude.faults import RateLimited
+from planexec.errors import RESUME, Status, Stop
 from planexec.results import Result
 from planexec.workflow import branch
-from planexec.workflow.consulting import take_stock
+from planexec.workflow.coverage import take_stock
 from planexec.workflow.main import conduct
 from planexec.workflow.run import Run
 

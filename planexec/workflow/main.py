@@ -38,7 +38,7 @@ async def conduct(run: Run) -> Status:
 
     while True:
         if not run.record.awaits_judgement:
+            await executor.retry_or_escalate()
             await executor.work()
         if status := await verify(run):
             return status
-        await executor.retry_or_escalate()

@@ -30,7 +30,6 @@ async def preflight(run: Run) -> None:
 async def choose_cast(run: Run) -> None:
     async with run.pool.surveying:
         cast = await _surveyed(run)
-    run.extras = run.pool.extras
     unpriced = [model.id for _, model in cast.roles if not run.prices.rates(model.id)]
     if unpriced and run.settings.budget is not None:
         cause = f"A budget cannot be kept, because the price of {unpriced[0]} is unknown."

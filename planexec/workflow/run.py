@@ -10,6 +10,7 @@ import msgspec
 from planexec import events as e
 from planexec.claude.brief import Duty, Equipment
 from planexec.claude.session import Session
+from planexec.claude.survey import Extras
 from planexec.config import claude_files
 from planexec.config.schema import Policy, Settings
 from planexec.cost.prices import Prices
@@ -38,13 +39,12 @@ from planexec.workflow.pool import Pool
 class Run:
     def __init__(self, folder: RunFolder, record: Record, pool: Pool) -> None:
         self.folder, self.record, self.pool = folder, record, pool
-        self.user, self.origin, self.extras = pool.user, Project(record.started.workdir), pool.extras
+        self.user, self.origin = pool.user, Project(record.started.workdir)
         self.workspace = Workspace(folder, record, self.emit)
         self.prices = Prices(self.settings.models)
         self.proof = Proof(self.settings.behind)
         self._behind = pinned_aliases(claude_files.environment(self.origin)) | self.settings.behind
-        overrides = self.settings.templates
-        self._templates = Templates(self.origin.workdir / overrides if overrides else None)
+        self._templates = Templates(self.settings.templates_folder(self.origin.workdir))
         self._plan = document.load(folder.plan) if record.result.plan else None
         self._lint: Lint | None = None
         self._targets: list[Target] | None = None
@@ -64,6 +64,10 @@ class Run:
     def cast(self) -> Cast:
         assert self.record.cast, "preflight comes first"
         return self.record.cast
+
+    @property
+    def extras(self) -> Extras:
+        return self.pool.extras
 
     @property
     def rules(self) -> Rules:
@@ -211,8 +215,7 @@ class Run:
             self.note("export", f"could not write {wanted} ({error.strerror}), so the plan is kept with the run")
         self.keep_plan(text, path, draft)
 
-    def reload_plan(self) -> bool:
+    def reload_plan(self) -> None:
         """Take up any edit to the plan's file: what is on disk is what executes."""
-        if changed := self.plan_path.is_file() and (text := document.load(self.plan_path).text) != self.plan.text:
+        if self.plan_path.is_file() and (text := document.load(self.plan_path).text) != self.plan.text:
             self.keep_plan(text, self.plan_path)
-        return changed

@@ -7,7 +7,8 @@ from planexec.errors import Status, Stop
 from planexec.results import Attempt
 from planexec.store.snapshots import Change
 from planexec.workflow.checks import run_checks
-from planexec.workflow.consulting import diff_for_models, review, take_stock
+from planexec.workflow.consulting import diff_for_models, review
+from planexec.workflow.coverage import take_stock
 from planexec.workflow.run import Run
 
 MOST_REVIEWS = 3
