@@ -189,11 +189,16 @@ class Session:
         await self._stream.caught_up(event["tool_use_id"])  # a wrong model's tool calls never run
         if event["tool_name"] in lock.AGENTS and not self.gate.stop:
             await self._stream.caught_up()
-            self.gate.stop = await self._host.clear_to_spend(self._host.cast.scout)
+            await self._check_spending(self._host.cast.scout)
         if not self.gate.stop:
             with self._stopping_on_error():
                 return await self.gate.before_tool(event, self._client)
         return reply("PreToolUse", permissionDecision="deny", permissionDecisionReason=str(self.gate.stop))
+
+    async def _check_spending(self, model: Model) -> None:
+        """The check may wait out a rate limit, and a stop that came meanwhile must stand."""
+        stop = await self._host.clear_to_spend(model)
+        self.gate.stop = self.gate.stop or stop
 
     async def _permit(self, tool: str, arguments: dict[str, Any], context: Any) -> PermissionResult:
         with self._stopping_on_error():
@@ -223,8 +228,7 @@ class Session:
         gate.after_batch(event)
         await self._stream.caught_up()
         if not (gate.stop or gate.finished):
-            stop = await self._host.clear_to_spend(self.duty.model)
-            gate.stop = gate.stop or stop
+            await self._check_spending(self.duty.model)
             self._paused = not event.get("agent_id") and self.duty.should_pause(self.context + _size_of(event))
         return {"continue_": False} if gate.stop or gate.finished or self._paused else {}
 

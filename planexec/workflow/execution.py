@@ -1,5 +1,6 @@
 """The executor: one model at a time, in as many sessions as it takes."""
 
+from functools import cached_property
 from os import fsdecode
 
 from planexec import events as e
@@ -77,7 +78,7 @@ class Executor:
             run.emit(e.SessionOpened("executor", self._session.id))
             return self._session, opening
         if self._session:
-            await self._session.assign(self._duty(may_move_on=False))
+            await self._session.assign(self._duty())
             return self._session, run.say("retry.md", problems=problems)
 
         answer = await self._pending_answer()
@@ -131,12 +132,17 @@ class Executor:
         done = [] if parts.get("problems") else sorted(run.record.result.steps_done)
         return run.say("execute.md", **_NOTHING_NEW | parts, task=run.task, done=done, scope=run.partial_scope)
 
+    @cached_property
+    def _protection(self) -> Protection:
+        """One for all tries, since it remembers which ignored files the run made itself."""
+        return Protection(self._run.project.root, map(fsdecode, self._run.workspace.before.unheld))
+
     def _duty(self, *, may_move_on: bool = True) -> Duty:
         run, progress = self._run, Progress(self._run)
         return Duty(
             "execute",
             run.record.executor,
-            protection=Protection(run.project.root, map(fsdecode, run.workspace.before.unheld)),
+            protection=self._protection,
             checks=run.record.commands,
             on_text=progress.on_text,
             on_edit=progress.on_edit,

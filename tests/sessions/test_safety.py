@@ -6,7 +6,7 @@ import pytest
 from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, ROOT, Person, agent, bash, write
 
 from planexec import Go
-from planexec.testing import call
+from planexec.testing import call, say
 from planexec.testing.actors import hand_in
 
 SCRIPT = "./tool.sh"
@@ -148,3 +148,10 @@ def test_the_users_deny_rules_hold_and_show_on_the_receipt(world):
     world.script(haiku=[PASS, bash("touch no.txt"), FIX])
     result = world.handoff(permissions="bypass")
     assert (result.denials, result.changed) == (["Bash(touch no.txt)"], ["app.txt"])
+
+
+def test_an_ignored_file_that_the_run_made_is_still_its_own_on_a_retry(world):
+    world.write({"build/old.txt": "mine"})
+    world.script(haiku=[PASS, write("build/new.txt", "1"), say("Done."), write("build/new.txt", "2"), FIX])
+    result = world.handoff()
+    assert (result.status, result.denials, world.read("build/new.txt")) == ("verified", [], "2")

@@ -142,13 +142,16 @@ def test_a_review_that_never_passes_fails_the_run(world, reply, requests):
     assert (world.handoff(review="sonnet").status, len(world.to(SONNET))) == ("failed", requests)
 
 
-def test_the_executor_moves_on_before_the_price_step(world):
+@pytest.mark.parametrize("on_a_retry", [False, True])
+def test_the_executor_moves_on_before_the_price_step(world, on_a_retry):
     names = [f"part{number}.txt" for number in range(6)]
     world.write(dict.fromkeys(names, "todo\n"))
     plan = "# Parts\n" + "".join(f"## Step {n}\n- Modify: `{name}`\n" for n, name in enumerate(names, 1))
 
     def executor(request):
         pending = [name for name in names if world.read(name) == "todo\n"]
+        if on_a_retry and not world.to(HAIKU):
+            return DONE
         if "Call no tool" in request.latest:
             return say("STEP 1 DONE\nMind the encoding.")
         return Reply("thinking aloud " * 8000, write(pending[0], "done\n")(request).calls) if pending else DONE
