@@ -27,30 +27,52 @@ class PairStats(Struct, frozen=True, kw_only=True):
 
 
 def summarise(results: Iterable[Result]) -> list[PairStats]:
+    """Total the runs that reached execution by planner, executor and route, with the most used first."""
     groups: dict[tuple[str | None, str, str], list[Result]] = defaultdict(list)
     for result in results:
         if result.via and result.executor:
             groups[result.planner, result.executor, result.via].append(result)
-    return sorted((_of(*key, group) for key, group in groups.items()), key=lambda pair: -pair.runs)
+
+    pairs = []
+    for (planner, executor, via), runs in groups.items():
+        pairs.append(_total(planner, executor, via, runs))
+    return sorted(pairs, key=lambda pair: pair.runs, reverse=True)
 
 
-def _of(planner: str | None, executor: str, via: str, runs: list[Result]) -> PairStats:
+def _total(planner: str | None, executor: str, via: str, runs: list[Result]) -> PairStats:
     verified = [run for run in runs if run.status is Status.VERIFIED]
+    verified_at_once = [run for run in verified if len(run.attempts) == 1]
+    escalated = [run for run in runs if _was_escalated(run)]
+
     usd = add_usd(*(run.usd for run in runs))
-    errors = [
-        abs(run.forecast_usd - run.execution_usd) / run.execution_usd
-        for run in runs
-        if run.attempts and run.forecast_usd is not None and run.execution_usd
-    ]
+    usd_per_verified = None
+    if verified and usd is not None:
+        usd_per_verified = usd / len(verified)
+
     return PairStats(
         planner=planner,
         executor=executor,
         via=via,
         runs=len(runs),
         verified=len(verified),
-        first_try=sum(len(run.attempts) == 1 for run in verified) / len(runs),
-        escalations=sum(any(attempt.model != executor for attempt in run.attempts) for run in runs),
+        first_try=len(verified_at_once) / len(runs),
+        escalations=len(escalated),
         usd=usd,
-        usd_per_verified=usd / len(verified) if verified and usd is not None else None,
-        forecast_error=median(errors) if errors else None,
+        usd_per_verified=usd_per_verified,
+        forecast_error=_median_forecast_error(runs),
     )
+
+
+def _was_escalated(run: Result) -> bool:
+    return any(attempt.model != run.executor for attempt in run.attempts)
+
+
+def _median_forecast_error(runs: list[Result]) -> float | None:
+    errors = []
+    for run in runs:
+        if run.attempts and run.forecast_usd is not None and run.execution_usd:
+            distance = abs(run.forecast_usd - run.execution_usd)
+            errors.append(distance / run.execution_usd)
+    if not errors:
+        return None
+    return median(errors)
