@@ -5,15 +5,15 @@ Commands import what they need when they run, so that `--help` and the light one
 
 import atexit
 import gc
-import io
 import sys
 from typing import Annotated
 
 import typer
 
-from planexec.cli import history, hooks, running, setup
+from planexec.cli import history, hooks, policy, running, setup
 from planexec.cli.exits import exit_on_error
-from planexec.cli.options import DASH_GUARD
+from planexec.cli.stdout import checked_stdout
+from planexec.cli.task import escape_task
 
 app = typer.Typer(
     help="A strong model plans, a cheap model executes, and the result is checked.",
@@ -22,10 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (running.app, history.app, setup.app):
-    app.add_typer(commands)
-app.add_typer(hooks.hooks_app, name="hooks")
-app.add_typer(hooks.policy_app, name="policy")
+app.add_typer(running.app)
+app.add_typer(history.app)
+app.add_typer(setup.app)
+app.add_typer(hooks.app, name="hooks")
+app.add_typer(policy.app, name="policy")
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,26 +38,21 @@ def _show_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     pass
 
 
-def _guard_task(argument: str) -> str:
-    """No option has a space in its name, so "--force is ignored" can only be a task."""
-    is_task = argument.startswith("-") and len(argument.partition("=")[0].split()) > 1
-    return DASH_GUARD + argument if is_task else argument
-
-
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:]
-    if arguments[:1] in (["run"], ["plan"]):
-        arguments = list(map(_guard_task, arguments))
+    if arguments and arguments[0] in ("run", "plan"):
+        arguments = [escape_task(argument) for argument in arguments]
+
     # Most objects here are imported modules, which the collector would walk again and again, and once more at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    with exit_on_error(as_json="--json" in arguments):
-        sys.exit(app(arguments, prog_name="planexec", standalone_mode=False))
+
+    with checked_stdout(), exit_on_error(as_json="--json" in arguments):
+        exit_code = app(arguments, prog_name="planexec", standalone_mode=False)
+        sys.exit(exit_code)

@@ -1,85 +1,110 @@
 """The one place where outcomes become output and exit codes."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from pathlib import Path
+from typing import NoReturn, TypeGuard
 
-import msgspec
 import typer
 
-from planexec.errors import Status, Stop
-from planexec.results import Result, add_usd
-
-
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
-    sys.stdout.flush()
-
-
-def print_ok(**fields: object) -> None:
-    print_json({"status": Status.OK, **fields})
+from planexec.cli.json_output import print_batch, print_json
+from planexec.errors import Invalid, Status, Stop
+from planexec.results import Result
 
 
 def finish(result: Result, as_json: bool) -> NoReturn:
-    from planexec.ui import console as ui
+    """Print a result, and exit with its code."""
+    from planexec.ui.console import err, out
     from planexec.ui.receipt import show_receipt
 
-    with suppress(OSError):  # the terminal may be gone; the exit code is still owed
-        if as_json:
-            print_json(result)
-        if result.run and not as_json:
-            show_receipt(ui.out, result)
-        # Whoever redirects stdout still hears of a failure.
-        if result.error and (as_json or not result.run or (not ui.out.is_terminal and ui.err.is_terminal)):
-            ui.say(ui.err, ui.status(result.status), f": {result.error}")
+    receipt_shown = False
+    if as_json:
+        print_json(result)
+    elif result.run:
+        show_receipt(out, result)
+        receipt_shown = True
+
+    # Whoever redirects stdout still hears of a failure.
+    only_stderr_is_watched = err.is_terminal and not out.is_terminal
+    if result.error and (not receipt_shown or only_stderr_is_watched):
+        show_error(result.status, result.error)
     sys.exit(result.exit_code)
 
 
-def worst(results: Sequence[Result]) -> Status:
-    status = max((result.status for result in results), key=lambda status: status.exit_code)
-    return status if status.exit_code or len({result.status for result in results}) == 1 else Status.OK
+def finish_batch(status: Status, results: Sequence[Result], as_json: bool, **fields: str | None) -> NoReturn:
+    """Print the results of several runs, and exit with the code of `status`."""
+    from planexec.ui.batch import show_batch
+
+    if not results[0].run:  # the batch was refused before any run began
+        finish(results[0], as_json)
+    if as_json:
+        print_batch(status, results, **fields)
+    else:
+        show_batch(results, branch_to_keep=fields.get("keep"))
+    sys.exit(status.exit_code)
 
 
-def print_many(status: Status, results: Sequence[Result], **more: object) -> None:
-    error = next((result.error for result in results if result.status is status), None)
-    usd = add_usd(*(result.usd for result in results))
-    print_json({"status": status, "usd": usd, "runs": results, "error": error, **more})
+def batch_status(results: Sequence[Result]) -> Status:
+    """Return the status with the highest exit code, or `ok` for a mix of successes."""
+    statuses = [result.status for result in results]
+    worst = max(statuses, key=lambda status: status.exit_code)
+    if worst.exit_code == 0 and len(set(statuses)) > 1:
+        return Status.OK
+    return worst
+
+
+def show_error(status: Status, message: str) -> None:
+    from planexec.ui.console import err, say
+    from planexec.ui.messages import styled_status
+
+    with suppress(OSError):  # the terminal may be gone; the exit code is still owed
+        say(err, styled_status(status), f": {message}")
 
 
 @contextmanager
 def exit_on_error(*, as_json: bool) -> Iterator[None]:
+    """Turn any exception into a message and an exit code."""
     try:
         yield
-        return
-    except Stop as error:
-        stop = error
-    except (KeyboardInterrupt, typer.Abort):
-        stop = Stop(Status.INTERRUPTED, "Interrupted.")
-    except typer.TyperException as error:
-        if type(error).__name__ == "NoArgsIsHelpError":
+    except (Exception, KeyboardInterrupt) as error:
+        if _asks_for_help(error):
             print(error.format_message())
             sys.exit(Status.INVALID.exit_code)
-        command = getattr(getattr(error, "ctx", None), "command_path", "planexec")
-        stop = Stop(Status.INVALID, error.format_message(), f"See `{command} --help`.")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return
-    except OSError as error:
-        stop = Stop(Status.INVALID, f"{error.filename or 'A file'}: {error.strerror}.", "Mend that, and try again.")
-    except Exception as error:
-        stop = _crash(error)
-    finish(Result.of(stop), as_json)
+        finish(Result.of(_explain(error)), as_json)
 
 
-def _crash(error: Exception) -> Stop:
+def _asks_for_help(error: BaseException) -> TypeGuard[typer.TyperException]:
+    # Typer does not export the class that it raises for a bare `planexec` or `planexec hooks`.
+    return type(error).__name__ == "NoArgsIsHelpError"
+
+
+def _explain(error: BaseException) -> Stop:
+    match error:
+        case Stop():
+            return error
+        case KeyboardInterrupt() | typer.Abort():
+            return Stop(Status.INTERRUPTED, "Interrupted.")
+        case typer.TyperException():
+            context = getattr(error, "ctx", None)
+            command = context.command_path if context else "planexec"
+            return Invalid(error.format_message(), f"See `{command} --help`.")
+        case OSError():
+            file = error.filename or "A file"
+            return Invalid(f"{file}: {error.strerror}.", "Mend that, and try again.")
+        case _:
+            log = _save_traceback(error)
+            cause = f"planexec crashed: {error!r}. The traceback is in {log}."
+            return Stop(Status.CRASHED, cause, "Try `planexec doctor`.")
+
+
+def _save_traceback(error: BaseException) -> Path:
     import traceback
 
     from planexec.project import user_state_dir
 
     log = user_state_dir() / f"crash-{time.strftime('%Y%m%d-%H%M%S')}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    log.write_text("".join(traceback.format_exception(error)))
-    return Stop(Status.CRASHED, f"planexec crashed: {error!r}. The traceback is in {log}.", "Try `planexec doctor`.")
+    log.write_text("".join(traceback.format_exception(error)), errors="backslashreplace")
+    return log

@@ -1,179 +1,185 @@
 """The commands that plan, check and execute."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from planexec.cli import options as o
-from planexec.cli.exits import finish, print_json, print_many, print_ok, worst
+from planexec.cli import options
+from planexec.cli.exits import batch_status, finish, finish_batch
+from planexec.cli.flags import EVERY_KEY, Flags, every_key_except, with_flags
+from planexec.cli.json_output import print_batch, print_json, print_ok
+from planexec.cli.task import read_task
 from planexec.errors import Invalid, Status
-from planexec.files import MAX_BYTES, decode, read_text
 from planexec.results import Result
 
 app = typer.Typer()
 
 
 @contextmanager
-def _watched(flags: o.Flags, trust: bool, *, many: bool = False) -> Iterator[dict[str, Any]]:
-    """The options for an API call that a person may be watching."""
+def _live_view(flags: Flags, trust: bool, *, many: bool = False) -> Iterator[dict[str, Any]]:
+    """Show progress, and yield the options for an API call. A person at a terminal gets its questions."""
     from planexec.ui.live import LiveView
     from planexec.ui.terminal_user import TerminalUser
 
     with LiveView(many=many) as view:
-        person = {"user": TerminalUser(view)} if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else {}
-        yield {**flags, **person, "trust": trust, "on_event": view}
+        api_options = {**flags, "trust": trust, "on_event": view}
+        if _is_terminal(sys.stdin) and _is_terminal(sys.stderr):
+            api_options["user"] = TerminalUser(view)
+        yield api_options
 
 
-def _task(task: str | None, file: Path | None) -> str:
-    if (task is None) == (file is None):
-        raise Invalid(
-            "Give the task once: as an argument, with --file, or as - for stdin.", "See `planexec run --help`."
-        )
-    if file:
-        return read_text(file).strip()
-    if task == "-":
-        return decode(sys.stdin.buffer.read(MAX_BYTES + 1), "The task on stdin").strip()
-    return (task or "").removeprefix(o.DASH_GUARD)
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
 
 
 @app.command()
-@o.with_flags(*o.EVERY_KEY)
+@with_flags(*EVERY_KEY)
 def run(
-    flags: o.Flags,
-    task: o.Task = None,
-    file: o.TaskFile = None,
-    yes: o.Yes = False,
-    trust: o.Trust = False,
-    worktree: o.Worktree = False,
-    as_json: o.Json = False,
+    flags: Flags,
+    task: options.Task = None,
+    file: options.TaskFile = None,
+    yes: options.Yes = False,
+    trust: options.Trust = False,
+    worktree: options.Worktree = False,
+    as_json: options.Json = False,
 ) -> None:
     """Plan a task on one model, execute it on another, and verify it."""
     from planexec import api
 
-    wanted = _task(task, file)
-    with _watched(flags, trust) as options:
-        result = api.run(wanted, worktree=worktree, yes=yes, **options)
+    task = read_task(task, file)
+    with _live_view(flags, trust) as api_options:
+        result = api.run(task, worktree=worktree, yes=yes, **api_options)
     finish(result, as_json)
 
 
 @app.command()
-@o.with_flags(*o.EVERY_KEY)
+@with_flags(*EVERY_KEY)
 def plan(
-    flags: o.Flags,
-    task: o.Task = None,
-    file: o.TaskFile = None,
+    flags: Flags,
+    task: options.Task = None,
+    file: options.TaskFile = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the plan here.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
-    trust: o.Trust = False,
-    as_json: o.Json = False,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
 ) -> None:
     """Plan a task, save the plan, and stop."""
     from planexec import api
 
-    wanted = _task(task, file)
-    with _watched(flags, trust) as options:
-        result = api.plan(wanted, output=output, **options)
+    task = read_task(task, file)
+    with _live_view(flags, trust) as api_options:
+        result = api.plan(task, output=output, **api_options)
     finish(result, as_json)
 
 
 @app.command()
-@o.with_flags(*o.EVERY_KEY)
+@with_flags(*EVERY_KEY)
 def handoff(
-    flags: o.Flags,
-    plans: o.PlanFiles,
+    flags: Flags,
+    plans: options.PlanFiles,
     steps: Annotated[str | None, typer.Option(metavar="3-5,8", help="Do only these steps.")] = None,
-    jobs: o.Jobs = 1,
-    yes: o.SkipCommands = False,
-    trust: o.Trust = False,
-    worktree: o.Worktree = False,
-    as_json: o.Json = False,
+    jobs: options.Jobs = 1,
+    yes: options.SkipCommands = False,
+    trust: options.Trust = False,
+    worktree: options.Worktree = False,
+    as_json: options.Json = False,
 ) -> None:
     """Check, execute and verify Markdown plans. Several get a worktree each."""
     from planexec import api
 
     if len(plans) == 1:
-        with _watched(flags, trust) as options:
-            result = api.handoff(plans[0], steps=steps, worktree=worktree, yes=yes, **options)
+        with _live_view(flags, trust) as api_options:
+            result = api.handoff(plans[0], steps=steps, worktree=worktree, yes=yes, **api_options)
         finish(result, as_json)
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
-    with _watched(flags, trust, many=True) as options:
-        results = api.handoff_all(plans, jobs=jobs, yes=yes, **options)
-    _finish_many(worst(results), results, as_json)
+    with _live_view(flags, trust, many=True) as api_options:
+        results = api.handoff_all(plans, jobs=jobs, yes=yes, **api_options)
+    finish_batch(batch_status(results), results, as_json)
 
 
 @app.command()
-@o.with_flags(*(key for key in o.EVERY_KEY if key not in ("exec", "escalate")))
+@with_flags(*every_key_except("exec", "escalate"))
 def compare(
-    flags: o.Flags,
-    plan: o.PlanFile,
+    flags: Flags,
+    plan: options.PlanFile,
     executors: Annotated[str, typer.Option("--exec", metavar="A,B", help="The models to compare.")],
-    jobs: o.Jobs = 1,
-    yes: o.SkipCommands = False,
-    trust: o.Trust = False,
-    as_json: o.Json = False,
+    jobs: options.Jobs = 1,
+    yes: options.SkipCommands = False,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
 ) -> None:
     """Execute one plan on several models, each in its own worktree."""
     from planexec import api
 
-    with _watched(flags, trust, many=True) as options:
-        results = api.compare(plan, [name.strip() for name in executors.split(",")], jobs=jobs, yes=yes, **options)
-    verified = [result for result in results if result.status is Status.VERIFIED]
-    best = min(verified, key=lambda result: (result.usd is None, result.usd), default=None)
+    models = [name.strip() for name in executors.split(",")]
+    with _live_view(flags, trust, many=True) as api_options:
+        results = api.compare(plan, models, jobs=jobs, yes=yes, **api_options)
+
+    status = batch_status(results)
+    best = _cheapest_verified(results)
+    if best is None:
+        finish_batch(status, results, as_json, keep=None)
     # A model that fails is a finding of the comparison, and no failure of it.
-    status = Status.OK if best and worst(results).exit_code <= Status.UNDERSPECIFIED.exit_code else worst(results)
-    _finish_many(status, results, as_json, keep=best.branch if best else None)
+    if status.exit_code <= Status.UNDERSPECIFIED.exit_code:
+        status = Status.OK
+    finish_batch(status, results, as_json, keep=best.branch)
 
 
-def _finish_many(status: Status, results: list[Result], as_json: bool, **more: str | None) -> NoReturn:
-    from planexec.ui.tables import show_batch
+def _cheapest_verified(results: list[Result]) -> Result | None:
+    def cost(result: Result) -> float:
+        return math.inf if result.usd is None else result.usd
 
-    if not results[0].run:
-        finish(results[0], as_json)
-    print_many(status, results, **more) if as_json else show_batch(results, more.get("keep"))
-    sys.exit(status.exit_code)
+    verified = [result for result in results if result.status is Status.VERIFIED]
+    return min(verified, key=cost, default=None)
 
 
 @app.command()
-@o.with_flags(*o.EVERY_KEY)
+@with_flags(*EVERY_KEY)
 def check(
-    flags: o.Flags,
-    plans: o.PlanFiles,
+    flags: Flags,
+    plans: options.PlanFiles,
     static: Annotated[bool, typer.Option("--static", help="Lint only: call no model.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    trust: o.Trust = False,
-    as_json: o.Json = False,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
 ) -> None:
     """Lint plans, and have the executor read them cold. Nothing is written."""
     from planexec import api
-    from planexec.ui import tables
+    from planexec.ui.plan_checks import show_plan_checks
 
     if static:
         results = api.lint(plans, strict=strict, **flags)
     else:
-        with _watched(flags, trust, many=len(plans) > 1) as options:
-            results = api.check_all(plans, strict=strict, **options)
-    if len(results) == 1 and not (static and results[0].status is not Status.INVALID):
+        with _live_view(flags, trust, many=len(plans) > 1) as api_options:
+            results = api.check_all(plans, strict=strict, **api_options)
+
+    status = batch_status(results)
+    is_single = len(results) == 1
+    if is_single and (not static or status is Status.INVALID):
         finish(results[0], as_json)
-    if as_json:
-        print_json(results[0]) if len(results) == 1 else print_many(worst(results), results)
+    if not as_json:
+        show_plan_checks(results)
+    elif is_single:
+        print_json(results[0])
     else:
-        tables.show_checks(results)
-    sys.exit(worst(results).exit_code)
+        print_batch(status, results)
+    sys.exit(status.exit_code)
 
 
 @app.command()
-@o.with_flags("preset", "plan", "exec", "via")
+@with_flags("preset", "plan", "exec", "via")
 def quote(
-    flags: o.Flags,
-    plan: o.PlanFile,
+    flags: Flags,
+    plan: options.PlanFile,
     context: Annotated[str, typer.Option(metavar="TOKENS", help="The planner's context, such as 80000 or 80k.")],
     cold: Annotated[bool, typer.Option("--cold", help="The planner's cache has expired.")] = False,
-    as_json: o.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Price stay, switch and handoff side by side. Calls no model."""
     from planexec.config.load import load
@@ -182,33 +188,40 @@ def quote(
     from planexec.ui.console import out
     from planexec.ui.quote import show_quote
 
-    config, read, tokens = load(Path.cwd(), flags), document.load(plan), parse_tokens(context)
+    config = load(Path.cwd(), flags)
+    plan_document = document.load(plan)
+    context_tokens = parse_tokens(context)
+
+    # Slow to import, so bad input is refused first.
     from planexec.workflow.quoting import quote_alone
 
-    quoted = quote_alone(config, read, tokens, cache_warm=not cold)
-    print_ok(estimate=True, quote=quoted) if as_json else show_quote(out, quoted)
+    quoted = quote_alone(config, plan_document, context_tokens, cache_warm=not cold)
+    if as_json:
+        print_ok(estimate=True, quote=quoted)
+    else:
+        show_quote(out, quoted)
 
 
 @app.command()
-@o.with_flags(*(key for key in o.EVERY_KEY if key not in ("preset", "plans_dir")))
+@with_flags(*every_key_except("preset", "plans_dir"))
 def resume(
-    flags: o.Flags,
-    run: o.RunId = None,
+    flags: Flags,
+    run: options.RunId = None,
     answer: Annotated[str | None, typer.Option(metavar="TEXT", help="The answer to the executor's question.")] = None,
-    yes: o.Yes = False,
-    trust: o.Trust = False,
-    as_json: o.Json = False,
+    yes: options.Yes = False,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
 ) -> None:
     """Carry on from the last finished phase. Flags replace the run's frozen settings."""
     from planexec import api
 
-    with _watched(flags, trust) as options:
-        result = api.resume(run, answer=answer, yes=yes, **options)
+    with _live_view(flags, trust) as api_options:
+        result = api.resume(run, answer=answer, yes=yes, **api_options)
     finish(result, as_json)
 
 
 @app.command()
-def demo(as_json: o.Json = False) -> None:
+def demo(as_json: options.Json = False) -> None:
     """Watch a scripted run on a throw-away repository, for free."""
     from planexec.testing.demo import run_demo
 

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import typer
 
-from planexec.cli import options as o
-from planexec.cli.exits import print_json, print_ok
+from planexec.cli import options
+from planexec.cli.flags import EVERY_KEY, Flags, with_flags
+from planexec.cli.json_output import print_json, print_ok
 
 app = typer.Typer()
 
 
 @app.command()
-def init(as_json: o.Json = False) -> None:
+def init(as_json: options.Json = False) -> None:
     """Add planexec's configuration to this project."""
     from planexec.config.editing import initialise
     from planexec.config.load import load
@@ -23,43 +24,58 @@ def init(as_json: o.Json = False) -> None:
     if added:
         config = load(path.parent)
         trust.remember(config.project, trust.config_items(config))  # nobody need be asked about what they just wrote
+
     if as_json:
         print_ok(file=str(path), added=added)
-    elif added:
-        say(out, f"Added to {path.name}:\n\n{added}")
-        say(out, 'Next: planexec run "<task>"' if "verify" in added else "No test command was found: add `verify`.")
-    else:
+        return
+    if not added:
         say(out, f"{path} already configures planexec. `planexec presets` shows it.")
+        return
+    say(out, f"Added to {path.name}:\n\n{added}")
+    if "verify" in added:
+        say(out, 'Next: planexec run "<task>"')
+    else:
+        say(out, "No test command was found: add `verify`.")
 
 
 @app.command()
-@o.with_flags(*o.EVERY_KEY)
-def presets(flags: o.Flags, as_json: o.Json = False) -> None:
+@with_flags(*EVERY_KEY)
+def presets(flags: Flags, as_json: options.Json = False) -> None:
     """Show the resolved configuration, and where each value is from."""
     import msgspec
 
     from planexec.config.load import load
-    from planexec.ui.tables import show_presets
+    from planexec.ui.setup import PresetEntry, SettingEntry, show_presets
 
     config = load(Path.cwd(), flags)
-    values = {
-        key: {"value": value, "source": config.sources[key].source if key in config.sources else "default"}
-        for key, value in msgspec.to_builtins(config.settings).items()
-    }
-    known = {name: {"values": layer.table, "source": layer.source} for name, layer in config.presets.items()}
-    print_ok(settings=values, presets=known) if as_json else show_presets(values, known, config.project.workdir)
+    settings = {}
+    for key, value in msgspec.to_builtins(config.settings).items():
+        layer = config.sources.get(key)
+        source = layer.source if layer else "default"
+        settings[key] = SettingEntry(value=value, source=source)
+    known = {name: PresetEntry(values=layer.table, source=layer.source) for name, layer in config.presets.items()}
+
+    if as_json:
+        print_ok(settings=settings, presets=known)
+    else:
+        show_presets(settings, known, config.project.workdir)
 
 
 @app.command()
-@o.with_flags("preset", "plan", "exec", "scout")
-def doctor(flags: o.Flags, trust: o.Trust = False, as_json: o.Json = False) -> None:
+@with_flags("preset", "plan", "exec", "scout")
+def doctor(flags: Flags, trust: options.Trust = False, as_json: options.Json = False) -> None:
     """Check the set-up. Spends nothing."""
     from planexec.config.load import load
-    from planexec.ui.tables import show_diagnosis
+    from planexec.ui.setup import show_diagnosis
 
     config = load(Path.cwd(), flags)
+
+    # Slow to import, so a broken configuration is refused first.
     from planexec.workflow.doctor import diagnose
 
     diagnosis = diagnose(config, trusted=trust)
-    print_json(diagnosis) if as_json else show_diagnosis(diagnosis.findings)
+    if as_json:
+        print_json(diagnosis)
+    else:
+        show_diagnosis(diagnosis.findings)
     sys.exit(diagnosis.status.exit_code)

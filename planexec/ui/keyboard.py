@@ -11,34 +11,27 @@ from pathlib import Path
 import anyio
 
 from planexec.errors import RESUME, Status, Stop
-from planexec.ui.console import err, say, text
+from planexec.ui.console import err, text
+from planexec.ui.messages import show_warning
 
-_END_OF_INPUT = (b"", b"\x04")
-
-
-async def _read() -> bytes:
-    await anyio.wait_readable(sys.stdin.fileno())
-    with suppress(OSError):
-        if (data := os.read(sys.stdin.fileno(), 4096)) not in _END_OF_INPUT:
-            return data
-    raise Stop(Status.INTERRUPTED, "The input was closed.", RESUME)
+_CTRL_D = b"\x04"
 
 
 async def choose(*labels: str) -> str:
-    """One key: the first letter of a label. There is no default, so that a stray Enter approves nothing."""
+    """Wait for the first letter of a label, and return it. There is no default: a stray Enter approves nothing."""
     keys = [label[0] for label in labels]
-    saved = termios.tcgetattr(sys.stdin)
+    saved_mode = termios.tcgetattr(sys.stdin)
     try:
         tty.setcbreak(sys.stdin)  # which also discards whatever was typed ahead
-        parts = (part for label in labels for part in ((f"[{label[0]}]", "bold cyan"), f"{label[1:]}  "))
-        err.print(text(*parts), end="", soft_wrap=True)
-        while (key := (await _read()).decode(errors="replace").strip().lower()) not in keys:
-            pass
+        _show_choices(labels)
+        key = await _read_key()
+        while key not in keys:
+            key = await _read_key()
         err.print(key, end="")
         return key
     finally:
         with suppress(termios.error, OSError):
-            termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved)
+            termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved_mode)
             err.print()
 
 
@@ -51,13 +44,33 @@ async def read_line(prompt: str) -> str:
 
 
 async def edit(path: Path) -> None:
+    """Open a file in the user's editor, and wait until it is closed."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    done = await anyio.run_process(
-        f"{editor} {shlex.quote(str(path))}", stdin=sys.stdin, stdout=sys.stderr, stderr=None, check=False
-    )
+    command = f"{editor} {shlex.quote(str(path))}"
+    done = await anyio.run_process(command, stdin=sys.stdin, stdout=sys.stderr, stderr=None, check=False)
     if done.returncode:
-        say(
-            err,
-            ("warning", "yellow"),
-            f": {editor} exited with {done.returncode}. Set $EDITOR, or edit {path} yourself.",
-        )
+        show_warning(err, f"{editor} exited with {done.returncode}. Set $EDITOR, or edit {path} yourself.")
+
+
+def _show_choices(labels: tuple[str, ...]) -> None:
+    menu = text()
+    for label in labels:
+        key = (f"[{label[0]}]", "bold cyan")
+        menu += text(key, f"{label[1:]}  ")
+    err.print(menu, end="", soft_wrap=True)
+
+
+async def _read_key() -> str:
+    typed = await _read()
+    return typed.decode(errors="replace").strip().lower()
+
+
+async def _read() -> bytes:
+    await anyio.wait_readable(sys.stdin.fileno())
+    try:
+        typed = os.read(sys.stdin.fileno(), 4096)
+    except OSError:  # the terminal is gone
+        typed = b""
+    if not typed or typed == _CTRL_D:
+        raise Stop(Status.INTERRUPTED, "The input was closed.", RESUME)
+    return typed

@@ -1,31 +1,58 @@
-"""The quote, side by side."""
+"""The estimated cost of each route, side by side."""
 
 from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.results import Estimate, Quote
-from planexec.ui.console import say, table
+from planexec.ui.console import Part, say
+from planexec.ui.table import Column, show_table
+
+_COLUMNS = (
+    Column("  route"),  # indented past the marker of the chosen one
+    Column("one-off", align="right"),
+    Column("execution", align="right"),
+    Column("pays back"),
+)
 
 
 def show_quote(console: Console, quote: Quote) -> None:
     cache = "warm" if quote.cache_warm else "cold"
     basis = f" for about {quote.requests} requests, from {quote.context_tokens:,} tokens of context (cache {cache})"
     say(console, ("Estimate", "bold"), basis)
+    rows = [_row(estimate, quote) for estimate in quote.estimates]
+    show_table(console, _COLUMNS, rows)
+    say(console, describe_route(quote))
 
-    def row(estimate: Estimate) -> list[tuple[str, str]]:
-        is_chosen = estimate.route == quote.route
-        cells = [f"{'›' if is_chosen else ' '} {estimate.route}", dollars(estimate.one_off_usd)]
-        cells += [dollars(estimate.total_usd), _payback(estimate, quote)]
-        return [(cell, "bold" if is_chosen else "") for cell in cells]
 
-    table(console, "  route|>one-off|>execution|pays back", map(row, quote.estimates))
-    say(console, f"Route: {quote.route} ({quote.reason}).")
+def describe_route(quote: Quote) -> str:
+    return f"Route: {quote.route} ({quote.reason})."
+
+
+def _row(estimate: Estimate, quote: Quote) -> list[Part]:
+    marker = " "
+    style = ""
+    if estimate.route == quote.route:
+        marker = "›"
+        style = "bold"
+    cells = [
+        f"{marker} {estimate.route}",
+        dollars(estimate.one_off_usd),
+        dollars(estimate.total_usd),
+        _payback(estimate, quote),
+    ]
+    return [(cell, style) for cell in cells]
 
 
 def _payback(estimate: Estimate, quote: Quote) -> str:
+    """Say when a route becomes cheaper than staying on the planner."""
     if not estimate.fits:
         return "does not fit the window"
-    if estimate.route == "stay" or None in (estimate.total_usd, quote.of("stay").total_usd):
+    if estimate.route == "stay":
         return ""
-    after = estimate.pays_back_after
-    return "never" if after is None else "at once" if after == 1 else f"after {after} requests"
+    if estimate.total_usd is None or quote.of("stay").total_usd is None:
+        return ""
+    if estimate.pays_back_after is None:
+        return "never"
+    if estimate.pays_back_after == 1:
+        return "at once"
+    return f"after {estimate.pays_back_after} requests"

@@ -1,112 +1,204 @@
 """The receipt: how a run ended, who did what, and what it cost."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.errors import Status
-from planexec.results import SUBSCRIPTION, Check, Result
-from planexec.ui import console as ui
+from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage
+from planexec.ui.console import say
+from planexec.ui.formats import duration, first_line, one_line, plural, short_model, token_count
+from planexec.ui.messages import check_outcome, show_finding, show_question, styled_status
+from planexec.ui.table import Column, show_table
 
-PHASE_HEADERS = "phase|~model|>req|>in|>out|>cached|>re-cached|>USD|>time"
-_MOST_LISTED = 12
-_SPEAKERS = {"main": "", "subagent": " agents", "side": " side"}
+PHASE_COLUMNS = (
+    Column("phase"),
+    Column("model", wraps=True),
+    Column("req", align="right"),
+    Column("in", align="right"),
+    Column("out", align="right"),
+    Column("cached", align="right"),
+    Column("re-cached", align="right"),
+    Column("USD", align="right"),
+    Column("time", align="right"),
+)
+_SPEAKER_LABELS = {"main": "", "subagent": " agents", "side": " side"}
+_MOST_FILES_LISTED = 12
+_CHECK_OUTPUT_LINES = 15
+_SMALLEST_SAVING_USD = 0.0001
 
-
-def headline(result: Result) -> str:
-    changed = f"{ui.plural(len(result.changed), 'file')} changed"
-    match result.status:
-        case Status.VERIFIED:
-            return f"{changed}, and {'the' if len(result.checks) == 1 else 'every'} check passed."
-        case Status.UNVERIFIED:
-            return f"{changed}, but nothing checked the result. Try `planexec resume --verify COMMAND`."
-        case Status.PLANNED:
-            return f"Execute it with `planexec resume {result.run}`, or anywhere with `planexec handoff {result.plan}`."
-        case Status.NOTHING_TO_DO:
-            return ui.one_line(result.summary, 500) or "Nothing ran."
-        case Status.OK:
-            return "The plan passed."
-    return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
-
-
-def phase_rows(result: Result) -> Iterator[list[str]]:
-    for phase in result.phases:
-        if not phase.usage:
-            yield [phase.phase, *[""] * 7, ui.duration(phase.seconds)]
-        for index, line in enumerate(phase.usage):
-            tokens = line.tokens
-            yield [
-                _SPEAKERS[line.speaker] if index else phase.phase,
-                ui.short(line.model),
-                str(line.requests or ""),
-                ui.count(tokens.prompt),
-                ui.count(tokens.output),
-                f"{tokens.cache_read / tokens.prompt:.0%}" if tokens.prompt else "",
-                ui.count(line.recached) if line.recached else "",
-                dollars(line.usd),
-                "" if index else ui.duration(phase.seconds),
-            ]
-    yield ["total", *[""] * 6, dollars(result.usd), ui.duration(result.seconds)]
+Fact = tuple[str, str]
+"""A label and its text."""
 
 
-def facts(result: Result) -> Iterator[tuple[str, str]]:
-    """Everything else on the receipt, as labelled lines."""
-    if result.plan:
-        yield "Plan", result.plan + (f" (by {result.via})" if result.via else "")
-    if result.steps and result.steps_done:
-        yield "Steps", f"{len(result.steps_done)} of {len(result.steps)} reported done"
-    if result.changed:
-        yield "Changed", _listed(result.changed) + (" (undone)" if result.undone else "")
-    if result.unplanned:
-        yield "Unplanned", _listed(result.unplanned)
-    for path in result.untouched[:_MOST_LISTED]:
-        yield "Untouched", f"{path} (not needed: {result.excused[path]})" if path in result.excused else path
-    yield from (("Check", f"{check.command}: {verdict(check)}") for check in result.checks)
-    for number, attempt in enumerate(result.attempts if len(result.attempts) > 1 else (), 1):
-        problems = " ".join(problem.partition("\n")[0] for problem in attempt.problems)
-        yield f"Try {number}", f"{ui.short(attempt.model)}: {problems or 'accepted'}"
-    yield from (("Denied", ui.one_line(call)) for call in result.denials[:_MOST_LISTED])
-    if result.branch:
-        yield "Branch", result.branch
-    yield from _money(result)
+class PhaseRow(NamedTuple):
+    """The cells under `PHASE_COLUMNS`."""
 
-
-def _money(result: Result) -> Iterator[tuple[str, str]]:
-    if result.attempts and result.forecast_usd is not None:
-        yield "Forecast", f"{dollars(result.forecast_usd)} for execution, which cost {dollars(result.execution_usd)}"
-    alone, usd = result.planner_alone_usd, result.usd
-    if result.attempts and alone and usd is not None and abs(alone - usd) >= 0.0001:
-        outcome = f"the split {'saved' if alone > usd else 'lost'} {dollars(abs(alone - usd))}"
-        yield "Estimate", f"{dollars(alone)} for the same tokens on the planner alone: {outcome}"
-    if result.payer == SUBSCRIPTION:
-        yield "Paid by", "your subscription; dollars are list-price equivalents"
-
-
-def verdict(check: Check) -> str:
-    if check.passed:
-        return "passed"
-    failure = "timed out" if check.exit_code is None else f"failed (exit {check.exit_code})"
-    return failure + (", as it did before the run" if check.preexisting else "")
-
-
-def _listed(paths: Sequence[str]) -> str:
-    more = len(paths) - _MOST_LISTED
-    return ", ".join(paths[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    label: str
+    model: str = ""
+    requests: str = ""
+    tokens_in: str = ""
+    tokens_out: str = ""
+    cached: str = ""
+    recached: str = ""
+    usd: str = ""
+    time: str = ""
 
 
 def show_receipt(console: Console, result: Result) -> None:
     if any(phase.usage for phase in result.phases):
         console.print()
-        ui.table(console, PHASE_HEADERS, phase_rows(result))
+        show_table(console, PHASE_COLUMNS, phase_rows(result))
+
     console.print()
-    for label, value in (("Run", result.run or ""), *facts(result)):
-        ui.say(console, (f"{label:<10}", "dim"), value)
-    for found in result.findings:
-        ui.finding(console, found, result.plan or "" if found.line else "")
+    run_id = ("Run", result.run or "")
+    for label, value in [run_id, *facts(result)]:
+        say(console, (f"{label:<10}", "dim"), value)
+
+    for finding in result.findings:
+        file = result.plan if finding.line else None
+        show_finding(console, finding, file)
     for check in result.checks:
-        if not check.passed and check.output.strip():
-            ui.say(console, ("\n" + "\n".join(check.output.splitlines()[-15:]), "dim"))
-    for asked in result.questions:
-        ui.question(console, asked)
-    ui.say(console, "\n", ui.status(result.status), f": {headline(result)}")
+        _show_failure_output(console, check)
+    for question in result.questions:
+        show_question(console, question)
+    say(console, "\n", styled_status(result.status), f": {headline(result)}")
+
+
+def _show_failure_output(console: Console, check: Check) -> None:
+    if check.passed or not check.output.strip():
+        return
+    last_lines = check.output.splitlines()[-_CHECK_OUTPUT_LINES:]
+    say(console, ("\n" + "\n".join(last_lines), "dim"))
+
+
+def headline(result: Result) -> str:
+    """Return the sentence that follows the status: what happened, or what to do next."""
+    changed = f"{plural(len(result.changed), 'file')} changed"
+    match result.status:
+        case Status.VERIFIED if len(result.checks) == 1:
+            return f"{changed}, and the check passed."
+        case Status.VERIFIED:
+            return f"{changed}, and every check passed."
+        case Status.UNVERIFIED:
+            return f"{changed}, but nothing checked the result. Try `planexec resume --verify COMMAND`."
+        case Status.PLANNED:
+            return f"Execute it with `planexec resume {result.run}`, or anywhere with `planexec handoff {result.plan}`."
+        case Status.NOTHING_TO_DO:
+            return one_line(result.summary, 500) or "Nothing ran."
+        case Status.OK:
+            return "The plan passed."
+    return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
+
+
+def phase_rows(result: Result) -> list[PhaseRow]:
+    """Return a row for each model in each phase, and one for the total."""
+    rows = []
+    for phase in result.phases:
+        rows.extend(_rows_of_phase(phase))
+    rows.append(PhaseRow("total", usd=dollars(result.usd), time=duration(result.seconds)))
+    return rows
+
+
+def _rows_of_phase(phase: Phase) -> list[PhaseRow]:
+    time = duration(phase.seconds)
+    if not phase.usage:
+        return [PhaseRow(phase.phase, time=time)]
+    rows = [_usage_row(phase.phase, phase.usage[0], time)]
+    for usage in phase.usage[1:]:
+        rows.append(_usage_row(_SPEAKER_LABELS[usage.speaker], usage))
+    return rows
+
+
+def _usage_row(label: str, usage: Usage, time: str = "") -> PhaseRow:
+    tokens = usage.tokens
+    cached = ""
+    if tokens.prompt:
+        cached = f"{tokens.cache_read / tokens.prompt:.0%}"
+    return PhaseRow(
+        label,
+        model=short_model(usage.model),
+        requests=str(usage.requests or ""),
+        tokens_in=token_count(tokens.prompt),
+        tokens_out=token_count(tokens.output),
+        cached=cached,
+        recached=token_count(usage.recached) if usage.recached else "",
+        usd=dollars(usage.usd),
+        time=time,
+    )
+
+
+def facts(result: Result) -> Iterator[Fact]:
+    """Yield the labelled lines under the table."""
+    yield from _plan_facts(result)
+    yield from _file_facts(result)
+    for check in result.checks:
+        yield "Check", f"{check.command}: {check_outcome(check)}"
+    yield from _attempt_facts(result)
+    for call in result.denials:
+        yield "Denied", one_line(call)
+    if result.branch:
+        yield "Branch", result.branch
+    if result.attempts:
+        yield from _cost_facts(result)
+    if result.payer == SUBSCRIPTION:
+        yield "Paid by", "your subscription; dollars are list-price equivalents"
+
+
+def _plan_facts(result: Result) -> Iterator[Fact]:
+    if result.plan and result.via:
+        yield "Plan", f"{result.plan} (by {result.via})"
+    elif result.plan:
+        yield "Plan", result.plan
+    if result.steps and result.steps_done:
+        yield "Steps", f"{len(result.steps_done)} of {len(result.steps)} reported done"
+
+
+def _file_facts(result: Result) -> Iterator[Fact]:
+    if result.changed:
+        changed = _list_files(result.changed)
+        if result.undone:
+            changed += " (undone)"
+        yield "Changed", changed
+    if result.unplanned:
+        yield "Unplanned", _list_files(result.unplanned)
+
+    for path in result.untouched[:_MOST_FILES_LISTED]:
+        if path in result.excused:
+            yield "Untouched", f"{path} (not needed: {result.excused[path]})"
+        else:
+            yield "Untouched", path
+    unlisted = result.untouched[_MOST_FILES_LISTED:]
+    if unlisted:
+        yield "Untouched", f"and {len(unlisted)} more"
+
+
+def _list_files(paths: Sequence[str]) -> str:
+    listed = ", ".join(paths[:_MOST_FILES_LISTED])
+    unlisted = paths[_MOST_FILES_LISTED:]
+    if unlisted:
+        return f"{listed} and {len(unlisted)} more"
+    return listed
+
+
+def _attempt_facts(result: Result) -> Iterator[Fact]:
+    if len(result.attempts) < 2:  # the headline tells how a single attempt went
+        return
+    for number, attempt in enumerate(result.attempts, 1):
+        problems = " ".join(first_line(problem) for problem in attempt.problems)
+        yield f"Try {number}", f"{short_model(attempt.model)}: {problems or 'accepted'}"
+
+
+def _cost_facts(result: Result) -> Iterator[Fact]:
+    if result.forecast_usd is not None:
+        yield "Forecast", f"{dollars(result.forecast_usd)} for execution, which cost {dollars(result.execution_usd)}"
+
+    if not result.planner_alone_usd or result.usd is None:
+        return
+    saving = result.planner_alone_usd - result.usd
+    if abs(saving) >= _SMALLEST_SAVING_USD:
+        verb = "saved" if saving > 0 else "lost"
+        alone = f"{dollars(result.planner_alone_usd)} for the same tokens on the planner alone"
+        yield "Estimate", f"{alone}: the split {verb} {dollars(abs(saving))}"

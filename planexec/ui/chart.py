@@ -1,0 +1,166 @@
+"""The coordinates for the page's two charts, which share a time axis: tokens in each request, and cost so far."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from planexec import events
+from planexec.cost.money import dollars
+from planexec.cost.prices import Prices
+from planexec.ui.formats import duration, token_count
+
+_WIDTH = 760
+_HEIGHT = 150
+_COLOURS = 6  # the classes c0 to c5 in run.html
+_HEADROOM = 1.1
+_SHORTEST_SPAN = 0.001
+
+
+class Point(NamedTuple):
+    x: float
+    context_y: float | None
+    """None for spending that belongs to no single request."""
+    cost_y: float
+    colour: int
+    subagent: bool
+    label: str
+
+
+class Line(NamedTuple):
+    """A labelled dashed line across a chart."""
+
+    position: float
+    label: str
+
+
+class Chart(NamedTuple):
+    points: list[Point]
+    marks: list[Line]
+    """Vertical: where another model took over."""
+    steps: list[Line]
+    """Horizontal: the context sizes at which a price goes up."""
+    legend: list[tuple[str, int]]
+    most_tokens: str
+    total: str
+    span: str
+    width: int = _WIDTH
+    height: int = _HEIGHT
+
+
+class _Scale(NamedTuple):
+    start: float
+    seconds: float
+    tokens: float
+    usd: float
+
+    def x(self, at: float) -> float:
+        share = (at - self.start) / self.seconds
+        share = min(1.0, max(0.0, share))
+        return round(share * _WIDTH, 1)
+
+    def tokens_y(self, tokens: int) -> float:
+        return _y(tokens / self.tokens)
+
+    def cost_y(self, usd: float) -> float:
+        return _y(usd / (self.usd or 1))
+
+
+def _y(share: float) -> float:
+    return round(_HEIGHT * (1 - share), 1)
+
+
+def build_chart(journal: Iterable[events.Event], prices: Prices) -> Chart | None:
+    """Lay out a run's spending. Return None if it made no request."""
+    timeline = _without_pauses(journal)
+    spending = [event for event in timeline if isinstance(event, events.Spent)]
+    if not spending:
+        return None
+
+    price_steps = _price_steps(spending, prices)
+    scale = _fit_scale(spending, price_steps)
+    colours = _assign_colours(spending)
+    return Chart(
+        points=_points(spending, scale, colours),
+        marks=_marks(timeline, scale),
+        steps=[Line(scale.tokens_y(tokens), f"price step, {token_count(tokens)}") for tokens in price_steps],
+        legend=list(colours.items()),
+        most_tokens=token_count(round(scale.tokens)),
+        total=dollars(scale.usd),
+        span=duration(scale.seconds),
+    )
+
+
+def _without_pauses(journal: Iterable[events.Event]) -> list[events.Event]:
+    """Move events earlier by however long the run had been stopped, which may be days."""
+    timeline = []
+    paused = 0.0
+    previous = None
+    for event in journal:
+        follows_a_stop = isinstance(event, events.Resumed) or isinstance(previous, events.Ended)
+        if previous and follows_a_stop:
+            paused += event.at - previous.at
+        timeline.append(replace(event, at=event.at - paused))
+        previous = event
+    return timeline
+
+
+def _price_steps(spending: Sequence[events.Spent], prices: Prices) -> list[int]:
+    """Return the context sizes at which any of the run's models gets dearer."""
+    steps: set[int] = set()
+    for model in {spent.named for spent in spending}:
+        rates = prices.rates(model)
+        if rates:
+            steps.update(tier.start for tier in rates.tiers[1:])
+    return sorted(steps)
+
+
+def _fit_scale(spending: Sequence[events.Spent], price_steps: Sequence[int]) -> _Scale:
+    start = spending[0].at
+    end = spending[-1].at
+    prompts = [spent.tokens.prompt for spent in spending if spent.requests]
+    most_tokens = max([1, *price_steps, *prompts])
+    return _Scale(
+        start=start,
+        seconds=max(end - start, _SHORTEST_SPAN),
+        tokens=most_tokens * _HEADROOM,
+        usd=sum(spent.usd or 0.0 for spent in spending),
+    )
+
+
+def _assign_colours(spending: Sequence[events.Spent]) -> dict[str, int]:
+    colours: dict[str, int] = {}
+    for spent in spending:
+        if spent.model not in colours:
+            colours[spent.model] = len(colours) % _COLOURS
+    return colours
+
+
+def _points(spending: Sequence[events.Spent], scale: _Scale, colours: dict[str, int]) -> list[Point]:
+    points = []
+    usd_so_far = 0.0
+    for spent in spending:
+        usd_so_far += spent.usd or 0.0
+        point = Point(
+            x=scale.x(spent.at),
+            context_y=scale.tokens_y(spent.tokens.prompt) if spent.requests else None,
+            cost_y=scale.cost_y(usd_so_far),
+            colour=colours[spent.model],
+            subagent=spent.speaker != "main",
+            label=f"{spent.phase}: {spent.model}, {spent.tokens.prompt:,} tokens, {dollars(spent.usd)}",
+        )
+        points.append(point)
+    return points
+
+
+def _marks(timeline: Sequence[events.Event], scale: _Scale) -> list[Line]:
+    marks = []
+    for event in timeline:
+        match event:
+            case events.Switched():
+                marks.append(Line(scale.x(event.at), "switch"))
+            case events.PhaseBegan(phase="check"):
+                marks.append(Line(scale.x(event.at), "handoff"))
+            case events.Escalated():
+                marks.append(Line(scale.x(event.at), "escalation"))
+    return marks

@@ -1,0 +1,55 @@
+"""Numbers, durations and names as short strings for people."""
+
+import re
+
+REPLACEMENT = "\ufffd"
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+
+
+def replace_surrogates(value: str) -> str:
+    """Make a string encodable. `os.fsdecode` gives a lone surrogate for each byte of a file name that is not UTF-8."""
+    return _SURROGATES.sub(REPLACEMENT, value)
+
+
+def one_line(value: str, width: int = 200) -> str:
+    """Collapse all white space, and cut the result to `width` characters."""
+    flat = " ".join(value.split())
+    if len(flat) <= width:
+        return flat
+    return flat[: width - 1] + "…"
+
+
+def first_line(value: str) -> str:
+    return value.partition("\n")[0]
+
+
+def token_count(tokens: int) -> str:
+    """Format a count as `950`, `12.3k` or `1.20M`."""
+    if tokens < 1000:
+        return str(tokens)
+    if tokens < 999_950:  # anything more would round to "1000.0k"
+        return f"{tokens / 1e3:.1f}k"
+    return f"{tokens / 1e6:.2f}M"
+
+
+def duration(seconds: float) -> str:
+    """Format a time as `4.2s` or `3m07s`."""
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m{rest:02}s"
+
+
+def short_model(model: str) -> str:
+    return model.removeprefix("claude-")
+
+
+def model_pair(first: str | None, second: str | None) -> str:
+    """Join two models with an arrow, leaving out any that is missing."""
+    return " → ".join(short_model(model) for model in (first, second) if model)
+
+
+def plural(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number} {noun}s"

@@ -1,0 +1,85 @@
+"""Reports on past runs: `runs` and `stats`."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from planexec.cost.money import dollars
+from planexec.errors import Status
+from planexec.results import Result
+from planexec.ui.console import Part, out, say
+from planexec.ui.formats import model_pair, plural
+from planexec.ui.messages import styled_status
+from planexec.ui.table import Column, show_table
+
+if TYPE_CHECKING:
+    from planexec.store.runs import RunFolder
+    from planexec.store.statistics import PairStats
+
+_RUN_COLUMNS = (
+    Column("run"),
+    Column("status"),
+    Column("USD", align="right"),
+    Column("models", wraps=True),
+)
+_STATS_COLUMNS = (
+    Column("models", wraps=True),
+    Column("via"),
+    Column("runs", align="right"),
+    Column("1st try", align="right"),
+    Column("escalated", align="right"),
+    Column("$/verified", align="right"),
+    Column("forecast", align="right"),
+)
+
+
+def show_runs(listed: Sequence[tuple["RunFolder", Result]], total: int) -> None:
+    if not listed:
+        say(out, 'No runs yet. Start one with `planexec run "<task>"`.')
+        return
+    rows = [_run_row(folder, result) for folder, result in listed]
+    show_table(out, _RUN_COLUMNS, rows)
+    unlisted = total - len(listed)
+    if unlisted > 0:
+        say(out, (f"{unlisted} more: --limit 0 lists them all.", "dim"))
+
+
+def _run_row(folder: "RunFolder", result: Result) -> list[Part]:
+    # A journal with no end reads as interrupted, so only the lock can tell that the run is still going.
+    if result.status is Status.INTERRUPTED and folder.is_running():
+        status: Part = ("running", "cyan")
+    elif result.undone:
+        status = ("undone", "dim")
+    else:
+        status = styled_status(result.status)
+    return [folder.id, status, dollars(result.usd), model_pair(result.planner, result.executor)]
+
+
+def show_pruned(removed: Sequence[str], kept: Mapping[str, str]) -> None:
+    say(out, f"Removed {plural(len(removed), 'run')}.")
+    for run, reason in kept.items():
+        say(out, f"Kept {run}: {reason}.")
+
+
+def show_stats(pairs: Sequence["PairStats"]) -> None:
+    if not pairs:
+        say(out, "No run has reached execution yet.")
+        return
+    show_table(out, _STATS_COLUMNS, map(_stats_row, pairs))
+
+
+def _stats_row(pair: "PairStats") -> list[str]:
+    cost = "-"
+    if pair.verified:
+        cost = dollars(pair.usd_per_verified)
+    forecast_error = "-"
+    if pair.forecast_error is not None:
+        forecast_error = f"±{pair.forecast_error:.0%}"
+    return [
+        model_pair(pair.planner, pair.executor),
+        pair.via,
+        str(pair.runs),
+        f"{pair.first_try:.0%}",
+        str(pair.escalations),
+        cost,
+        forecast_error,
+    ]

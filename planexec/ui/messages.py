@@ -1,0 +1,54 @@
+"""Statuses, findings, questions and checks, worded the same wherever they appear."""
+
+from rich.console import Console
+
+from planexec.errors import Status
+from planexec.results import Check, Finding, Question
+from planexec.ui.console import Part, say
+
+_LEVEL_STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
+
+
+def styled_status(status: Status) -> Part:
+    if status in (Status.UNVERIFIED, Status.INTERRUPTED):
+        return status, "bold yellow"
+    if status.exit_code:
+        return status, "bold red"
+    return status, "bold green"
+
+
+def check_outcome(check: Check) -> str:
+    """Say whether a check passed or how it failed."""
+    if check.passed:
+        return "passed"
+    failure = "timed out" if check.exit_code is None else f"failed (exit {check.exit_code})"
+    if check.preexisting:
+        return f"{failure}, as it did before the run"
+    return failure
+
+
+def show_finding(console: Console, finding: Finding, file: str | None = None) -> None:
+    """Print a finding as compilers do: `plan.md:3: warning: ...`."""
+    location = file or ""
+    if finding.line:
+        location += f":{finding.line}"
+    if location:
+        location += ": "
+    level = (finding.level, _LEVEL_STYLES[finding.level])
+    say(console, location, level, f": {finding.message}")
+
+
+def show_question(console: Console, question: Question) -> None:
+    label = ""
+    if question.step[:1].isdigit():
+        label = f"Step {question.step}: "
+    elif question.step:
+        label = f"{question.step}: "
+    options = ""
+    if question.options:
+        options = f" ({' / '.join(question.options)})"
+    say(console, ("? ", "yellow"), (label, "bold"), question.question, options)
+
+
+def show_warning(console: Console, message: str) -> None:
+    say(console, ("warning", "yellow"), f": {message}")

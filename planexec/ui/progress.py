@@ -1,0 +1,77 @@
+"""What the live view knows about a run, gathered from its events."""
+
+import time
+from dataclasses import dataclass, field
+
+from planexec import events
+from planexec.results import add_usd
+from planexec.ui.formats import one_line
+
+_ID_TIMESTAMP_LENGTH = len("20250131-235959-")
+
+
+@dataclass
+class RunProgress:
+    run: str
+    is_first: bool
+    """Whether it was the first of its batch to be heard from."""
+    began: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+    phase: str = "waiting"
+    model: str = ""
+    activity: str = ""
+    tokens: int = 0
+    usd: float | None = 0.0
+    steps: tuple[str, ...] = ()
+    steps_done: set[int] = field(default_factory=set)
+    started: events.Started | None = None
+    has_planner: bool = False
+    reached_approval: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.run[_ID_TIMESTAMP_LENGTH:]
+
+    @property
+    def seconds(self) -> float:
+        now = self.ended or time.monotonic()
+        return now - self.began
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Started():
+                self.started = event
+            case events.Resumed():
+                self.usd = event.usd
+            case events.Ready():
+                self.has_planner = event.cast.planner is not None
+            case events.PhaseBegan():
+                self._enter_phase(event.phase, event.model)
+            case events.Spent():
+                self.tokens += event.tokens.prompt + event.tokens.output
+                self.usd = add_usd(self.usd, event.usd)
+            case events.ToolUsed():
+                self.activity = _describe_activity(event)
+            case events.Linted():
+                self.steps = event.steps
+                self.steps_done = set(event.ticked)
+            case events.StepDone():
+                self.steps_done.add(event.number)
+            case events.Ended():
+                self._enter_phase(event.result.status, model=None)
+                self.ended = time.monotonic()
+
+    def _enter_phase(self, phase: str, model: str | None) -> None:
+        self.phase = phase
+        self.model = model or ""
+        self.activity = ""
+        if phase == "approve":
+            self.reached_approval = True
+
+
+def _describe_activity(event: events.ToolUsed) -> str:
+    tool = event.tool.rpartition("__")[2]  # without the `mcp__server__` prefix
+    activity = f"{tool} {one_line(event.detail)}"
+    if event.subagent:
+        return f"↳ {activity}"
+    return activity
