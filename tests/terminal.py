@@ -9,8 +9,10 @@ from world import wait_for
 class Terminal:
     def __init__(self, folder, command, columns=100):
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(folder / "tmux")]
-        line = f"unset COLUMNS LINES; trap : INT; {shlex.join(map(str, command))}; echo exit=$?; sleep 60"
-        self._call("new-session", "-d", "-x", str(columns), "-y", "120", "sh", "-c", line)
+        command_line = shlex.join(str(word) for word in command)
+        # The shell outlives Ctrl-C and the command, so that the exit code and the screen can still be read.
+        script = f"unset COLUMNS LINES; trap : INT; {command_line}; echo exit=$?; sleep 60"
+        self._call("new-session", "-d", "-x", str(columns), "-y", "120", "sh", "-c", script)
 
     def __enter__(self):
         return self
@@ -19,13 +21,16 @@ class Terminal:
         self._call("kill-server")
 
     def _call(self, *words):
-        return subprocess.run([*self._tmux, *words], check=True, capture_output=True, text=True).stdout
+        done = subprocess.run([*self._tmux, *words], check=True, capture_output=True, text=True)
+        return done.stdout
 
     @property
     def screen(self):
+        """Return all that was printed, with wrapped lines joined."""
         return self._call("capture-pane", "-p", "-J", "-S", "-")
 
     def expect(self, text, times=1):
+        """Wait until `text` has been printed so many times."""
         try:
             wait_for(lambda: self.screen.count(text) >= times)
         except AssertionError:
