@@ -9,7 +9,7 @@ MAX_BYTES = 2_000_000
 
 
 def decode(data: bytes, name: str) -> str:
-    """UTF-8 text, without its byte-order mark and with plain line ends."""
+    """Return UTF-8 data as text, without its byte-order mark and with plain line ends. Errors call it `name`."""
     if len(data) > MAX_BYTES:
         raise Invalid(f"{name} is larger than the limit of 2 MB.", "Split it into smaller files.")
     try:
@@ -23,11 +23,26 @@ def decode(data: bytes, name: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """Read a text file, or raise Invalid with the reason why it cannot be read."""
     try:
         with path.open("rb") as file:
             return decode(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.", "Check the path and try again.") from None
+
+
+def read_text_if_present(path: Path) -> str:
+    """Read a text file. A missing one counts as empty."""
+    if not path.is_file():
+        return ""
+    return read_text(path)
+
+
+def with_line_ends_of(old: bytes, text: str) -> bytes:
+    """Encode `text` with the line ends that a file's `old` content uses."""
+    if b"\r\n" in old:
+        text = text.replace("\n", "\r\n")
+    return text.encode()
 
 
 def replace_bytes(path: Path, data: bytes) -> None:
@@ -43,7 +58,9 @@ def replace_bytes(path: Path, data: bytes) -> None:
 
 
 def bundled(folder: str) -> Path:
-    """`templates` or `hooks`: inside the package in a wheel, beside it in a checkout."""
+    """Return the folder `templates` or `hooks`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     installed = package / "_data" / folder
-    return installed if installed.is_dir() else package.parent / folder
+    if installed.is_dir():
+        return installed
+    return package.parent / folder

@@ -16,35 +16,62 @@ from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 0.7
+_PARENT_CHECK_SECONDS = 0.1
+_SIGNAL_EXIT_BASE = 128
+"""A shell reports death by signal N as the exit code 128 + N."""
 
 
 def command_line(stamp: object = "") -> list[str]:
-    """What to put before a command to guard it."""
+    """Return the words to put before a command to guard it."""
     return [sys.executable, "-I", __file__, str(os.getpid()), str(stamp)]
 
 
-def _has_children() -> bool:
+def _supervise(parent: int, stamp: str, command: list[str]) -> int:
+    """Run the command, stop all that it leaves running, and return its exit code."""
+    # Out of the terminal's reach: planexec decides how a Ctrl-C ends a session.
+    with suppress(PermissionError):
+        os.setsid()
+    if sys.platform == "linux":
+        # Daemons and other orphans are then handed to us, not to init, so we can find them.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE,))
+
     try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return False
-    return True
+        _exit_when_terminated_or_orphaned(parent)
+        return _wait_for(child)
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _stop_descendants(child)
+        with suppress(OSError), open(stamp, "w") as file:
+            file.write("\n")
 
 
-def _signal_descendants(child: int, number: int) -> None:
-    import psutil  # most commands leave nothing behind, and never pay for this
+def _exit_when_terminated_or_orphaned(parent: int) -> None:
+    def on_signal(number: int, _frame: object) -> None:
+        if number == signal.SIGTERM or os.getppid() != parent:
+            raise SystemExit(_SIGNAL_EXIT_BASE + signal.SIGTERM)
 
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            process.send_signal(number)
-    with suppress(OSError):
-        os.killpg(child, number)
+    signal.signal(signal.SIGTERM, on_signal)
+    signal.signal(signal.SIGALRM, on_signal)
+    signal.setitimer(signal.ITIMER_REAL, _PARENT_CHECK_SECONDS, _PARENT_CHECK_SECONDS)
 
 
-def _sweep(child: int) -> None:
+def _wait_for(child: int) -> int:
+    """Return the child's exit code as a shell would give it. Orphans that end meanwhile are reaped."""
+    while True:
+        ended, status = os.wait()
+        if ended == child:
+            break
+    if os.WIFSIGNALED(status):
+        return _SIGNAL_EXIT_BASE + os.WTERMSIG(status)
+    return os.WEXITSTATUS(status)
+
+
+def _stop_descendants(child: int) -> None:
     with suppress(OSError):
         os.killpg(child, signal.SIGTERM)
+    # The second SIGKILL is for processes that were forked while the first was being sent.
     for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
         if not _has_children():
             return
@@ -54,34 +81,26 @@ def _sweep(child: int) -> None:
             time.sleep(0.01)
 
 
-def _supervise(parent: int, stamp: str, command: list[str]) -> int:
-    # Out of the terminal's reach: planexec decides how a Ctrl-C ends a session.
-    with suppress(PermissionError):
-        os.setsid()
-    if sys.platform == "linux":
-        # Daemons and other orphans are then handed to us, not to init, so the sweep finds them.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE,))
+def _signal_descendants(child: int, number: int) -> None:
+    import psutil  # most commands leave nothing running, and never pay for this
 
-    def leave(number: int, _frame: object) -> None:
-        if number == signal.SIGTERM or os.getppid() != parent:
-            raise SystemExit(128 + signal.SIGTERM)
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.send_signal(number)
+    with suppress(OSError):
+        os.killpg(child, number)
 
-    try:
-        signal.signal(signal.SIGTERM, leave)
-        signal.signal(signal.SIGALRM, leave)
-        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
-        while (ended := os.wait())[0] != child:
-            pass
-        code = os.waitstatus_to_exitcode(ended[1])
-        return code if code >= 0 else 128 - code
-    finally:
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        _sweep(child)
-        with suppress(OSError), open(stamp, "w") as file:
-            file.write("\n")
+
+def _has_children() -> bool:
+    """Reap the children that have ended, and return whether any is still running."""
+    while True:
+        try:
+            ended, _ = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        if not ended:
+            return True
 
 
 if __name__ == "__main__":
-    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))
+    sys.exit(_supervise(parent=int(sys.argv[1]), stamp=sys.argv[2], command=sys.argv[3:]))

@@ -10,7 +10,7 @@ from planexec.files import bundled
 
 
 class Templates:
-    """The bundled templates, behind any of the same name in `overrides`."""
+    """The bundled templates. A file of the same name in the folder `overrides` replaces one."""
 
     def __init__(self, overrides: Path | None = None) -> None:
         folders = [folder for folder in (overrides, bundled("templates")) if folder]
@@ -38,6 +38,7 @@ class Templates:
 
     def render(self, name: str, /, **values: object) -> str:
         try:
-            return self._environment.get_template(name).render(values).strip()
+            template = self._environment.get_template(name)
+            return template.render(values).strip()
         except TemplateError as error:
             raise Invalid(f"The template {name} is broken: {error}.", "Mend it, then `planexec resume RUN`.") from None

@@ -1,36 +1,47 @@
-"""Slips of the keyboard, and readable names."""
+"""Typos, and readable names."""
 
 import re
 from collections.abc import Iterable
 
-_KEYS = "abcdefghijklmnopqrstuvwxyz_-."
+_LETTERS = "abcdefghijklmnopqrstuvwxyz_-."
+_WORD = r"[^\W_]+"  # letters and digits, in any script
+_FILLER_WORDS = {"a", "an", "the", "plan", "implementation"}
 
 
 def one_slip_from(word: str) -> set[str]:
-    """Every spelling with one letter dropped, added, changed or swapped with the next.
+    """Return every spelling with one letter dropped, added, changed or swapped with the next.
 
-    Digits are left alone: `v1` beside `v2` is a sequence, not a slip.
+    Digits are left alone: `v1` beside `v2` is a sequence, not a typo.
     """
-    slips = set()
+    spellings: set[str] = set()
     for position in range(len(word) + 1):
-        head, tail = word[:position], word[position:]
-        slips.update([head + key + tail for key in _KEYS])
-        if tail and not tail[0].isdigit():
-            rest = tail[1:]
-            slips.update([head + key + rest for key in _KEYS], (head + rest, head + rest[:1] + tail[0] + rest[1:]))
-    return slips - {word}
+        before = word[:position]
+        current = word[position : position + 1]
+        after = word[position + 1 :]
+        spellings.update([before + added + current + after for added in _LETTERS])
+        if not current or current.isdigit():
+            continue
+        spellings.update([before + changed + after for changed in _LETTERS])
+        spellings.add(before + after)
+        spellings.add(before + after[:1] + current + after[1:])
+    return spellings - {word}
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that suggests the closest choice, or lists them all if none is close."""
     from difflib import get_close_matches  # only errors pay for this import
 
     options = sorted(choices)
-    close = get_close_matches(word.lower().replace("_", "-"), options, n=1, cutoff=0.5)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(options)}."
+    normalised = word.lower().replace("_", "-")
+    close = get_close_matches(normalised, options, n=1, cutoff=0.5)
+    if close:
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(options)}."
 
 
 def slug(text: str, fallback: str = "plan") -> str:
-    """A few of the first words of `text`, fit for a file name or a branch."""
-    words = re.findall(r"[^\W_]+", text[:200].lower())
-    kept = [word for word in words if word not in {"a", "an", "the", "plan", "implementation"}]
-    return "-".join(kept[:4])[:32].strip("-") or fallback
+    """Return a few of the first words of `text`, fit for a file name or a branch."""
+    words = re.findall(_WORD, text[:200].lower())
+    kept = [word for word in words if word not in _FILLER_WORDS]
+    joined = "-".join(kept[:4])
+    return joined[:32].strip("-") or fallback

@@ -15,63 +15,86 @@ CREDENTIALS = (
     "Set ANTHROPIC_API_KEY (create a key at https://platform.claude.com), or log in to Claude Code."
     " `planexec demo` needs neither."
 )
-LONGEST_WAIT = 90
-_RETRIES = 5
+_MAX_WAIT_SECONDS = 90
+_DEFAULT_RETRIES = 5
+_REJECTED_CREDENTIALS = (401, 403)
+_TOO_MANY_REQUESTS = 429
 
 
 class RateLimited(Stop):
     def __init__(self, until: float | None) -> None:
-        when = time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(until)) if until else "at an unstated time"
+        when = "at an unstated time"
+        if until:
+            when = time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(until))
         super().__init__(Status.API_ERROR, f"The API's rate limit is reached (HTTP 429); it resets {when}.", RESUME)
 
 
 def describe_retry(retry: dict[str, Any]) -> str:
+    """Return why Claude Code is trying a request again, such as "rate limit (HTTP 429)"."""
     status = retry.get("error_status")
-    return f"{str(retry.get('error')).replace('_', ' ')} (HTTP {status})" if status else "no connection"
+    if not status:
+        return "no connection"
+    error = str(retry.get("error")).replace("_", " ")
+    return f"{error} (HTTP {status})"
 
 
 def from_retry(retry: dict[str, Any]) -> Stop | None:
-    """Whether to give up on a request that Claude Code is about to try again."""
-    status, wait = retry.get("error_status"), retry.get("retry_delay_ms", 0) / 1000
-    if status in (401, 403):
+    """Return the reason to give up on a request that Claude Code is about to try again, or None to let it."""
+    status = retry.get("error_status")
+    if status in _REJECTED_CREDENTIALS:
         return Stop(Status.API_ERROR, f"The API rejected the credentials (HTTP {status}).", f"{CREDENTIALS} {RESUME}")
-    patience = os.environ.get("CLAUDE_CODE_MAX_RETRIES", "")
-    is_last = retry.get("attempt", 0) > (int(patience) if patience.isdigit() else _RETRIES)
-    if not (is_last or wait > LONGEST_WAIT):
+
+    wait_seconds = retry.get("retry_delay_ms", 0) / 1000
+    has_tries_left = retry.get("attempt", 0) <= _max_retries()
+    if has_tries_left and wait_seconds <= _MAX_WAIT_SECONDS:
         return None
-    if status == 429:
-        stated = retry.get("usage_limit", {}).get("resets_at")
-        return RateLimited(stated or (time.time() + wait if wait > 1 else None))
-    return Stop(Status.API_ERROR, f"The API keeps failing: {describe_retry(retry)}.", RESUME)
+    if status != _TOO_MANY_REQUESTS:
+        return Stop(Status.API_ERROR, f"The API keeps failing: {describe_retry(retry)}.", RESUME)
+
+    resets_at = retry.get("usage_limit", {}).get("resets_at")
+    if not resets_at and wait_seconds > 1:
+        resets_at = time.time() + wait_seconds
+    return RateLimited(resets_at)
+
+
+def _max_retries() -> int:
+    configured = os.environ.get("CLAUDE_CODE_MAX_RETRIES", "")
+    if configured.isdigit():
+        return int(configured)
+    return _DEFAULT_RETRIES
 
 
 def from_result(result: ResultMessage, model: str, resets_at: float | None) -> Stop | None:
-    """An API failure raises nothing, and its result even has the subtype "success"."""
+    """Return the failure in a turn's result, if any. The SDK raises nothing, and even calls its subtype "success"."""
     if result.stop_reason == "refusal":
         return Stop(Status.REFUSED, f"{model} declined the task.", "Reword it, and start a new `planexec run`.")
     if not result.is_error:
         return None
-    if result.api_error_status == 429:
+    status = result.api_error_status
+    if status == _TOO_MANY_REQUESTS:
         return RateLimited(resets_at)
-    said = " ".join((result.result or "; ".join(result.errors or ()) or result.subtype).split()).rstrip(".")
-    status = f" (HTTP {result.api_error_status})" if result.api_error_status else ""
-    lacks_login = result.api_error_status in (401, 403) or "/login" in said
-    return Stop(
-        Status.API_ERROR, f"{model} failed{status}: {said}.", f"{CREDENTIALS} {RESUME}" if lacks_login else RESUME
-    )
+
+    text = result.result or "; ".join(result.errors or ()) or result.subtype
+    message = " ".join(text.split()).rstrip(".")
+    cause = f"{model} failed: {message}."
+    if status:
+        cause = f"{model} failed (HTTP {status}): {message}."
+    if status in _REJECTED_CREDENTIALS or "/login" in message:
+        return Stop(Status.API_ERROR, cause, f"{CREDENTIALS} {RESUME}")
+    return Stop(Status.API_ERROR, cause, RESUME)
 
 
 def from_set_model(error: Exception, model: str, advice: str) -> Stop:
-    """`set_model` raises a bare Exception for everything."""
-    said = str(error).removesuffix(" · model not changed").rstrip(".")
-    if re.search("restricted|not allowed|availableModels", said):
+    """Tell from its message why `set_model` failed, since it raises a bare Exception for everything."""
+    message = str(error).removesuffix(" · model not changed").rstrip(".")
+    if re.search("restricted|not allowed|availableModels", message):
         cause = f"Claude Code's allowlist (availableModels) excludes {model}."
         return Stop(Status.REFUSED, cause, "Name another model; `planexec doctor` shows which are available.")
-    if re.search("hook|blocked", said, re.IGNORECASE):
-        return Stop(Status.REFUSED, f"The switch to {model} was refused: {said}.", advice)
-    if re.search("authentication|credentials", said, re.IGNORECASE):
-        return Stop(Status.API_ERROR, f"The API did not accept the credentials: {said}.", CREDENTIALS)
-    return Stop(Status.API_ERROR, f"{model} does not answer: {said}.", advice)
+    if re.search("hook|blocked", message, re.IGNORECASE):
+        return Stop(Status.REFUSED, f"The switch to {model} was refused: {message}.", advice)
+    if re.search("authentication|credentials", message, re.IGNORECASE):
+        return Stop(Status.API_ERROR, f"The API did not accept the credentials: {message}.", CREDENTIALS)
+    return Stop(Status.API_ERROR, f"{model} does not answer: {message}.", advice)
 
 
 def over_budget(budget: float, spent: float) -> Stop:

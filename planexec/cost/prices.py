@@ -9,9 +9,11 @@ from planexec.config.schema import ModelFacts
 from planexec.names import LONG_CONTEXT, bare, canonical
 from planexec.results import Tokens
 
-STANDARD_WINDOW, LONG_WINDOW = 200_000, 1_000_000
-_COMPACTS_WITHIN = 33_000
-_UNITS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+STANDARD_WINDOW = 200_000
+LONG_WINDOW = 1_000_000
+_COMPACTION_MARGIN = 33_000
+"""Claude Code compacts a conversation that comes within this many tokens of the window."""
+_FIRST_LONG_WINDOW_GENERATION = 5
 
 
 class Tier(NamedTuple):
@@ -28,16 +30,26 @@ class Tier(NamedTuple):
 class Rates(NamedTuple):
     tiers: tuple[Tier, ...]
     configured: bool = False
+    """The user gave these prices."""
 
     def at(self, prompt: int) -> Tier:
-        return next((tier for tier in reversed(self.tiers) if prompt > tier.start), self.tiers[0])
+        """Return the tier that applies to a prompt of this many tokens."""
+        for tier in reversed(self.tiers):
+            if prompt > tier.start:
+                return tier
+        return self.tiers[0]
 
     def cost(self, tokens: Tokens, *, hour_cache: bool = False) -> float:
-        """Of one request."""
+        """Return the dollars that one request costs."""
         tier = self.at(tokens.prompt)
-        write = tier.cache_write_1h if hour_cache else tier.cache_write
-        paid = tokens.input * tier.input + tokens.output * tier.output
-        return (paid + tokens.cache_read * tier.cache_read + tokens.cache_write * write) / 1e6
+        write_price = tier.cache_write_1h if hour_cache else tier.cache_write
+        microdollars = (
+            tokens.input * tier.input
+            + tokens.output * tier.output
+            + tokens.cache_read * tier.cache_read
+            + tokens.cache_write * write_price
+        )
+        return microdollars / 1e6
 
 
 class Pricing(NamedTuple):
@@ -45,7 +57,9 @@ class Pricing(NamedTuple):
     window: int
 
     def fits(self, context: int) -> bool:
-        return context < self.window - min(_COMPACTS_WITHIN, self.window // 4)
+        """Return whether the model can hold this many tokens without compacting them."""
+        margin = min(_COMPACTION_MARGIN, self.window // 4)
+        return context < self.window - margin
 
 
 class Prices:
@@ -53,57 +67,98 @@ class Prices:
         self._facts = {name.lower(): known for name, known in facts.items()}
 
     def rates(self, model: str) -> Rates | None:
-        """None when the price is unknown."""
-        facts = self._about(model)
+        """Return the model's prices, or None if they are unknown."""
+        facts = self._facts_about(model)
         if facts.input is None or facts.output is None:
-            return _listed(bare(facts.same_as or model))[0]
+            return _look_up(bare(facts.same_as or model)).rates
+
         # A provider that states no cache prices gives no discount.
-        read, write = (facts.input if price is None else price for price in (facts.cache_read, facts.cache_write))
-        return Rates((Tier(0, facts.input, facts.output, read, write, write),), configured=True)
+        cache_read = facts.input if facts.cache_read is None else facts.cache_read
+        cache_write = facts.input if facts.cache_write is None else facts.cache_write
+        tier = Tier(0, facts.input, facts.output, cache_read, cache_write, cache_write_1h=cache_write)
+        return Rates((tier,), configured=True)
 
     def pricing(self, model: str) -> Pricing:
         return Pricing(self.rates(model), self._window(model))
 
     def _window(self, model: str) -> int:
-        facts = self._about(model)
+        facts = self._facts_about(model)
         if facts.window:
             return facts.window
         if model.endswith(LONG_CONTEXT):
             return LONG_WINDOW
-        # Claude Code gives the long window unasked only to the fifth generation, and only if it knows the name.
-        plain = canonical(model)
-        is_long = plain and int(plain.split("-")[2]) >= 5
-        return (is_long and _listed(bare(model))[1]) or STANDARD_WINDOW
 
-    def _about(self, model: str) -> ModelFacts:
-        return self._facts.get(bare(model).lower()) or self._facts.get(canonical(model) or "") or ModelFacts()
+        # Claude Code gives the long window unasked only from the fifth generation, and only if it knows the name.
+        plain_id = canonical(model)
+        if not plain_id:
+            return STANDARD_WINDOW
+        generation = int(plain_id.split("-")[2])
+        if generation < _FIRST_LONG_WINDOW_GENERATION:
+            return STANDARD_WINDOW
+        return _look_up(bare(model)).window or STANDARD_WINDOW
+
+    def _facts_about(self, model: str) -> ModelFacts:
+        for name in (bare(model).lower(), canonical(model)):
+            if name in self._facts:
+                return self._facts[name]
+        return ModelFacts()
+
+
+class _Listing(NamedTuple):
+    rates: Rates | None = None
+    window: int | None = None
 
 
 @cache
-def _listed(model: str) -> tuple[Rates | None, int | None]:
-    """The list price and window. Only Claude models are looked up: `qwen3` may be someone's own GPU."""
-    if not (plain := canonical(model)):
-        return None, None
+def _look_up(model: str) -> _Listing:
+    """Return the list price and window. Only Claude models are looked up: `qwen3` may be someone's own GPU."""
+    plain_id = canonical(model)
+    if not plain_id:
+        return _Listing()
     from genai_prices.data_snapshot import get_snapshot
 
-    spellings = [("aws", model.rpartition("/")[2])] if "anthropic.claude" in model else []
-    for provider, name in (*spellings, ("anthropic", model), ("anthropic", plain)):
+    candidates = [("anthropic", model), ("anthropic", plain_id)]
+    if "anthropic.claude" in model:
+        bedrock_id = model.rpartition("/")[2]
+        candidates.insert(0, ("aws", bedrock_id))
+    for provider, name in candidates:
         try:
-            _, listing = get_snapshot().find_provider_model(name, None, provider, None)
+            _, listed = get_snapshot().find_provider_model(name, None, provider, None)
         except LookupError:
             continue
-        return _rates(listing.get_prices(datetime.now(UTC))), listing.context_window
-    return None, None
+        prices = listed.get_prices(datetime.now(UTC))
+        return _Listing(_to_rates(prices), listed.context_window)
+    return _Listing()
 
 
-def _rates(listed: Any) -> Rates:
-    prices = [getattr(listed, unit, None) for unit in _UNITS]
-    prices[4] = prices[4] or prices[3]
-    prices = [price or listed.input_mtok for price in prices]
+def _to_rates(listed: Any) -> Rates:
+    """Convert from genai-prices, where each kind of token has one price or tiers of its own."""
 
-    def at(price: Any, start: int) -> float:
-        reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
-        return float(reached[-1] if reached else getattr(price, "base", price))
+    def price_of(kind: str, fallback: Any) -> Any:
+        return getattr(listed, kind, None) or fallback
 
-    starts = sorted({0, *(tier.start for price in prices for tier in getattr(price, "tiers", ()))})
-    return Rates(tuple(Tier(start, *(at(price, start) for price in prices)) for start in starts))
+    input_price = listed.input_mtok
+    output = price_of("output_mtok", input_price)
+    cache_read = price_of("cache_read_mtok", input_price)
+    cache_write = price_of("cache_write_mtok", input_price)
+    cache_write_1h = price_of("cache_write_1h_mtok", cache_write)
+    prices = (input_price, output, cache_read, cache_write, cache_write_1h)
+
+    starts = {0}
+    for price in prices:
+        starts.update(tier.start for tier in getattr(price, "tiers", ()))
+
+    tiers = []
+    for start in sorted(starts):
+        amounts = [_amount_from(start, price) for price in prices]
+        tiers.append(Tier(start, *amounts))
+    return Rates(tuple(tiers))
+
+
+def _amount_from(start: int, price: Any) -> float:
+    """Return what a plain or tiered price comes to for prompts past `start` tokens."""
+    amount = getattr(price, "base", price)
+    for tier in getattr(price, "tiers", ()):
+        if tier.start <= start:
+            amount = tier.price
+    return float(amount)

@@ -12,21 +12,29 @@ T = TypeVar("T")
 
 
 def append(path: Path, item: object) -> None:
-    """One write call a line, so that concurrent writers do not interleave."""
+    """Append the item as one line, in one write call, so that concurrent writers do not interleave."""
     line = msgspec.json.encode(item) + b"\n"
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     try:
-        size = os.fstat(descriptor).st_size
-        torn = size and os.pread(descriptor, 1, size - 1) != b"\n"
-        os.write(descriptor, b"\n" + line if torn else line)
+        if _ends_in_partial_line(descriptor):
+            line = b"\n" + line
+        os.write(descriptor, line)
     finally:
         os.close(descriptor)
 
 
+def _ends_in_partial_line(descriptor: int) -> bool:
+    size = os.fstat(descriptor).st_size
+    if size == 0:
+        return False
+    last_byte = os.pread(descriptor, 1, size - 1)
+    return last_byte != b"\n"
+
+
 def read(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
-    """Every whole line. A torn one, or an event from a later release, is passed over."""
+    """Yield the item on each line. A partial line, or an event from a later release, is skipped."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             try:
@@ -36,11 +44,14 @@ def read(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
 
 
 def last_line(path: Path) -> bytes:
+    """Return the last line, reading little more of the file than that."""
     with path.open("rb") as file:
-        size, span = file.seek(0, os.SEEK_END), 8192
+        size = file.seek(0, os.SEEK_END)
+        tail_size = 8192
         while True:
-            file.seek(max(0, size - span))
-            _, newline, line = file.read().rstrip(b"\n").rpartition(b"\n")
-            if newline or span >= size:
+            file.seek(max(0, size - tail_size))
+            tail = file.read().rstrip(b"\n")
+            _, newline, line = tail.rpartition(b"\n")
+            if newline or tail_size >= size:
                 return line
-            span *= 8
+            tail_size *= 8

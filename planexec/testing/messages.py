@@ -1,6 +1,6 @@
 """What a script is asked, and what it may answer."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,21 @@ Block = dict[str, Any]
 
 
 def blocks(content: str | list[Block] | None) -> list[Block]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    """Return content as a list of blocks, in whichever of the API's forms it came."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return content or []
 
 
-def _texts(content: str | list[Block] | None) -> Iterator[str]:
-    for block in blocks(content):
+def blocks_in(messages: list[dict[str, Any]]) -> Iterator[Block]:
+    for message in messages:
+        yield from blocks(message["content"])
+
+
+def _texts(content: Iterable[Block]) -> Iterator[str]:
+    for block in content:
         if block["type"] == "tool_result":
-            yield from _texts(block.get("content"))
+            yield from _texts(blocks(block.get("content")))
         elif "text" in block:
             yield block["text"]
 
@@ -41,7 +49,7 @@ class Request:
 
     @property
     def is_probe(self) -> bool:
-        """Claude Code tries a model with one token before switching to it."""
+        """Whether this is the one-token request with which Claude Code tries a model before switching to it."""
         return self.body.get("max_tokens") == 1
 
     @property
@@ -58,25 +66,27 @@ class Request:
 
     @cached_property
     def system(self) -> str:
-        return "\n".join(_texts(self.body.get("system")))
+        return "\n".join(_texts(blocks(self.body.get("system"))))
 
     @cached_property
     def text(self) -> str:
         """Every word of the conversation, tool results included."""
-        return "\n".join(text for message in self.messages for text in _texts(message["content"]))
+        return "\n".join(_texts(blocks_in(self.messages)))
 
     @cached_property
     def latest(self) -> str:
         """What has arrived since the model last spoke."""
-        messages = self.messages
-        spoke = max((i for i, message in enumerate(messages) if message["role"] == "assistant"), default=-1)
-        return "\n".join(text for message in messages[spoke + 1 :] for text in _texts(message["content"]))
+        start = 0
+        for index, message in enumerate(self.messages):
+            if message["role"] == "assistant":
+                start = index + 1
+        return "\n".join(_texts(blocks_in(self.messages[start:])))
 
     @cached_property
     def calls(self) -> list[Call]:
         """The tool calls made so far in this conversation."""
-        content = (block for message in self.messages for block in blocks(message["content"]))
-        return [Call(block["name"], block["input"]) for block in content if block["type"] == "tool_use"]
+        uses = [block for block in blocks_in(self.messages) if block["type"] == "tool_use"]
+        return [Call(use["name"], use["input"]) for use in uses]
 
 
 @dataclass(frozen=True)

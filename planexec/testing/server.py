@@ -31,15 +31,22 @@ class ScriptedApi:
     """
 
     def __init__(self, script: Script, *, latency: float = 0.0, probe: Script = lambda _: Reply("ok")) -> None:
-        self.script, self.probe, self.latency = script, probe, latency
+        self.script = script
+        self.probe = probe
+        self.latency = latency
         self.exchanges: list[Exchange] = []
         self.closing = threading.Event()
         self._meter = Meter()
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"api": self}))
+
+        class Handler(_Handler):
+            api = self
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        thread = threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True)
+        thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -56,11 +63,12 @@ class ScriptedApi:
         return sum(exchange.bill.usd for exchange in self.exchanges if exchange.bill)
 
     def environment(self, home: Path) -> dict[str, str]:
-        """The whole environment for a process that must reach this API and no other.
+        """Return the whole environment for a process that must reach this API and no other.
 
         It is an allow-list because the SDK passes everything on, a saved login included.
         """
-        return {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ} | {
+        inherited = {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ}
+        return inherited | {
             "HOME": str(home),
             "ANTHROPIC_API_KEY": "dummy",
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self._server.server_port}",
@@ -72,21 +80,30 @@ class ScriptedApi:
         if not isinstance(reply, Reply):
             self.exchanges.append(Exchange(request, None))
             return {}
-        content: list[Block] = [{"type": "text", "text": reply.text}] if reply.text else []
-        content += [{"type": "tool_use", "id": _new_id("toolu"), "name": c.name, "input": c.input} for c in reply.calls]
+        content = _content_of(reply)
         model = reply.model or request.model
         with self._lock:
             bill = self._meter.bill(request, content, model)
             self.exchanges.append(Exchange(request, bill))
+        usual_stop_reason = "tool_use" if reply.calls else "end_turn"
         return {
             "id": _new_id("msg"),
             "type": "message",
             "role": "assistant",
             "model": model,
             "content": content,
-            "stop_reason": reply.stop_reason or ("tool_use" if reply.calls else "end_turn"),
+            "stop_reason": reply.stop_reason or usual_stop_reason,
             "usage": bill.as_usage(),
         }
+
+
+def _content_of(reply: Reply) -> list[Block]:
+    content: list[Block] = []
+    if reply.text:
+        content.append({"type": "text", "text": reply.text})
+    for call in reply.calls:
+        content.append({"type": "tool_use", "id": _new_id("toolu"), "name": call.name, "input": call.input})
+    return content
 
 
 def _new_id(prefix: str) -> str:
@@ -103,7 +120,8 @@ def _stream_events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
-            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+            empty = {**block, "text": ""}
+            delta = {"type": "text_delta", "text": block["text"]}
         else:
             empty = {**block, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
@@ -115,6 +133,7 @@ def _stream_events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _frame(event: dict[str, Any]) -> bytes:
+    """Encode a server-sent event."""
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
 
 
@@ -129,14 +148,20 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
-        raw = self.rfile.read(length := int(self.headers["content-length"]))
-        if len(raw) < length:
-            return
-        request = Request(json.loads(raw), {name.lower(): value for name, value in self.headers.items()})
+        length = int(self.headers["content-length"])
+        body = self.rfile.read(length)
+        if len(body) < length:
+            return  # the client was killed while sending
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(json.loads(body), headers)
         if "count_tokens" in self.path:
             self._send_json(200, {"input_tokens": count_tokens(prompt_blocks(request))}, {})
-            return
-        reply = (self.api.probe if request.is_probe else self.api.script)(request)
+        else:
+            self._answer(request)
+
+    def _answer(self, request: Request) -> None:
+        script = self.api.probe if request.is_probe else self.api.script
+        reply = script(request)
         self.api.closing.wait(self.api.latency)
         message = self.api.record(request, reply)
         if isinstance(reply, Failure):
@@ -148,7 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(_frame({"type": "ping"}))
         elif request.body.get("stream"):
             self._start(200, "text/event-stream", {})
-            self.wfile.write(b"".join(map(_frame, _stream_events(message))))
+            frames = [_frame(event) for event in _stream_events(message)]
+            self.wfile.write(b"".join(frames))
         else:
             self._send_json(200, message, {})
 
