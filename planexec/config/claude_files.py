@@ -8,77 +8,131 @@ from pathlib import Path
 from typing import Any
 
 from planexec.errors import Invalid
-from planexec.files import read_text
+from planexec.files import read_text_if_present
 from planexec.project import Project
+
+_MEND_ADVICE = "Mend it, then run `planexec doctor`."
 
 
 def home() -> Path:
+    """Return the folder of the user's own settings, usually `~/.claude`."""
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    text = read_text(path) if path.is_file() else ""
+    """Return the object in a JSON file. A missing or blank file counts as an empty object."""
+    text = read_text_if_present(path)
+    if not text.strip():
+        return {}
     try:
-        document = json.loads(text) if text.strip() else {}
+        document = json.loads(text)
     except ValueError as error:
-        raise Invalid(f"{path} is not valid JSON: {error}.", "Mend it, then run `planexec doctor`.") from None
+        raise Invalid(f"{path} is not valid JSON: {error}.", _MEND_ADVICE) from None
     if not isinstance(document, dict):
-        raise Invalid(f"{path} must hold a JSON object.", "Mend it, then run `planexec doctor`.")
+        raise Invalid(f"{path} must hold a JSON object.", _MEND_ADVICE)
     return document
 
 
+def text_or_empty(path: Path) -> str:
+    """Read a file as leniently as Claude Code would: whatever its size and its encoding."""
+    if not path.is_file():
+        return ""
+    return path.read_text("utf-8-sig", errors="replace")
+
+
 def project_folders(project: Project) -> list[Path]:
-    """The `.claude` folders that belong to the repository rather than to the user."""
-    return [folder / ".claude" for folder in reversed(project.folders) if folder / ".claude" != home()]
+    """Return the `.claude` folders that belong to the repository rather than to the user, outermost first."""
+    folders = [folder / ".claude" for folder in reversed(project.folders)]
+    return [folder for folder in folders if folder != home()]
 
 
 def project_settings(project: Project) -> list[Path]:
-    return [folder / name for folder in project_folders(project) for name in ("settings.json", "settings.local.json")]
+    """Return the paths at which the repository may have settings, weakest first."""
+    paths = []
+    for folder in project_folders(project):
+        paths.append(folder / "settings.json")
+        paths.append(folder / "settings.local.json")
+    return paths
 
 
 def all_settings(project: Project) -> dict[Path, dict[str, Any]]:
-    """Weakest first."""
-    return {path: read_json(path) for path in (home() / "settings.json", *project_settings(project))}
+    """Read the user's settings and the repository's, weakest first."""
+    paths = [home() / "settings.json", *project_settings(project)]
+    return {path: read_json(path) for path in paths}
 
 
 def environment(project: Project) -> dict[str, str]:
-    """The variables as Claude Code will see them: its settings beat the shell."""
-    tables = (settings.get("env") for settings in all_settings(project).values())
-    return dict(os.environ) | {k: str(v) for table in tables if isinstance(table, dict) for k, v in table.items()}
+    """Return the variables as Claude Code will see them: its settings beat the shell."""
+    variables = dict(os.environ)
+    for settings in all_settings(project).values():
+        overrides = settings.get("env")
+        if isinstance(overrides, dict):
+            for name, value in overrides.items():
+                variables[name] = str(value)
+    return variables
 
 
 def has_memories(project: Project) -> bool:
-    """Whether Claude Code's auto memory holds anything for this repository."""
+    """Return whether Claude Code's auto memory may hold anything for this repository."""
+    is_kept_elsewhere = any("autoMemoryDirectory" in settings for settings in all_settings(project).values())
+    if is_kept_elsewhere:
+        return True
+    # Claude Code names the folder after the repository's path, and cuts a long name short.
     name = re.sub(r"[^A-Za-z0-9]", "-", str(project.main_root))[:200]
-    is_moved = any("autoMemoryDirectory" in settings for settings in all_settings(project).values())
-    return is_moved or any(home().glob(f"projects/{name}*/memory/MEMORY.md"))
+    return any(home().glob(f"projects/{name}*/memory/MEMORY.md"))
 
 
 def rules(settings: dict[str, Any], kind: str) -> list[str]:
+    """Return one file's permission rules of one kind, such as `allow`."""
     permissions = settings.get("permissions")
-    listed = permissions.get(kind) if isinstance(permissions, dict) else None
-    return [str(rule) for rule in listed] if isinstance(listed, list) else []
+    if not isinstance(permissions, dict):
+        return []
+    listed = permissions.get(kind)
+    if not isinstance(listed, list):
+        return []
+    return [str(rule) for rule in listed]
 
 
 def all_rules(project: Project, *kinds: str) -> list[str]:
-    return [rule for settings in all_settings(project).values() for kind in kinds for rule in rules(settings, kind)]
+    """Return the permission rules of these kinds from every settings file."""
+    found = []
+    for settings in all_settings(project).values():
+        for kind in kinds:
+            found.extend(rules(settings, kind))
+    return found
 
 
 def extensions(folder: Path) -> Iterator[Path]:
-    """The skills, commands and agents in a `.claude` or plugin folder."""
+    """Yield the skills, commands and agents in a `.claude` or plugin folder."""
     yield from sorted(folder.glob("skills/*/SKILL.md"))
-    for kind in ("commands", "agents"):
-        walk = os.walk(folder / kind, followlinks=True)
-        yield from sorted(Path(parent, name) for parent, _, names in walk for name in names if name.endswith(".md"))
+    yield from _markdown_files(folder / "commands")
+    yield from _markdown_files(folder / "agents")
+
+
+def _markdown_files(folder: Path) -> list[Path]:
+    paths: list[Path] = []
+    for parent, _, names in os.walk(folder, followlinks=True):
+        paths.extend(Path(parent, name) for name in names if name.endswith(".md"))
+    return sorted(paths)
 
 
 def front_matter_value(extension: Path, key: str) -> str | None:
-    text = extension.read_text("utf-8-sig", errors="replace") if extension.is_file() else ""
-    header = text.split("\n---", 1)[0] if text.startswith("---") else ""
-    values = (line.partition(":")[2] for line in header.splitlines() if line.startswith(f"{key}:"))
-    return next((value.strip().strip("\"'") for value in values), None)
+    """Return a one-line value from a file's front matter, without the cost of importing a YAML parser."""
+    text = text_or_empty(extension)
+    if not text.startswith("---"):
+        return None
+    front_matter = text.partition("\n---")[0]
+    for line in front_matter.splitlines():
+        if line.startswith(f"{key}:"):
+            value = line.partition(":")[2]
+            return value.strip().strip("\"'")
+    return None
 
 
 def is_named(extension: Path, name: str) -> bool:
-    own = extension.parent.name if extension.name == "SKILL.md" else extension.stem
-    return name.lower() in (own.lower(), (front_matter_value(extension, "name") or "").lower())
+    """Return whether a skill, command or agent goes by `name`, through its path or its front matter."""
+    name_from_path = extension.stem
+    if extension.name == "SKILL.md":
+        name_from_path = extension.parent.name
+    declared_name = front_matter_value(extension, "name") or ""
+    return name.lower() in (name_from_path.lower(), declared_name.lower())

@@ -1,8 +1,6 @@
 """Adds to the project's configuration. It only ever appends, so every byte and comment stays where it was."""
 
-import json
-import re
-from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -10,71 +8,70 @@ import msgspec
 import tomli_w
 
 from planexec.config import layers
+from planexec.config.detection import detect_test_command
 from planexec.config.schema import Waiver
 from planexec.errors import Invalid
-from planexec.files import decode, read_text, replace_bytes
+from planexec.files import decode, replace_bytes, with_line_ends_of
 from planexec.project import Project
-
-_BY_MARKER = {
-    "Cargo.toml": "cargo test",
-    "go.mod": "go test ./...",
-    "pom.xml": "mvn -q test",
-    "gradlew": "./gradlew test",
-    "mix.exs": "mix test",
-    ".rspec": "bundle exec rspec",
-    "Package.swift": "swift test",
-}
-_NODE_LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
-_PYTHON_LOCKS = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", "pdm.lock": "pdm run "}
-
-
-def detect_test_command(folder: Path) -> str | None:
-    def first(by_file: dict[str, str]) -> str | None:
-        return next((value for name, value in by_file.items() if (folder / name).exists()), None)
-
-    def source(name: str) -> str:
-        return read_text(folder / name) if (folder / name).is_file() else ""
-
-    with suppress(ValueError, AttributeError):
-        script = json.loads(source("package.json") or "{}").get("scripts", {}).get("test")
-        if script and "no test specified" not in script:
-            return first(_NODE_LOCKS) or "npm test"
-    tests = (path for pattern in ("test_*.py", "test*/**/test_*.py", "conftest.py") for path in folder.glob(pattern))
-    if "pytest" in source("pyproject.toml") or (folder / "pytest.ini").exists() or any(tests):
-        return f"{first(_PYTHON_LOCKS) or ''}pytest -q"
-    return first(_BY_MARKER) or ("make test" if re.search(r"^test\s*:", source("Makefile"), re.MULTILINE) else None)
 
 
 def initialise(start: Path) -> tuple[Path, str]:
-    """The file, and what was added to it: nothing, if it was configured already."""
-    if found := layers.find_project_file(start):
-        return found[0], ""
-    project = Project(start)
-    homes = (f for f in project.folders if (f / "pyproject.toml").is_file() or (f / "package.json").is_file())
-    home = next(homes, project.root)
-    path = home / ("pyproject.toml" if (home / "pyproject.toml").is_file() else "planexec.toml")
+    """Write a first configuration. Return the file and what was added: nothing, if it was configured already."""
+    existing = layers.find_project_file(start)
+    if existing:
+        return existing.path, ""
+
+    path = _file_to_configure(Project(start))
     table: dict[str, Any] = {"plan": "opus", "exec": "sonnet"}
-    if command := detect_test_command(path.parent):
-        table["verify"] = [command]
-    added = ("[tool.planexec]\n" if path.name == "pyproject.toml" else "") + tomli_w.dumps(table)
-    _append(path, added)
-    return path, added
+    test_command = detect_test_command(path.parent)
+    if test_command:
+        table["verify"] = [test_command]
+
+    addition = tomli_w.dumps(table)
+    if path.name == "pyproject.toml":
+        addition = f"[tool.planexec]\n{addition}"
+    _append(path, addition)
+    return path, addition
 
 
 def add_waiver(start: Path, waiver: Waiver) -> Path:
-    found = layers.find_project_file(start)
-    if not found or "policy" not in found[1]:
+    """Add an exception to the project's policy, and return the file that holds it."""
+    existing = layers.find_project_file(start)
+    if not existing or "policy" not in existing.table:
         raise Invalid("This project has no policy to make an exception to.", "docs/hooks-and-policy.md shows one.")
-    path, fields = found[0], msgspec.to_builtins(waiver, builtin_types=(type(waiver.until),))
-    prefix = "tool.planexec." if path.name == "pyproject.toml" else ""
-    _append(path, f"[[{prefix}policy.exceptions]]\n{tomli_w.dumps(fields)}")
-    return path
+
+    heading = "policy.exceptions"
+    if existing.path.name == "pyproject.toml":
+        heading = f"tool.planexec.{heading}"
+    fields = msgspec.to_builtins(waiver, builtin_types=(date,))
+    _append(existing.path, f"[[{heading}]]\n{tomli_w.dumps(fields)}")
+    return existing.path
+
+
+def _file_to_configure(project: Project) -> Path:
+    """Return where a new configuration belongs: with the nearest package, or else at the root."""
+    for folder in project.folders:
+        if (folder / "pyproject.toml").is_file():
+            return folder / "pyproject.toml"
+        if (folder / "package.json").is_file():
+            return folder / "planexec.toml"
+    return project.root / "planexec.toml"
 
 
 def _append(path: Path, addition: str) -> None:
-    old = path.read_bytes() if path.exists() else b""
-    gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
-    new = old + (gap + addition).replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
+    """Append after a blank line, unless that would leave the file invalid."""
+    old = b""
+    if path.exists():
+        old = path.read_bytes()
+
+    if not old:
+        gap = ""
+    elif old.endswith(b"\n"):
+        gap = "\n"
+    else:
+        gap = "\n\n"
+    new = old + with_line_ends_of(old, gap + addition)
+
     try:
         layers.parse(path, decode(new, str(path)))
     except Invalid as error:

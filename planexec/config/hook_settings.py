@@ -7,61 +7,94 @@ from typing import Any
 
 from planexec.config import claude_files
 from planexec.errors import Invalid
-from planexec.files import bundled, replace_bytes
+from planexec.files import bundled, replace_bytes, with_line_ends_of
 from planexec.project import Project
 
-Hooks = dict[str, list[dict[str, Any]]]
+Group = dict[str, Any]
+"""A matcher and its hooks."""
+Hooks = dict[str, list[Group]]
+"""The groups of each event."""
+
+_OUR_MARK = "command -v planexec-hook "
+_FIRST_INDENT = re.compile(rb'^([ \t]+)"', re.MULTILINE)
 
 
 def settings_file(project: Project, *, user: bool) -> Path:
-    return (claude_files.home() if user else project.root / ".claude") / "settings.json"
+    if user:
+        return claude_files.home() / "settings.json"
+    return project.root / ".claude" / "settings.json"
 
 
 def ours() -> Hooks:
-    return dict(claude_files.read_json(bundled("hooks") / "hooks.json")["hooks"])
-
-
-def without_ours(hooks: Hooks) -> Hooks:
-    """Groups and events that held nothing else go too; empty ones of the user's stay."""
-    kept: Hooks = {}
-    for event, groups in hooks.items():
-        theirs = [(group, [hook for hook in group.get("hooks", []) if not _is_ours(hook)]) for group in groups]
-        rest = [group | {"hooks": own} if own else group for group, own in theirs if own or not group.get("hooks")]
-        if rest or not groups:
-            kept[event] = rest
-    return kept
-
-
-def _is_ours(hook: dict[str, Any]) -> bool:
-    return str(hook.get("command", "")).startswith("if command -v planexec-hook ")
+    """Return the hooks that planexec ships."""
+    plugin = claude_files.read_json(bundled("hooks") / "hooks.json")
+    return dict(plugin["hooks"])
 
 
 def is_installed(settings: dict[str, Any]) -> bool:
-    return "command -v planexec-hook " in json.dumps(settings.get("hooks"))
+    return _OUR_MARK in json.dumps(settings.get("hooks"))
 
 
 def set_installed(path: Path, wanted: bool) -> bool:
-    """Whether the file had to change."""
+    """Install or remove planexec's hooks, and return whether the file had to change."""
     settings = claude_files.read_json(path)
-    present = settings.get("hooks", {})
+    old_hooks = settings.get("hooks", {})
     try:
-        hooks = without_ours(present)
+        hooks = _without_ours(old_hooks)
     except (AttributeError, TypeError):
         raise Invalid(f"The hooks in {path} are not in Claude Code's form.", "Mend them, and try again.") from None
-    for event, groups in ours().items() if wanted else ():
-        hooks[event] = [*hooks.get(event, []), *groups]
-    if hooks == present:
+    if wanted:
+        for event, groups in ours().items():
+            hooks.setdefault(event, []).extend(groups)
+    if hooks == old_hooks:
         return False
-    settings["hooks"] = hooks
-    if not hooks:
+
+    if hooks:
+        settings["hooks"] = hooks
+    else:
         del settings["hooks"]
-    replace_bytes(path, _in_the_style_of(path.read_bytes() if path.exists() else b"\n", settings))
+    _write_in_same_style(path, settings)
     return True
 
 
-def _in_the_style_of(old: bytes, settings: dict[str, Any]) -> bytes:
-    """So that the team's diff shows our hooks and nothing else."""
-    indent = re.search(rb"^([ \t]+)\"", old, re.MULTILINE)
-    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
-    text += "\n" if old.endswith(b"\n") else ""
-    return text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
+def _without_ours(hooks: Hooks) -> Hooks:
+    """Drop our hooks, with the groups and events that held nothing else. Empty ones of the user's stay."""
+    kept: Hooks = {}
+    for event, groups in hooks.items():
+        remaining = _groups_without_ours(groups)
+        if remaining or not groups:
+            kept[event] = remaining
+    return kept
+
+
+def _groups_without_ours(groups: list[Group]) -> list[Group]:
+    remaining = []
+    for group in groups:
+        hooks = group.get("hooks", [])
+        theirs = [hook for hook in hooks if not _is_ours(hook)]
+        if theirs:
+            remaining.append(group | {"hooks": theirs})
+        elif not hooks:
+            remaining.append(group)
+    return remaining
+
+
+def _is_ours(hook: dict[str, Any]) -> bool:
+    return str(hook.get("command", "")).startswith(f"if {_OUR_MARK}")
+
+
+def _write_in_same_style(path: Path, settings: dict[str, Any]) -> None:
+    """Keep the file's indentation and line ends, so that the team's diff shows our hooks and nothing else."""
+    old = b"\n"
+    if path.exists():
+        old = path.read_bytes()
+
+    indent = "  "
+    old_indent = _FIRST_INDENT.search(old)
+    if old_indent:
+        indent = old_indent[1].decode()
+
+    text = json.dumps(settings, indent=indent, ensure_ascii=False)
+    if old.endswith(b"\n"):
+        text += "\n"
+    replace_bytes(path, with_line_ends_of(old, text))

@@ -28,8 +28,13 @@ class Layer(NamedTuple):
     table: Table
 
 
+class ProjectFile(NamedTuple):
+    path: Path
+    table: Table
+
+
 def parse(path: Path, text: str) -> Table | None:
-    """planexec's table in a file's text, if it has one."""
+    """Return planexec's table in a file's text, if it has one."""
     is_pyproject = path.name == "pyproject.toml"
     if is_pyproject and "planexec" not in text:
         return None
@@ -37,45 +42,65 @@ def parse(path: Path, text: str) -> Table | None:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f"{path} is not valid TOML: {error}.", "Mend it, then check with `planexec presets`.") from None
-    table = document.get("tool", {}).get("planexec") if is_pyproject else document
+    if not is_pyproject:
+        return document
+
+    table = document.get("tool", {}).get("planexec")
     if not isinstance(table, dict | None):
         raise Invalid(f"{path}: tool.planexec must be a table.", "Write it as [tool.planexec].")
     return table
 
 
 def _read(path: Path) -> Table | None:
-    return parse(path, read_text(path)) if path.is_file() else None
+    if not path.is_file():
+        return None
+    return parse(path, read_text(path))
 
 
-def find_project_file(start: Path) -> tuple[Path, Table] | None:
-    """The nearest configuration at or above `start`, within its repository."""
-    top = git_root(start)
+def find_project_file(start: Path) -> ProjectFile | None:
+    """Return the nearest configuration at or above `start`, within its repository."""
+    repository = git_root(start)
     for folder in (start, *start.parents):
-        candidates = (folder / "pyproject.toml", folder / "planexec.toml")
-        found = [(path, table) for path in candidates if (table := _read(path)) is not None]
-        if len(found) > 1:
-            raise Invalid(f"Both pyproject.toml and planexec.toml configure planexec in {folder}.", "Keep one.")
-        if found or folder == top:
-            return found[0] if found else None
+        found = _project_file_in(folder)
+        if found or folder == repository:
+            return found
     return None
 
 
+def _project_file_in(folder: Path) -> ProjectFile | None:
+    found = None
+    for path in (folder / "pyproject.toml", folder / "planexec.toml"):
+        table = _read(path)
+        if table is None:
+            continue
+        if found:
+            raise Invalid(f"Both pyproject.toml and planexec.toml configure planexec in {folder}.", "Keep one.")
+        found = ProjectFile(path, table)
+    return found
+
+
 def user_file() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "planexec", "config.toml")
+    config_home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(config_home, "planexec", "config.toml")
 
 
 def file_layers(start: Path) -> list[Layer]:
-    """The user's file, then the project's."""
+    """Read the user's file, then the project's."""
     layers = []
-    if (table := _read(user_file())) is not None:
-        layers.append(Layer("user", str(user_file()), table))
-    if found := find_project_file(start):
-        layers.append(Layer("project", str(found[0]), found[1]))
+    user_table = _read(user_file())
+    if user_table is not None:
+        layers.append(Layer("user", str(user_file()), user_table))
+    project_file = find_project_file(start)
+    if project_file:
+        layers.append(Layer("project", str(project_file.path), project_file.table))
     return layers
 
 
 def presets(files: list[Layer]) -> dict[str, Layer]:
-    known = {name: Layer("built-in", f"built-in preset {name}", table) for name, table in BUILT_IN_PRESETS.items()}
+    """Return every preset by name. A file's replaces an earlier one of the same name."""
+    known = {}
+    for name, table in BUILT_IN_PRESETS.items():
+        known[name] = Layer("built-in", f"built-in preset {name}", table)
     for file in files:
         for name, table in file.table.get("presets", {}).items():
             known[name] = Layer(file.origin, f"preset {name} in {file.source}", table)
@@ -83,24 +108,33 @@ def presets(files: list[Layer]) -> dict[str, Layer]:
 
 
 def stack(files: list[Layer], overrides: list[Layer]) -> list[Layer]:
-    """Weakest first: the files, the chosen preset, then variables and flags."""
-    chooser = next((layer for layer in reversed([*files, *overrides]) if "preset" in layer.table), None)
-    if not chooser:
-        return [*files, *overrides]
-    name, known = chooser.table["preset"], presets(files)
+    """Order the layers, weakest first: the files, the chosen preset, then variables and flags."""
+    naming_a_preset = [layer for layer in files + overrides if "preset" in layer.table]
+    if not naming_a_preset:
+        return files + overrides
+
+    strongest = naming_a_preset[-1]
+    name = strongest.table["preset"]
+    known = presets(files)
     if name not in known:
-        raise Invalid(f"{chooser.source}: unknown preset {name!r}.", did_you_mean(name, known))
+        raise Invalid(f"{strongest.source}: unknown preset {name!r}.", did_you_mean(name, known))
     return [*files, known[name], *overrides]
 
 
-def variable_for(key: str) -> str:
-    return "PLANEXEC_" + key.upper().replace("-", "_")
-
-
 def variable_layers(keys: list[str], environment: Mapping[str, str]) -> list[Layer]:
-    found = ((key, environment.get(variable_for(key))) for key in keys)
-    return [Layer("environment", variable_for(key), {key: value}) for key, value in found if value]
+    """Return a layer for each of these keys that its `PLANEXEC_` variable sets."""
+    layers = []
+    for key in keys:
+        variable = "PLANEXEC_" + key.upper().replace("-", "_")
+        value = environment.get(variable)
+        if value:
+            layers.append(Layer("environment", variable, {key: value}))
+    return layers
 
 
 def merge(layers: list[Layer]) -> Table:
-    return {key: value for layer in layers for key, value in layer.table.items()}
+    """Return one table, in which each key has its value from the last layer that sets it."""
+    merged: Table = {}
+    for layer in layers:
+        merged.update(layer.table)
+    return merged

@@ -14,7 +14,7 @@ Command = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
-    pass
+    """A TOML table. Its keys are the field names, with dashes for underscores."""
 
 
 class Preset(Table, frozen=True, kw_only=True):
@@ -52,6 +52,8 @@ class ModelFacts(Table, frozen=True, kw_only=True):
 
 
 class Waiver(Table, frozen=True, kw_only=True):
+    """An exception to the policy for one model, through the day `until`."""
+
     model: str
     reason: str
     until: date
@@ -81,7 +83,9 @@ class Settings(Preset, frozen=True, kw_only=True):
         return workdir / Path(self.plans_dir).expanduser()
 
     def templates_folder(self, workdir: Path) -> Path | None:
-        return workdir / self.templates if self.templates else None
+        if not self.templates:
+            return None
+        return workdir / self.templates
 
     @property
     def behind(self) -> dict[str, str]:
@@ -90,4 +94,6 @@ class Settings(Preset, frozen=True, kw_only=True):
 
 
 class File(Settings, frozen=True, kw_only=True):
+    """All that a configuration file may hold."""
+
     presets: dict[str, Preset] = {}

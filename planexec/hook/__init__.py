@@ -7,19 +7,46 @@ import sys
 import time
 from typing import Any
 
-_MOST_BYTES = 1024 * 1024
-_STDIN_SECONDS = 2
+_STDIN = 0
+_MAX_EVENT_BYTES = 1024 * 1024
+_STDIN_TIMEOUT_SECONDS = 2
+
+
+def main() -> None:
+    if os.environ.get("PLANEXEC_INSIDE_RUN"):
+        return
+    # The argument names the event even when the event itself cannot be read.
+    event_name = None
+    if len(sys.argv) > 1:
+        event_name = sys.argv[1]
+    try:
+        event = _read_event()
+        event_name = event.get("hook_event_name", event_name)
+        response = _respond(event)
+    except Exception as error:
+        response = _respond_to_failure(event_name, error)
+    if response:
+        print(json.dumps(response))
 
 
 def _read_event() -> dict[str, Any]:
-    data, deadline = b"", time.monotonic() + _STDIN_SECONDS
-    while len(data) <= _MOST_BYTES and select.select([0], [], [], max(0.0, deadline - time.monotonic()))[0]:
-        if not (chunk := os.read(0, 65536)):
+    """Read the event from standard input, within a limit on its size and on the wait."""
+    data = b""
+    deadline = time.monotonic() + _STDIN_TIMEOUT_SECONDS
+    while _stdin_is_ready_by(deadline):
+        chunk = os.read(_STDIN, 65536)
+        if not chunk:
             break
         data += chunk
-    if len(data) > _MOST_BYTES:
-        raise ValueError("the event is larger than 1 MiB")
+        if len(data) > _MAX_EVENT_BYTES:
+            raise ValueError("the event is larger than 1 MiB")
     return dict(json.loads(data))
+
+
+def _stdin_is_ready_by(deadline: float) -> bool:
+    seconds_left = max(0.0, deadline - time.monotonic())
+    readable, _, _ = select.select([_STDIN], [], [], seconds_left)
+    return bool(readable)
 
 
 def _respond(event: dict[str, Any]) -> dict[str, Any]:
@@ -37,26 +64,21 @@ def _respond(event: dict[str, Any]) -> dict[str, Any]:
 
             return before_switch(event)
         case "PostModelSwitch" | "SessionStart", _:
-            from planexec.hook.switch import after_landing
+            from planexec.hook.switch import after_model_change
 
-            return after_landing(event)
+            return after_model_change(event)
     return {}
 
 
-def main() -> None:
-    if os.environ.get("PLANEXEC_INSIDE_RUN"):
-        return
-    name = sys.argv[1] if sys.argv[1:] else None
-    try:
-        event = _read_event()
-        name = event.get("hook_event_name", name)
-        response = _respond(event)
-    except Exception as error:
-        # Only a switch fails closed: the policy that we could not read may forbid it.
-        response = {} if name == "PreToolUse" else {"systemMessage": f"planexec: {error}"}
-        if name == "PreModelSwitch":
-            reason = f"planexec cannot apply the team's policy: {error}"
-            decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
-            response["hookSpecificOutput"] = decision
-    if response:
-        print(json.dumps(response))
+def _respond_to_failure(event_name: str | None, error: Exception) -> dict[str, Any]:
+    if event_name == "PreToolUse":
+        return {}
+    response: dict[str, Any] = {"systemMessage": f"planexec: {error}"}
+    # Only a switch fails closed: the policy that we could not read may forbid it.
+    if event_name == "PreModelSwitch":
+        response["hookSpecificOutput"] = {
+            "hookEventName": event_name,
+            "permissionDecision": "deny",
+            "permissionDecisionReason": f"planexec cannot apply the team's policy: {error}",
+        }
+    return response

@@ -16,63 +16,102 @@ from planexec.project import Project
 from planexec.store import audit, spending
 
 
-def _rules(config: Config) -> Rules:
-    policy = config.settings.policy or Policy()
-    spent = spending.this_month(config.project) if policy.monthly_usd else {}
-    return Rules(policy, pinned_aliases(os.environ) | config.settings.behind, spent, date.today())
-
-
-def _log(project: Project, event: dict[str, Any], /, **fields: Any) -> None:
-    with suppress(OSError):  # a full disk is no reason to change a decision
-        entry = audit.Entry(previous=event.get("from_model"), session=event.get("session_id", ""), **fields)
-        audit.add(project, entry)
-
-
-def _chosen_model(project: Project, event: dict[str, Any]) -> str:
-    """In plan mode a session on `haiku` reports the Sonnet that stands in for it, which the user never chose."""
-    current = str(event["from_model"])
-    if family(current) != "sonnet":
-        return current
-    ours = (entry for entry in audit.read(project) if entry.session == event.get("session_id"))
-    chosen = [entry.model for entry in ours if entry.event in ("allow", "started")]
-    return chosen[-1] if chosen and family(chosen[-1]) == "haiku" else current
-
-
 def before_switch(event: dict[str, Any]) -> dict[str, Any]:
+    """Quote the fee of a switch and, where there is a policy, allow it, deny it or ask."""
     config = load(Path(event.get("cwd") or "."))
-    rules, model, asked = _rules(config), event["to_model"], bare(event.get("requested_model") or "").lower()
+    rules = _rules(config)
+    model = event["to_model"]
+    asked = bare(event.get("requested_model") or "").lower()
     # `haiku` is announced twice: as itself, and as the Sonnet that stands in for it in plan mode.
-    if asked == "haiku" and identify(model, None, rules.behind).is_a("sonnet") and rules.behind.get(model) != "haiku":
+    if asked == "haiku" and _is_stand_in_for_haiku(model, rules):
         return {}
+
     usd = event.get("estimated_cache_write_usd")
-    is_warm, is_guess = bool(event.get("prompt_cache_warm")), event.get("pricing") == "default"
-    quote = switch_quote(model, event.get("context_tokens") or 0, is_warm, usd, is_guess)
+    quote = switch_quote(
+        model,
+        context_tokens=event.get("context_tokens") or 0,
+        cache_warm=bool(event.get("prompt_cache_warm")),
+        usd=usd,
+        guessed=event.get("pricing") == "default",
+    )
     if not config.settings.policy:
         return {"systemMessage": quote}
 
-    can_ask = event.get("source") != "sdk" and not os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli").startswith("sdk")
-    source = identify(_chosen_model(config.project, event), None, rules.behind)
-    target = identify(model, asked or None, rules.behind)
-    ruling = rules.on_switch(source, target, usd, can_ask=can_ask)
-    _log(config.project, event, event=ruling.decision, model=model, reason=ruling.reason or quote)
+    source = identify(_chosen_model(config.project, event), None, rules.model_aliases)
+    target = identify(model, asked or None, rules.model_aliases)
+    ruling = rules.on_switch(source, target, usd, can_ask=_can_ask(event))
+    _log(config.project, event, ruling.decision, model, ruling.reason or quote)
+
     output = {"hookEventName": "PreModelSwitch", "permissionDecision": ruling.decision}
     if ruling.reason:
         output["permissionDecisionReason"] = f"Team policy: {ruling.reason}. See `planexec policy --help`."
     return {"systemMessage": quote, "hookSpecificOutput": output}
 
 
-def after_landing(event: dict[str, Any]) -> dict[str, Any]:
-    """The session is on a model now, whether it began there, switched, or was moved."""
-    if not (model := event.get("to_model") or event.get("model")):
+def after_model_change(event: dict[str, Any]) -> dict[str, Any]:
+    """Log the model that a session began on or moved to, warn if it is not cleared, and give it its guidance."""
+    model = event.get("to_model") or event.get("model")
+    if not model:
         return {}
     cwd = Path(event.get("cwd") or ".")
-    kind = "switched" if "to_model" in event else "started"
-    _log(project_at(cwd), event, event=kind, model=model, reason=event.get("source", ""))
+    kind: audit.Kind = "switched" if "to_model" in event else "started"
+    # Logged first, so that a broken configuration leaves no gap in the log.
+    _log(project_at(cwd), event, kind, model, event.get("source", ""))
+
     rules = _rules(load(cwd))
-    landed = identify(model, event.get("requested_model"), rules.behind)
+    identity = identify(model, event.get("requested_model"), rules.model_aliases)
     response: dict[str, Any] = {}
-    if reason := rules.against_model(landed):
-        response["systemMessage"] = f"This session is outside the team's policy: {reason}. Change it with /model."
-    if guidance := rules.guidance(landed):
+    refusal = rules.against_model(identity)
+    if refusal:
+        response["systemMessage"] = f"This session is outside the team's policy: {refusal}. Change it with /model."
+    guidance = rules.guidance(identity)
+    if guidance:
         response["hookSpecificOutput"] = {"hookEventName": event["hook_event_name"], "additionalContext": guidance}
     return response
+
+
+def _rules(config: Config) -> Rules:
+    policy = config.settings.policy or Policy()
+    model_aliases = pinned_aliases(os.environ) | config.settings.behind
+    spent = {}
+    if policy.monthly_usd:
+        spent = spending.this_month(config.project)
+    return Rules(policy, model_aliases, spent, date.today())
+
+
+def _is_stand_in_for_haiku(model: str, rules: Rules) -> bool:
+    is_sonnet = identify(model, None, rules.model_aliases).is_a("sonnet")
+    is_pinned_as_haiku = rules.model_aliases.get(model) == "haiku"
+    return is_sonnet and not is_pinned_as_haiku
+
+
+def _can_ask(event: dict[str, Any]) -> bool:
+    """Return whether a person is there to answer, as opposed to a program that drives the SDK."""
+    entry_point = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli")
+    return event.get("source") != "sdk" and not entry_point.startswith("sdk")
+
+
+def _chosen_model(project: Project, event: dict[str, Any]) -> str:
+    """Return the model that the user last chose. In plan mode, a session on `haiku` reports a Sonnet instead."""
+    reported = str(event["from_model"])
+    if family(reported) != "sonnet":
+        return reported
+    chosen = reported
+    for entry in audit.read(project):
+        if entry.session == event.get("session_id") and entry.event in ("allow", "started"):
+            chosen = entry.model
+    if family(chosen) == "haiku":
+        return chosen
+    return reported
+
+
+def _log(project: Project, event: dict[str, Any], kind: audit.Kind, model: str, reason: str) -> None:
+    entry = audit.Entry(
+        event=kind,
+        model=model,
+        previous=event.get("from_model"),
+        session=event.get("session_id", ""),
+        reason=reason,
+    )
+    with suppress(OSError):  # a full disk is no reason to change a decision
+        audit.add(project, entry)

@@ -1,58 +1,110 @@
-"""Whether a shell line is covered by an approved command or by an allow rule."""
+"""Whether a shell line is covered by one of the run's checks, or by an allow rule."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
-from planexec.policy.protection import DESTRUCTIVE
-from planexec.policy.readonly import only_looks, reaches_out
+from planexec.policy.readonly import may_leave_folder, only_reads
 from planexec.policy.shell import Command, split
+from planexec.policy.targets import DESTRUCTIVE
+from planexec.policy.wrappers import unwrap
 
-_TEST_RUNNERS = ("pytest", "unittest", "jest", "vitest", "rspec", "phpunit")
+_TEST_RUNNERS = {"pytest", "unittest", "jest", "vitest", "rspec", "phpunit"}
+
+# To these, a further argument can name another task, as in `make test clean`.
+# yarn, pnpm and bun are not among them: they hand all that follows a script's name to that script.
+_TASK_RUNNERS = re.compile(
+    r"g?make|just|rake|gradlew?|mvnw?|ant|sbt|lein|inv|invoke|doit|mage|mise|ninja|cmake|scons|msbuild|xcodebuild"
+    r"|grunt|gulp|turbo|nx|run-[sp]|npm-run-all|setup\.py"
+)
+# To these too, but they hand what follows `--` to the task that was named.
+_FORWARDING_TASK_RUNNERS = {"npm", "tox", "nox", "task"}
+
+_BASH_RULE = re.compile(r"Bash(?:\((?P<pattern>.*)\))?", re.DOTALL)
 
 
 def is_a_check(line: str, checks: Sequence[str]) -> bool:
-    """One of the run's checks, perhaps with further arguments or piped into something that only looks."""
+    """Return whether the line runs one of the checks, and otherwise only reads within its folder.
+
+    The check may have further arguments, where those cannot name another task.
+    """
     if line.strip() in checks:
         return True
-    parts = [[part.words for part in split(check) or () if part.words and not part.dynamic] for check in checks]
+    runs_a_check = False
+    for command in split(line) or []:
+        if any(_is_part_of_check(command, check) for check in checks):
+            runs_a_check = True
+        elif not only_reads(command) or may_leave_folder(command):
+            return False
+    # A line that only reads gains nothing here: Claude Code has its own reason to ask, such as the path.
+    return runs_a_check
+
+
+def _is_part_of_check(command: Command, check: str) -> bool:
+    if command.dynamic or command.writes:
+        return False
+    check_commands = split(check) or []
+    parts = [part.words for part in check_commands if part.words and not part.dynamic]
+    if not parts:
+        return False
+    if command.words in parts:
+        return True
     # Only a check's last command takes further arguments: an earlier one may be `rm -rf dist`.
-    openings = [_opening(words) for each in parts for words in each[-1:] if words[0] not in DESTRUCTIVE]
-
-    def extends_a_check(command: Command) -> bool:
-        is_known = any(command.words in each for each in parts) or any(command.words[: len(o)] == o for o in openings)
-        return is_known and not (command.dynamic or command.writes)
-
-    # A command that only looks gains nothing here: Claude Code has its own reason to ask, such as the path.
-    commands = split(line) or []
-    rest = [command for command in commands if not extends_a_check(command)]
-    return len(rest) < len(commands) and all(only_looks(c) and not reaches_out(c) for c in rest)
+    prefix = _extendable_prefix(parts[-1])
+    return prefix is not None and command.words[: len(prefix)] == prefix
 
 
-def _opening(words: list[str]) -> list[str]:
-    """`pytest -q` stands for any run of pytest, since that is how one test is run. `make -j4` stands for itself."""
-    bare = list(takewhile(lambda word: word not in _TEST_RUNNERS, words))
-    return words[: len(bare) + 1]
-
-
-def _matches(command: Command, rules: Iterable[str]) -> bool:
-    text = " ".join(command.words)
-    for rule in rules:
-        if found := re.fullmatch(r"Bash(?:\((.*)\))?", rule.strip(), re.DOTALL):
-            pattern = re.sub(r":\*$", " *", found[1] or "*")
-            expression = ".*".join(map(re.escape, pattern.removesuffix(" *").split("*")))
-            if re.fullmatch(expression + ("(?: .*)?" if pattern.endswith(" *") else ""), text, re.DOTALL):
-                return True
-    return False
+def _extendable_prefix(words: list[str]) -> list[str] | None:
+    """Return the words after which a check's command may take any arguments, or None if it may take none."""
+    if unwrap(words).program in DESTRUCTIVE:
+        return None
+    # Every word is looked at, since the runner may come late: `uv run python -m tox`.
+    for index, word in enumerate(words):
+        name = os.path.basename(word)
+        if word in _TEST_RUNNERS:
+            return words[: index + 1]  # `pytest -q` stands for any run of pytest, since that is how one test is run
+        if _TASK_RUNNERS.fullmatch(name):
+            return None
+        if name in _FORWARDING_TASK_RUNNERS and "--" not in words[index:]:
+            return [*words, "--"]
+    return words
 
 
 def is_allowed(line: str, allow: Sequence[str], deny: Sequence[str]) -> bool:
-    """By Claude Code's `Bash(...)` rules: every command of the line must be allowed, and none denied."""
+    """Return whether Claude Code's `Bash(...)` rules allow every command of the line, and deny none."""
     commands = split(line)
-    if not commands or any(_matches(command, deny) for command in commands):
+    if not commands:
         return False
-    return f"Bash({line})" in allow or all(
-        not (command.dynamic or command.writes)
-        and (_matches(command, allow) or (command.words[0] == "cd" and not reaches_out(command)))
-        for command in commands
-    )
+    if any(_matches_a_rule(command, deny) for command in commands):
+        return False
+    if f"Bash({line})" in allow:
+        return True
+    return all(_is_command_allowed(command, allow) for command in commands)
+
+
+def _is_command_allowed(command: Command, allow: Sequence[str]) -> bool:
+    if command.dynamic or command.writes:
+        return False
+    if command.words[0] == "cd" and not may_leave_folder(command):
+        return True
+    return _matches_a_rule(command, allow)
+
+
+def _matches_a_rule(command: Command, rules: Iterable[str]) -> bool:
+    text = " ".join(command.words)
+    for rule in rules:
+        bash_rule = _BASH_RULE.fullmatch(rule.strip())
+        if bash_rule and _matches_pattern(text, bash_rule["pattern"] or "*"):
+            return True
+    return False
+
+
+def _matches_pattern(text: str, pattern: str) -> bool:
+    """Match a rule's pattern, in which `*` is any text. `make *` and `make:*` also match a plain `make`."""
+    optional_arguments = ""
+    if pattern.endswith((" *", ":*")):
+        pattern = pattern[:-2]
+        optional_arguments = "(?: .*)?"
+    literals = [re.escape(literal) for literal in pattern.split("*")]
+    expression = ".*".join(literals) + optional_arguments
+    return bool(re.fullmatch(expression, text, re.DOTALL))

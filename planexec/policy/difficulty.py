@@ -6,7 +6,9 @@ known kind of chore, and the task has to name something that can be matched lite
 
 import re
 
-_MOST_WORDS = 60
+_MAX_WORDS = 60
+
+# How a clause opens if it is a chore: "list the ...", "fix the typo ...".
 _CHORE = re.compile(
     r"(?:list|find|locate|search|grep|count|show|print|read|look up|fetch|where (?:is|are)|which files?|how many"
     r"|what (?:is the (?:value|version)|version)|check (?:if|whether)"
@@ -14,17 +16,32 @@ _CHORE = re.compile(
     r"|fix (?:the |a |all )?(?:typos?|spelling|indentation)"
     r"|(?:remove|delete|strip) (?:the |all )?(?:unused|trailing))\b"
 )
+# How a clause opens if it only says what to send back.
 _REPORTING = re.compile(
     r"(?:report|return|tell me|give me|send me|paste|put the results|output|include|skip|no edits|just)\b"
 )
 _CLAUSE_BREAK = re.compile(
-    r"[.;?!](?:\s+|$)|\n+|,? (?:and )?then "
-    r"|,? and (?=\w+ (?:the|it|them|me|a|an|any|all|with|whatever|sure|what|out|up|their|its)\b)"
+    r"""
+      [.;?!](?:\s+|$)
+    | \n+
+    | ,?[ ](?:and[ ])?then[ ]
+    # An "and" that a verb and its object follow, as in "and fix them", but not in "a.py and b.py".
+    | ,?[ ]and[ ](?=\w+[ ](?:the|it|them|me|a|an|any|all|with|whatever|sure|what|out|up|their|its)\b)
+    """,
+    re.VERBOSE,
 )
 _COURTESY = re.compile(r"^(?:please |just |now |also |can you |could you )*")
 _LITERAL = re.compile(
-    r"`[^`]+`|\w[./_]\w|\s[./@-]+\w|[a-z][A-Z]|\w/|\(\)|\b(?:files?|lines?|folders?|directory|linter|formatter|commits?|typos?)\b"
+    r"""
+      `[^`]+`
+    | \w[./_]\w | \w/       # app.py, load_all, src/
+    | \s[./@-]+\w           # .env, @cache, --force
+    | [a-z][A-Z] | \(\)     # loadAll, load()
+    | \b(?:files?|lines?|folders?|directory|linter|formatter|commits?|typos?)\b
+    """,
+    re.VERBOSE,
 )
+# The beginnings of words that call for judgement: "diagnos" is also "diagnose" and "diagnosis".
 _HARD = re.compile(
     r"\b(?:why|reason|design|architect|debug|diagnos|investigat|caus|refactor|implement|rewrit|migrat|optimi[sz]|secur"
     r"|vulnerab|exploit|inject|race|deadlock|leak|flak|intermittent|review|audit|analy[sz]|assess|evaluat|trade|decid"
@@ -37,16 +54,33 @@ _HARD = re.compile(
 
 
 def assess(text: str) -> tuple[bool, str]:
-    """Whether the task is plainly easy, and why."""
-    if len(text.split(maxsplit=_MOST_WORDS)) > _MOST_WORDS:
+    """Return whether the task is plainly easy, and why."""
+    if len(text.split(maxsplit=_MAX_WORDS)) > _MAX_WORDS:
         return False, "a brief this long is not plainly easy"
-    clauses = [_COURTESY.sub("", clause.strip().lower()) for clause in _CLAUSE_BREAK.split(text) if clause.strip()]
-    if hard := _HARD.search(" ".join(clauses)):
-        return False, f"{hard[0]!r} calls for judgement"
-    if not (chore := _CHORE.match(clauses[0]) if clauses else None):
+
+    clauses = _clauses(text)
+    hard_word = _HARD.search(" ".join(clauses))
+    if hard_word:
+        return False, f"{hard_word[0]!r} calls for judgement"
+
+    first_clause = next(iter(clauses), "")
+    chore = _CHORE.match(first_clause)
+    if not chore:
         return False, "nothing marks it as mechanical or read-only"
-    if other := next((clause for clause in clauses if not (_CHORE.match(clause) or _REPORTING.match(clause))), None):
-        return False, f"{other[:40]!r} may be more than a chore"
+    for clause in clauses:
+        if not _CHORE.match(clause) and not _REPORTING.match(clause):
+            return False, f"{clause[:40]!r} may be more than a chore"
+
     if not _LITERAL.search(text):
         return False, "it names nothing that can be matched literally"
     return True, f"{chore[0]!r} is mechanical or read-only work"
+
+
+def _clauses(text: str) -> list[str]:
+    """Split a task into lower-case clauses, each without its opening "please"."""
+    clauses = []
+    for part in _CLAUSE_BREAK.split(text):
+        clause = part.strip().lower()
+        if clause:
+            clauses.append(_COURTESY.sub("", clause))
+    return clauses

@@ -6,16 +6,19 @@ from planexec.names import bare, canonical, same_model
 
 
 class Proof:
-    def __init__(self, behind: Mapping[str, str]) -> None:
-        self._served_as = dict(behind)
+    def __init__(self, model_aliases: Mapping[str, str]) -> None:
+        self._served_as = dict(model_aliases)
 
     def match(self, served: str, expected: Sequence[str]) -> str | None:
-        """Which of the expected models answered, if any."""
+        """Return which of the expected models answered under the name `served`, if any."""
         for model in expected:
-            if same_model(served, model) or same_model(served, self._served_as.get(bare(model), model)):
+            other_name = self._served_as.get(bare(model), model)
+            if same_model(served, model) or same_model(served, other_name):
                 return model
-        # A gateway echoes whatever name it likes, so the first one stands for an opaque name from then on.
-        unheard = (model for model in expected if not canonical(model) and bare(model) not in self._served_as)
-        if opaque := next(unheard, None):
-            self._served_as[bare(opaque)] = served
-        return opaque
+
+        # A gateway echoes whatever name it likes, so its first answer stands for an opaque name from then on.
+        for model in expected:
+            if not canonical(model) and bare(model) not in self._served_as:
+                self._served_as[bare(model)] = served
+                return model
+        return None

@@ -1,136 +1,171 @@
 """Guards what `undo` could not bring back: ignored files, nested repositories and `.git`."""
 
-import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import pairwise, takewhile
+from collections.abc import Iterable
 from pathlib import Path
 
-from planexec.policy.shell import Command, split
-from planexec.store.snapshots import CACHES, is_within
+from planexec.paths import CACHES, is_within, parent_folders
+from planexec.policy.shell import COMMAND_SUBSTITUTION, Command, split
+from planexec.policy.targets import DESTRUCTIVE, SHELLS, expand, targets_of
+from planexec.policy.wrappers import unwrap
 
-_WRAPPERS = {"sudo", "env", "command", "builtin", "exec", "nohup", "nice", "time", "timeout", "xargs"}
-_WRAPPERS |= {"uv", "poetry", "pdm", "npx", "run"}
-_KEYWORDS = {"do", "then", "else", "if", "while", "!", "{"}
-_DESTROYS = {"rm", "rmdir", "unlink", "shred", "truncate", "tee"}
-_COPIES = {"cp", "mv", "ln", "install", "rsync"}
-DESTRUCTIVE = _DESTROYS | _COPIES
-_SHELLS = {"sh", "bash", "zsh", "dash", "eval"}
-_SOUNDS_DESTRUCTIVE = re.compile(rf"\b(?:{'|'.join(DESTRUCTIVE)})\b|-delete")
-_IN_PLACE = re.compile(r"(?<!\S)(?:-[a-zA-Z]*i|--in-place)")
 UNKNOWN = "files that planexec cannot work out"
+
+_SOUNDS_DESTRUCTIVE = re.compile(rf"\b(?:{'|'.join(DESTRUCTIVE)})\b|-delete")
+_MAY_UNDO_A_CD = re.compile(
+    r"""
+      [()|]                 # a subshell
+    | popd
+    | cd[ ]+-
+    | cd[ ]*(?:[;&\n]|$)    # cd with no folder
+    """,
+    re.VERBOSE,
+)
+_MAX_FOLDERS_FOLLOWED = 8
+"""Without a limit, each `cd` would double the folders that the shell may be in."""
 
 
 class Protection:
-    def __init__(self, root: Path, unheld: Iterable[str]) -> None:
+    """Says which protected path, if any, a write or a shell line puts at risk.
+
+    `protected` and `made` are files or folders, as paths from `root`. What the run itself `made`, with all that is
+    inside it, is free to change even under a protected folder. The repository's own `.git` never is.
+    """
+
+    def __init__(self, root: Path, protected: Iterable[str], made: Iterable[str] = ()) -> None:
         self._root = root
-        self._unheld = {path for path in (".git", *unheld) if not set(path.split("/")).intersection(CACHES)}
-        self._holders = {str(parent) for path in self._unheld for parent in Path(path).parents}
-        self._made: set[Path] = set()
+        self._made = set(made)
+        self._protected = {".git"}
+        for path in protected:
+            if not _is_in_a_cache(path) and not is_within(path, self._made):
+                self._protected.add(path)
+
+        self._parents_of_protected: set[str] = set()
+        for path in self._protected:
+            self._parents_of_protected.update(parent_folders(path))
+
+        self._new_files: set[Path] = set()
+        """Those that did not exist when a tool call first wrote them."""
 
     def at_risk_from_write(self, path: Path) -> str | None:
-        """The protected path that a write would replace."""
+        """Return the protected path that a write would replace, if any. A new file is the run's from then on."""
+        try:
+            # Removing a link and writing through it touch different files, so both count.
+            itself = Path(os.path.realpath(path.parent), path.name)
+            linked = Path(os.path.realpath(path))
+        except ValueError:  # a NUL, or a character that no file name can hold
+            return UNKNOWN
         if not os.path.lexists(path):
-            self._made.add(path.resolve())
-        return self._protected(path)
+            self._new_files.add(linked)
+        return self._protected_at(itself) or self._protected_at(linked)
 
     def at_risk_from_shell(self, line: str, cwd: Path) -> str | None:
+        """Return a protected path that the line could remove or replace, or UNKNOWN if it hides its targets."""
+        try:
+            return self._at_risk_from_line(line, cwd)
+        except (ValueError, RecursionError):  # an impossible name, or a glob or an `eval` nested without end
+            return UNKNOWN
+
+    def _at_risk_from_line(self, line: str, cwd: Path) -> str | None:
         commands = split(line)
         if commands is None:
-            return UNKNOWN if ">" in line or _SOUNDS_DESTRUCTIVE.search(line) else None
-        # Where the shell can come back to an earlier folder, each folder so far may be the one.
-        may_return, folders = bool(re.search(r"[()|]|popd|cd +-|cd *(?:[;&\n]|$)", line)), [cwd]
+            if ">" in line or _SOUNDS_DESTRUCTIVE.search(line):
+                return UNKNOWN
+            return None
+
+        may_undo_a_cd = bool(_MAY_UNDO_A_CD.search(line))
+        folders = [cwd]
         for command in commands:
-            words = _unwrapped(command.words)
-            if words[:1] in (["cd"], ["pushd"]) and words[1:]:
-                moved = [folder / os.path.expanduser(words[-1]) for folder in folders[-8:]]
-                folders = [*folders, *moved] if may_return or not moved[-1].is_dir() else moved
-            if risk := next(filter(None, (self._at_risk(command, words, folder) for folder in folders)), None):
+            folders = _folders_after(command, folders, may_undo_a_cd)
+            for folder in folders:
+                risk = self._at_risk_from_command(command, folder)
+                if risk:
+                    return risk
+        return None
+
+    def _at_risk_from_command(self, command: Command, cwd: Path) -> str | None:
+        program, arguments = unwrap(command.words)
+        for script in _inner_scripts(program, arguments):
+            risk = self._at_risk_from_line(script, cwd)
+            if risk:
+                return risk
+        if _hides_its_targets(command, cwd):
+            return UNKNOWN
+
+        redirected_to = [name for name in command.writes if name]
+        for target in expand(redirected_to, cwd) + targets_of(program, arguments, cwd):
+            risk = self.at_risk_from_write(target)
+            if risk:
                 return risk
         return None
 
-    def _at_risk(self, command: Command, words: list[str], cwd: Path) -> str | None:
-        program, arguments = os.path.basename(words[0]) if words else "", words[1:]
-        if program in _SHELLS and arguments and (risk := self.at_risk_from_shell(arguments[-1], cwd)):
-            return risk
-        if _hides_its_targets(command, program, arguments, cwd):
-            return UNKNOWN
-        targets = (*_expand(filter(None, command.writes), cwd), *_targets(program, arguments, cwd))
-        return next(filter(None, map(self.at_risk_from_write, targets)), None)
+    def _protected_at(self, path: Path) -> str | None:
+        """Return the protected path that `path` is, holds or lies in."""
+        if self._root.is_relative_to(path):
+            return min(self._protected, key=len)
+        if not path.is_relative_to(self._root):
+            return None
 
-    def _protected(self, path: Path) -> str | None:
-        for place in (path.parent.resolve() / path.name, path.resolve()):
-            if self._root.is_relative_to(place):
-                return min(self._unheld, key=len)
-            if not place.is_relative_to(self._root):
-                continue
-            relative = place.relative_to(self._root).as_posix()
-            if ".git" in relative.split("/"):
-                return relative
-            if relative in self._holders:
-                return min(inner for inner in self._unheld if inner.startswith(f"{relative}/"))
-            if is_within(relative, self._unheld) and os.path.lexists(place) and place not in self._made:
-                return relative
+        relative = path.relative_to(self._root).as_posix()
+        parts = relative.split("/")
+        if parts[0] != ".git" and is_within(relative, self._made):
+            return None
+        if ".git" in parts:
+            return relative
+        if relative in self._parents_of_protected:
+            return min(inner for inner in self._protected if inner.startswith(f"{relative}/"))
+
+        was_there_before = os.path.lexists(path) and path not in self._new_files
+        if was_there_before and is_within(relative, self._protected):
+            return relative
         return None
 
 
-def _unwrapped(words: list[str]) -> list[str]:
-    """Without the assignments, keywords and wrappers before the program."""
-    for index, word in enumerate(words):
-        if not (word in _WRAPPERS or word in _KEYWORDS or re.match(r"\w+=|-|[\d.]+[smh]?$|\{\}$|[%@_]$", word)):
-            return words[index:]
+def _is_in_a_cache(path: str) -> bool:
+    return any(part in CACHES for part in path.split("/"))
+
+
+def _folders_after(command: Command, folders: list[Path], may_undo_a_cd: bool) -> list[Path]:
+    """Return every folder that the shell may be in after the command, given those that it may be in before."""
+    program, arguments = unwrap(command.words)
+    if program not in ("cd", "pushd") or not arguments:
+        return folders
+    destination = os.path.expanduser(arguments[-1])
+    entered = [folder / destination for folder in folders[-_MAX_FOLDERS_FOLLOWED:]]
+    may_fail = not os.path.isdir(entered[-1])
+    if may_undo_a_cd or may_fail:
+        return folders + entered
+    return entered
+
+
+def _inner_scripts(program: str, arguments: list[str]) -> list[str]:
+    """Return the text that a command may hand to a shell."""
+    if program == "eval":
+        return [" ".join(arguments)]
+    if program in SHELLS:
+        return arguments
     return []
 
 
-def _hides_its_targets(command: Command, program: str, arguments: list[str], cwd: Path) -> bool:
-    harms = program in DESTRUCTIVE or any(_targets(program, [*arguments, "?"], cwd))
-    is_lost = "$" in cwd.name
-    if (harms and (command.dynamic or is_lost or "xargs" in command.words)) or (command.writes and is_lost):
+def _hides_its_targets(command: Command, cwd: Path) -> bool:
+    """Return whether the command could destroy files whose names are known only once it runs."""
+    if None in command.writes:
         return True
-    inner = (word for word in command.words if command.substitutes and re.search(r"\$\(|`", word))
-    return None in command.writes or any(map(_SOUNDS_DESTRUCTIVE.search, inner))
+    if command.substitutes and any(_substitutes_something_destructive(word) for word in command.words):
+        return True
 
-
-def _find_harms(arguments: list[str]) -> bool:
-    following = list(pairwise(arguments))
-    names = [name for flag, name in following if flag == "-name"]
-    if names and set(names) <= {*CACHES, "*.pyc"} and not {"!", "-not"}.intersection(arguments):
+    folder_is_unknown = "$" in cwd.name  # after `cd $somewhere`
+    if folder_is_unknown and command.writes:
+        return True
+    operands_are_unknown = command.dynamic or any(os.path.basename(word) == "xargs" for word in command.words)
+    if not folder_is_unknown and not operands_are_unknown:
         return False
-    programs = {os.path.basename(program) for flag, program in following if flag.startswith(("-exec", "-ok"))}
-    edits_in_place = programs & {"sed", "perl"} and _IN_PLACE.search(" ".join(arguments).partition("-exec")[2])
-    return "-delete" in arguments or bool(programs & (DESTRUCTIVE | _SHELLS) or edits_in_place)
+
+    program, arguments = unwrap(command.words)
+    # The added operand stands for the unknown ones.
+    return program in DESTRUCTIVE or bool(targets_of(program, [*arguments, "unknown"], cwd))
 
 
-def _expand(patterns: Iterable[str], cwd: Path) -> Iterator[Path]:
-    for pattern in map(os.path.expanduser, patterns):
-        yield cwd / pattern
-        if glob.has_magic(pattern):
-            yield from (cwd / match for match in glob.glob(pattern, root_dir=cwd))
-
-
-def _targets(program: str, arguments: list[str], cwd: Path) -> Iterator[Path]:
-    """What a command would remove or replace."""
-    operands = [argument for argument in arguments if argument and not argument.startswith("-")]
-    flags = " ".join(argument for argument in arguments if argument.startswith("-"))
-    if program in _DESTROYS or (program in ("sed", "perl") and _IN_PLACE.search(flags)):
-        yield from _expand(operands, cwd)
-    elif program in _COPIES and operands:
-        *sources, destination = _expand(operands, cwd)
-        yield from sources if program == "mv" else ()
-        merges = re.search(r"-t|-T|--delete", flags) or any(word.endswith(("/.", "/")) for word in operands[:-1])
-        if merges:
-            yield from _expand(operands, cwd)
-        yield from (destination / source.name for source in sources) if destination.is_dir() else [destination]
-    elif program == "dd":
-        yield from _expand((word[3:] for word in operands if word.startswith("of=")), cwd)
-    elif program in ("curl", "wget"):
-        yield from _expand(
-            (name for flag, name in pairwise(arguments) if re.fullmatch(r"-\w*[oO]|--output", flag)), cwd
-        )
-    elif program == "find" and _find_harms(arguments):
-        yield from _expand(list(takewhile(lambda word: word[:1] not in "-(!", arguments)) or ["."], cwd)
-    elif program == "git" and "clean" in operands[:2] and not re.search(r"-\w*n|--dry-run", flags):
-        yield cwd  # even without -x, since .gitignore may have been edited
-    elif program == "git" and "stash" in operands[:2] and re.search(r"-[au]\b|--all|--include", flags):
-        yield cwd
+def _substitutes_something_destructive(word: str) -> bool:
+    return bool(COMMAND_SUBSTITUTION.search(word) and _SOUNDS_DESTRUCTIVE.search(word))

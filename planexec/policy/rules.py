@@ -1,4 +1,4 @@
-"""The team's policy, as pure functions. Each returns the reason for a refusal, or None."""
+"""The team's policy, as pure functions. Each `against_` method returns the reason for a refusal, or None."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,64 +20,102 @@ class Ruling(NamedTuple):
 @dataclass(frozen=True)
 class Rules:
     policy: Policy
-    behind: Mapping[str, str]
+    model_aliases: Mapping[str, str]
+    """The model that each opaque name stands for."""
     spent_this_month: Mapping[str, float]
     today: date
 
+    def identify(self, model: Model) -> Identity:
+        return identify(model.id, model.name, self.model_aliases)
+
     def is_waived(self, model: Identity) -> bool:
-        return model.is_among(waiver.model for waiver in self.policy.exceptions if waiver.until >= self.today)
+        """Return whether an exception that has not yet expired covers the model."""
+        waived = [waiver.model for waiver in self.policy.exceptions if waiver.until >= self.today]
+        return model.is_among(waived)
 
     def against_model(self, model: Identity) -> str | None:
-        cleared = self.policy.models
-        if cleared is not None and not model.is_among(cleared) and not self.is_waived(model):
-            return f"{model.id} is not among the team's models ({', '.join(cleared) or 'none'})"
-        return self.against_spending(model)
+        """Refuse a model that the team does not list, or that has used up its monthly budget."""
+        allowed = self.policy.models
+        if allowed is None or model.is_among(allowed) or self.is_waived(model):
+            return self.against_spending(model)
+        listed = ", ".join(allowed) or "none"
+        return f"{model.id} is not among the team's models ({listed})"
 
     def against_spending(self, model: Identity) -> str | None:
+        """Refuse a model that has used up its monthly budget."""
+        if self.is_waived(model):
+            return None
         for name, limit in self.policy.monthly_usd.items():
-            charges = self.spent_this_month.items()
-            spent = sum(usd for charged, usd in charges if identify(charged, None, self.behind).is_a(name))
-            if model.is_a(name) and spent >= limit and not self.is_waived(model):
+            if not model.is_a(name):
+                continue
+            spent = self._spent_on(name)
+            if spent >= limit:
                 return f"{name} has used {dollars(spent)} of its monthly {dollars(limit)}"
         return None
 
     def against_pair(self, one: Identity, other: Identity) -> str | None:
+        """Refuse two models that the team does not list as a pair, in either order."""
         pairs = self.policy.pairs
-        if pairs is None or same_model(one.id, other.id) or self.is_waived(one) or self.is_waived(other):
+        if pairs is None or same_model(one.id, other.id):
             return None
-        if any((one.is_a(a) and other.is_a(b)) or (one.is_a(b) and other.is_a(a)) for a, b in pairs):
+        if self.is_waived(one) or self.is_waived(other):
             return None
+        for first, second in pairs:
+            if one.is_a(first) and other.is_a(second):
+                return None
+            if one.is_a(second) and other.is_a(first):
+                return None
         listed = ", ".join("/".join(pair) for pair in pairs) or "none"
         return f"{one.id} and {other.id} are not one of the team's pairs ({listed})"
 
     def against_fee(self, usd: float | None) -> str | None:
+        """Refuse a switch that is known to cost more than the team's ceiling."""
         ceiling = self.policy.max_switch_usd
-        if ceiling is not None and usd is not None and usd > ceiling:
-            return f"the switch costs {dollars(usd)}, over the team's ceiling of {dollars(ceiling)}"
-        return None
-
-    def identify(self, model: Model) -> Identity:
-        return identify(model.id, model.name, self.behind)
+        if ceiling is None or usd is None or usd <= ceiling:
+            return None
+        return f"the switch costs {dollars(usd)}, over the team's ceiling of {dollars(ceiling)}"
 
     def against_cast(self, cast: Cast) -> tuple[Model, str] | None:
+        """Return the first of a run's models that the policy refuses, and why."""
         for role, model in cast.roles:
-            if reason := self.against_model(self.identify(model)):
+            reason = self.against_model(self.identify(model))
+            if reason:
                 return model, f"{reason}, so it cannot be `{role}`"
-        if cast.planner and (reason := self.against_pair(self.identify(cast.planner), self.identify(cast.executor))):
-            return cast.executor, reason
+        if cast.planner:
+            reason = self.against_pair(self.identify(cast.planner), self.identify(cast.executor))
+            if reason:
+                return cast.executor, reason
         return None
 
     def on_switch(self, source: Identity, target: Identity, usd: float | None, *, can_ask: bool) -> Ruling:
-        if reason := self.against_model(target):
-            return Ruling("deny", reason)
-        # A session that has landed outside the policy must be able to come back, by any road.
+        """Decide whether a session may switch from one model to another, for a fee of `usd`."""
+        model_refusal = self.against_model(target)
+        if model_refusal:
+            return Ruling("deny", model_refusal)
         if self.against_model(source):
+            # A session that is outside the policy must be able to come back, whatever the pair and the fee.
             return Ruling("allow")
-        if reason := self.against_pair(source, target):
-            return Ruling("deny", reason)
-        if reason := self.against_fee(usd):
-            return Ruling("ask" if can_ask else "deny", reason)
-        return Ruling("allow")
+
+        pair_refusal = self.against_pair(source, target)
+        if pair_refusal:
+            return Ruling("deny", pair_refusal)
+
+        fee_refusal = self.against_fee(usd)
+        if not fee_refusal:
+            return Ruling("allow")
+        if can_ask:
+            return Ruling("ask", fee_refusal)
+        return Ruling("deny", fee_refusal)
 
     def guidance(self, model: Identity) -> str:
-        return "\n\n".join(text for name, text in self.policy.guidance.items() if model.is_a(name))
+        """Return all that the team wants this model to be told."""
+        texts = [text for name, text in self.policy.guidance.items() if model.is_a(name)]
+        return "\n\n".join(texts)
+
+    def _spent_on(self, name: str) -> float:
+        """Return this month's dollars for all the models that `name` covers."""
+        total = 0.0
+        for model, usd in self.spent_this_month.items():
+            if identify(model, None, self.model_aliases).is_a(name):
+                total += usd
+        return total

@@ -1,17 +1,42 @@
 """Splits a shell line into simple commands, enough to say what it could touch."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 
-_WORD = r"""(?:[^\s;&|<>()'"\\`]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 _TOKEN = re.compile(
-    rf"[ \t]+|\\\n|(?P<comment>#[^\n]*)|(?P<copy>\d?>&[\d-](?![^\s;&|)]))|(?P<write>(?:\d|&)?>[>|&]?|\d?<>)"
-    rf"|(?P<heredoc><<(?!<)-?)|(?P<read><<<|<)|(?P<separator>[;&|]+|\n)|(?P<nesting>[()`])|(?P<word>{_WORD})",
-    re.DOTALL,
+    r"""
+      [ \t]+ | \\\n                              # blanks, and a continued line
+    | \#[^\n]*                                   # a comment
+    | \d?>&[\d-](?![^\s;&|)])                    # 2>&1, which names no file
+    | (?P<write> (?:\d|&)?>[>|&]? | \d?<> )
+    | (?P<heredoc> <<(?!<)-? )
+    | (?P<read> <<< | < )
+    | (?P<separator> [;&|]+ | \n )
+    | (?P<nesting> [()`] )
+    | (?P<word> (?: [^\s;&|<>()'"\\`] | \\. | '[^']*' | "(?:[^"\\]|\\.)*" )+ )
+    """,
+    re.VERBOSE | re.DOTALL,
 )
-_LITERAL = re.compile(r"""\\.|'[^']*'|("(?:[^"\\]|\\.)*")""", re.DOTALL)
-_EXPANDS = re.compile(r"""\$[^\s"|)/?]|\$$|`|\{[^{}]*(?:,|\.\.)[^{}]*\}""")
+_QUOTED = re.compile(
+    r"""
+      \\(?P<escaped>.)
+    | '(?P<single>[^']*)'
+    | "(?P<double>(?:[^"\\]|\\.)*)"
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_EXPANSION = re.compile(
+    r"""
+      \$[^\s"|)/?] | \$$            # $name, ${name}, or the $ of $(command)
+    | `
+    | \{[^{}]*(?:,|\.\.)[^{}]*\}    # {a,b} or {1..9}
+    """,
+    re.VERBOSE,
+)
+_LITERAL_IN_DOUBLE_QUOTES = re.compile(r"\\.|[{}]")
+_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\\n|\\([$`"\\])')
+_CAN_HOLD_A_COMMAND = re.compile(r"\$[({\[]|`")  # $(a), ${a:=$(b)}, $[a] or `a`
+COMMAND_SUBSTITUTION = re.compile(r"\$\(|`")
 
 
 @dataclass
@@ -24,51 +49,114 @@ class Command:
     substitutes: bool = False
     """It holds a command of its own, which may not be listed."""
 
-
-def _expands(word: str) -> bool:
-    """Single quotes and backslashes make text literal; double quotes do not."""
-    return bool(_EXPANDS.search(_LITERAL.sub(lambda found: re.sub(r"\\.|[{}]", "_", found[1] or "_"), word)))
-
-
-def _unquoted(word: str) -> str:
-    return "".join(shlex.split(word.replace("\\\n", "")))
+    def mark_substitution(self) -> None:
+        self.substitutes = True
+        self.dynamic = True
 
 
 def split(line: str) -> list[Command] | None:
-    """None when the line is beyond this reader, which callers must take as the worst case."""
-    commands, position, redirect = [Command()], 0, None
-    heredocs: list[str] = []
-    while position < len(line):
-        if not (token := _TOKEN.match(line, position)):
-            return None
-        position, current = token.end(), commands[-1]
-        match token.lastgroup:
-            case "word":
-                current.dynamic |= (expands := _expands(token[0]))
-                current.substitutes |= expands and bool(re.search(r"\$[({\[]|`", token[0]))
-                if redirect == "heredoc":
-                    heredocs.append(token[0])
-                elif redirect == "write":
-                    current.writes.append(None if expands else _unquoted(token[0]))
-                elif not redirect:
-                    current.words.append(_unquoted(token[0]))
-                redirect = None
-            case "write" | "read" | "heredoc":
-                redirect = token.lastgroup
-            case "separator":
-                while token[0] == "\n" and heredocs:
-                    word = heredocs.pop(0)
-                    end = re.compile(rf"^\t*{re.escape(_unquoted(word))}$|\Z", re.MULTILINE).search(line, position)
-                    assert end
-                    is_literal = word != _unquoted(word)
-                    current.substitutes |= not is_literal and bool(re.search(r"\$\(|`", line[position : end.start()]))
-                    position = end.end()
-                commands.append(Command())
-            case "nesting":
-                is_subshell = token[0] == ")" or (token[0] == "(" and not (current.words or redirect))
-                current.substitutes |= not is_subshell
-                commands.append(Command())
-    for command in commands:
-        command.dynamic |= command.substitutes
-        command.writes = [target for target in command.writes if target != "/dev/null"]
-    return [command for command in commands if command.words or command.writes or command.dynamic]
+    """Return the line's commands, or None if it cannot be read, which callers must take as the worst case."""
+    if "\0" in line:
+        return None  # some shells drop a NUL, and others stop at it
+    return _Parser(line).parse()
+
+
+class _Parser:
+    def __init__(self, line: str) -> None:
+        self._line = line
+        self._position = 0
+        self._commands = [Command()]
+        self._redirect: str | None = None
+        """The kind of redirection that the next word belongs to."""
+        self._heredoc_delimiters: list[str] = []
+        """Of the here-documents whose text starts on the next line."""
+
+    def parse(self) -> list[Command] | None:
+        while self._position < len(self._line):
+            token = _TOKEN.match(self._line, self._position)
+            if not token:
+                return None
+            self._position = token.end()
+            match token.lastgroup:
+                case "word":
+                    self._add_word(token[0])
+                case "write" | "read" | "heredoc":
+                    self._redirect = token.lastgroup
+                case "separator":
+                    self._end_command(token[0])
+                case "nesting":
+                    self._nest(token[0])
+        return [command for command in self._commands if command.words or command.writes or command.dynamic]
+
+    def _add_word(self, word: str) -> None:
+        command = self._commands[-1]
+        text = _unquote(word)
+        expands = _expands(word)
+        if expands:
+            command.dynamic = True
+            if _CAN_HOLD_A_COMMAND.search(word):
+                command.mark_substitution()
+
+        match self._redirect:
+            case None:
+                command.words.append(text)
+            case "heredoc":
+                self._heredoc_delimiters.append(word)
+            case "write" if expands:
+                command.writes.append(None)
+            case "write" if text != "/dev/null":
+                command.writes.append(text)
+        self._redirect = None
+
+    def _end_command(self, separator: str) -> None:
+        if separator == "\n":
+            for delimiter in self._heredoc_delimiters:
+                self._skip_heredoc(delimiter)
+            self._heredoc_delimiters.clear()
+        self._commands.append(Command())
+
+    def _skip_heredoc(self, delimiter: str) -> None:
+        end_word = _unquote(delimiter)
+        closing_line = re.compile(rf"^\t*{re.escape(end_word)}$|\Z", re.MULTILINE)
+        end = closing_line.search(self._line, self._position)
+        assert end, "the end of the text always matches"
+        body = self._line[self._position : end.start()]
+        self._position = end.end()
+
+        is_quoted = delimiter != end_word  # the text of <<'EOF' is literal
+        if not is_quoted and COMMAND_SUBSTITUTION.search(body):
+            self._commands[-1].mark_substitution()
+
+    def _nest(self, bracket: str) -> None:
+        command = self._commands[-1]
+        opens_subshell = bracket == "(" and not command.words and not self._redirect
+        if bracket != ")" and not opens_subshell:
+            command.mark_substitution()
+        self._commands.append(Command())
+
+
+def _expands(word: str) -> bool:
+    """Return whether the shell would expand some part of the word."""
+    masked = _QUOTED.sub(_mask_literal_text, word)
+    return bool(_EXPANSION.search(masked))
+
+
+def _mask_literal_text(quoted: re.Match[str]) -> str:
+    # Single quotes and backslashes make text literal; double quotes do not.
+    if quoted["double"] is None:
+        return "_"
+    return _LITERAL_IN_DOUBLE_QUOTES.sub("_", quoted[0])
+
+
+def _unquote(word: str) -> str:
+    return _QUOTED.sub(_text_inside, word)
+
+
+def _text_inside(quoted: re.Match[str]) -> str:
+    if quoted["single"] is not None:
+        return quoted["single"]
+    if quoted["double"] is not None:
+        return _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", quoted["double"])
+    if quoted["escaped"] == "\n":
+        return ""
+    return quoted["escaped"]

@@ -1,55 +1,97 @@
 """Which files make up a project's tests, and which tell their runner what to do."""
 
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterable
 
 from planexec.policy.shell import split
 
-_TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata|e2e)/(?!.*\.md$)|(?:^|/)(?:test_[^/]*|tests?\.\w+)$"
-    r"|[._](?:test|spec)\.\w+$|[a-z]Tests?\.(?:java|kt|cs|php|swift|scala)$"
+_TEST_PATH = re.compile(
+    r"""
+      (?:^|/) (?:tests?|specs?|__tests__|__snapshots__|testdata|e2e) / (?!.*\.md$)   # tests/a.py, not tests/README.md
+    | (?:^|/) (?:test_[^/]*|tests?\.\w+) $                                           # test_app.py, tests.rs
+    | [._] (?:test|spec) \.\w+ $                                                     # app_test.go, app.spec.ts
+    | [a-z] Tests? \. (?:java|kt|cs|php|swift|scala) $                               # AppTest.java
+    """,
+    re.VERBOSE,
 )
 _RUNNER_FILE = re.compile(
-    r"conftest\.py|sitecustomize\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.rspec"
-    r"|(?:jest|vitest|playwright|karma|cypress|ava)\.(?:config|conf|setup|workspace)\.\w+|\.mocharc\..*|phpunit\.xml.*"
-    r"|\.?ruff\.toml|\.?mypy\.ini|pyproject\.toml|setup\.cfg|package\.json"
+    r"""
+      conftest\.py | sitecustomize\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | \.coveragerc
+    | \.?ruff\.toml | \.?mypy\.ini | pyproject\.toml | setup\.cfg
+    | (?:jest|vitest|playwright|karma|cypress|ava) \. (?:config|conf|setup|workspace) \.\w+
+    | \.mocharc\..* | package\.json
+    | \.rspec | phpunit\.xml.*
+    """,
+    re.VERBOSE,
 )
 _TASK_FILES = {"make": ("makefile", "gnumakefile"), "just": ("justfile",), "rake": ("rakefile",)}
 _INTERPRETER = re.compile(r"python[\d.]*|sh|bash|node|ruby|perl|lua|php")
 _PYTHON_TOOLS = ("pytest", "tox", "coverage", "ruff", "mypy", "pyright")
+_NODE_TOOLS = ("jest", "mocha", "ava")
+_CHECKING_SCRIPT = re.compile("test|lint|check")
+# From a heading such as [tool:pytest] up to the next heading.
+_SETUP_CFG_SECTION = re.compile(r"^\[(?:tool:pytest|coverage:|tox:|mypy|flake8).*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    return bool(_TEST_PATH.search(path))
 
 
 def configures_runner(path: str, checks: Iterable[str]) -> bool:
-    name = path.rpartition("/")[2]
-    for command in (command for check in checks for command in split(check) or () if command.words):
-        program = command.words[0].rpartition("/")[2]
-        scripts = command.words[:2] if _INTERPRETER.fullmatch(program) else command.words[:1]
-        is_the_script = any(f"/{path}".endswith(f"/{script.removeprefix('./')}") for script in scripts)
-        if is_the_script or name.lower() in _TASK_FILES.get(program, ()):
+    """Return whether the file is a runner's configuration, or a script or task file that a check runs."""
+    if _RUNNER_FILE.fullmatch(posixpath.basename(path)):
+        return True
+    for check in checks:
+        for command in split(check) or []:
+            if command.words and _is_run_by(path, command.words):
+                return True
+    return False
+
+
+def _is_run_by(path: str, words: list[str]) -> bool:
+    program = posixpath.basename(words[0])
+    name = posixpath.basename(path)
+    if name.lower() in _TASK_FILES.get(program, ()):
+        return True
+
+    scripts = words[:1]
+    if _INTERPRETER.fullmatch(program):
+        scripts = words[:2]
+    for script in scripts:
+        # The check may run in a subfolder, so only the end of the path has to match.
+        ending = "/" + script.removeprefix("./")
+        if f"/{path}".endswith(ending):
             return True
-    return bool(_RUNNER_FILE.fullmatch(name))
+    return False
 
 
 def runner_part(path: str, content: bytes) -> object:
-    """The part of a file that the runner reads. A new dependency in pyproject.toml bends no test."""
-    name, text = path.rpartition("/")[2], content.decode("utf-8-sig", errors="replace")
+    """Return the part of a file that the runner reads. A new dependency in pyproject.toml weakens no test."""
+    name = posixpath.basename(path)
+    text = content.decode("utf-8-sig", errors="replace")
+    if name == "setup.cfg":
+        return _SETUP_CFG_SECTION.findall(text)
     try:
         if name == "pyproject.toml":
-            return [tomllib.loads(text).get("tool", {}).get(tool) for tool in _PYTHON_TOOLS]
+            return _pyproject_part(text)
         if name == "package.json":
-            package = json.loads(text or "{}")
-            scripts = {
-                key: value for key, value in package.get("scripts", {}).items() if re.search("test|lint|check", key)
-            }
-            return [scripts, *map(package.get, ("jest", "mocha", "ava"))]
+            return _package_json_part(text)
     except (ValueError, AttributeError):
-        return content
-    if name == "setup.cfg":
-        return re.findall(r"^\[(?:tool:pytest|coverage:|tox:|mypy|flake8).*?(?=^\[|\Z)", text, re.MULTILINE | re.DOTALL)
+        pass  # a malformed file counts as a whole
     return content
+
+
+def _pyproject_part(text: str) -> list[object]:
+    tools = tomllib.loads(text).get("tool", {})
+    return [tools.get(tool) for tool in _PYTHON_TOOLS]
+
+
+def _package_json_part(text: str) -> list[object]:
+    package = json.loads(text or "{}")
+    scripts = package.get("scripts", {})
+    checking_scripts = {name: script for name, script in scripts.items() if _CHECKING_SCRIPT.search(name)}
+    tool_settings = [package.get(tool) for tool in _NODE_TOOLS]
+    return [checking_scripts, *tool_settings]

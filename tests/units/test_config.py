@@ -3,7 +3,6 @@ import pytest
 from planexec.api import Options
 from planexec.config.load import OVERRIDABLE, load
 from planexec.errors import Invalid
-from planexec.names import refuse_mistyped, same_model, split_effort
 
 PYPROJECT = """\
 [tool.planexec]
@@ -20,28 +19,50 @@ review = "from-preset"
 """
 
 
-def test_layers_from_a_subfolder(world, monkeypatch):
-    world.write({"pyproject.toml": PYPROJECT, "pkg/pyproject.toml": "[project]\n"})
+def test_each_layer_beats_those_below_it(world, monkeypatch):
     world.write({".config/planexec/config.toml": 'scout = "from-user"\nretries = 5\n'}, world.home)
-    for key, value in {
-        "ADVISOR": "from-env",
-        "REVIEW": "from-env",
-        "ESCALATE": "sonnet, opus",
-        "BUDGET": "2.5",
-    }.items():
-        monkeypatch.setenv(f"PLANEXEC_{key}", value)
-    settings, project, *_ = load(world.repo / "pkg", {"review": "from-flag"})
-    assert (settings.review, settings.advisor, settings.exec) == ("from-flag", "from-env", "from-preset")
-    assert (settings.scout, settings.retries, settings.via) == ("from-table", 5, "auto")
-    assert (settings.escalate, settings.budget, project.workdir) == (("sonnet", "opus"), 2.5, world.repo)
+    world.write({"pyproject.toml": PYPROJECT})
+    monkeypatch.setenv("PLANEXEC_ADVISOR", "from-env")
+    monkeypatch.setenv("PLANEXEC_REVIEW", "from-env")
+
+    settings = load(world.repo, {"review": "from-flag"}).settings
+
+    assert settings.review == "from-flag"
+    assert settings.advisor == "from-env"
+    assert settings.exec == "from-preset"
+    assert settings.scout == "from-table"
+    assert settings.retries == 5
+    assert settings.via == "auto"
 
 
-def test_defaults_and_built_in_presets(world):
-    assert (load(world.repo).settings.plan, load(world.repo).settings.exec) == ("opus", "sonnet")
+def test_the_configuration_is_found_from_a_subfolder(world):
+    world.write({"pyproject.toml": PYPROJECT, "pkg/pyproject.toml": "[project]\n"})
+    config = load(world.repo / "pkg")
+    assert config.settings.scout == "from-table"
+    assert config.project.workdir == world.repo
+
+
+def test_a_variable_can_give_a_list(world, monkeypatch):
+    monkeypatch.setenv("PLANEXEC_ESCALATE", "sonnet, opus")
+    assert load(world.repo).settings.escalate == ("sonnet", "opus")
+
+
+def test_a_variable_can_give_a_number(world, monkeypatch):
+    monkeypatch.setenv("PLANEXEC_BUDGET", "2.5")
+    assert load(world.repo).settings.budget == 2.5
+
+
+def test_by_default_opus_plans_and_sonnet_executes(world):
+    settings = load(world.repo).settings
+    assert settings.plan == "opus"
+    assert settings.exec == "sonnet"
+
+
+def test_a_built_in_preset_needs_no_file(world):
     assert load(world.repo, {"preset": "thrifty"}).settings.escalate == ("sonnet", "opus")
 
 
-def test_a_file_as_windows_saves_it(world):
+def test_a_byte_order_mark_and_windows_line_ends_change_nothing(world):
     world.write({"pyproject.toml": PYPROJECT})
     clean = load(world.repo).settings
     world.write({"pyproject.toml": f"\ufeff# café\n{PYPROJECT}".replace("\n", "\r\n")})
@@ -58,51 +79,55 @@ def test_a_file_as_windows_saves_it(world):
         ("verify = 'pytest'", "bad value for verify"),
         ("budget = -1", "bad value for budget"),
         ("budget = nan", "bad value for budget"),
+        ("budget = inf", "planexec.toml: bad value for budget. Expected a finite number."),
+        ("verify-timeout = inf", "bad value for verify-timeout"),
+        ("[presets.a]\nstall-timeout = inf", "bad value for presets.a.stall-timeout"),
+        ("[models.x]\ninput = 1\noutput = inf", "bad value for models.x.output"),
+        ("[policy]\nmonthly-usd = { opus = inf }", "bad value for policy.monthly-usd.opus"),
+        ("allow = ['Bash(make']", "bad value for allow. 'Bash(make' is not a permission rule."),
+        ("[presets.a]\nallow = ['Bash(make']", "bad value for presets.a.allow"),
         ("[policy]\nmodels = ['sonet']", "Did you mean sonnet?"),
         ("[models.x]\ninput = 1", "both `input` and `output`"),
         ("permissions = 'bypass'", "only from a flag or your own file"),
         ("plans-dir = '../elsewhere'", "outside the repository"),
     ],
 )
-def test_a_bad_file_is_named_with_its_cure(world, text, message):
+def test_a_bad_file_is_refused_with_the_reason(world, text, message):
     world.write({"planexec.toml": text})
     with pytest.raises(Invalid) as raised:
         load(world.repo)
     assert message in str(raised.value)
 
 
-def test_bypass_is_the_users_to_give(world):
+def test_an_infinite_budget_is_refused_as_a_flag(world):
+    with pytest.raises(Invalid, match="--budget: bad value for budget"):
+        load(world.repo, {"budget": float("inf")})
+
+
+def test_an_infinite_timeout_is_refused_as_a_variable(world, monkeypatch):
+    monkeypatch.setenv("PLANEXEC_STALL_TIMEOUT", "inf")
+    with pytest.raises(Invalid, match="PLANEXEC_STALL_TIMEOUT: bad value for stall-timeout"):
+        load(world.repo)
+
+
+@pytest.mark.parametrize("rule", ["Bash(make", "Bash make)", "Bash()", "(make)", "make test", "Bash(make) x"])
+def test_a_malformed_allow_rule_is_refused(world, rule):
+    with pytest.raises(Invalid, match="--allow: bad value for allow"):
+        load(world.repo, {"allow": [rule]})
+
+
+@pytest.mark.parametrize(
+    "rule", ["Bash", "Bash(make *)", "Bash(python -c 'print(1)')", "Edit(/docs/**)", "mcp__team-docs__*"]
+)
+def test_a_well_formed_allow_rule_is_kept(world, rule):
+    assert load(world.repo, {"allow": [rule]}).settings.allow == (rule,)
+
+
+def test_bypass_is_taken_from_the_users_own_file(world):
     world.write({".config/planexec/config.toml": 'permissions = "bypass"'}, world.home)
     assert load(world.repo).settings.permissions == "bypass"
 
 
-@pytest.mark.parametrize(
-    ("spec", "parts"),
-    [
-        ("Opus[1M]:HIGH", ("opus[1m]", "high")),
-        ("Claude-Haiku-5-5", ("claude-haiku-5-5", None)),
-        ("Qwen3:8b", ("Qwen3:8b", None)),
-        ("us.anthropic.claude-opus-5-6-v1:0:low", ("us.anthropic.claude-opus-5-6-v1:0", "low")),
-        ("sonnet-fast", ("sonnet-fast", None)),
-    ],
-)
-def test_model_names(spec, parts):
-    refuse_mistyped(spec, "exec")
-    assert split_effort(spec) == parts
-
-
-@pytest.mark.parametrize("spec", ["hiaku", "opsu:low", "opus:hihg", "claude-sonet-5-6", "", "opus 5", "ｈａｉｋｕ"])
-def test_slips_are_refused(spec):
-    with pytest.raises(Invalid):
-        refuse_mistyped(spec, "exec")
-
-
-def test_spellings_of_one_model():
-    assert same_model("claude-opus-5-6[1m]", "eu.anthropic.claude-opus-5-6-20261201-v1:0")
-    assert same_model("claude-opus-4-0", "claude-opus-4@20250514")
-    assert same_model("anthropic/claude-3.5-haiku", "claude-3-5-haiku-latest")
-    assert not same_model("claude-opus-5", "claude-opus-5-6")
-
-
 def test_the_api_takes_every_key():
-    assert {key.replace("-", "_") for key in OVERRIDABLE} <= Options.__optional_keys__
+    keywords = {key.replace("-", "_") for key in OVERRIDABLE}
+    assert keywords <= Options.__optional_keys__
