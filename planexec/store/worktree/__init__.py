@@ -1,0 +1,1 @@
+"""A branch and a working tree of the run's own."""
