@@ -4,15 +4,20 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from planexec.errors import Invalid
 from planexec.files import read_text
+from planexec.plans import step_checks
 from planexec.plans.commands import find_commands
 from planexec.plans.frontmatter import Provenance, read_header
 from planexec.plans.mentions import Mention, find_mentions
-from planexec.plans.outline import outline
-from planexec.plans.steps import Step, find_steps
+from planexec.plans.outline import Outline, outline
+from planexec.plans.shapes.choice import find_spans
+from planexec.plans.steps import Step, steps_from_spans, steps_from_todos
+
+_RANGE = re.compile(r"\s*(?P<first>\d{1,6})(?:\s*-\s*(?P<last>\d{1,6}))?\s*")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Plan:
     steps: list[Step]
     mentions: list[Mention]
     commands: list[str]
+    """The checks of the whole plan. A step's own is `Step.check`."""
 
     @cached_property
     def lines(self) -> list[str]:
@@ -40,41 +46,69 @@ class Plan:
         return bool(self.provenance and self.provenance.labelled)
 
     def step_at(self, line: int) -> Step | None:
+        """Return the step that a line belongs to."""
         index = bisect_right(self.steps, line, key=lambda step: step.line) - 1
-        return self.steps[index] if index >= 0 and line < self.steps[index].end else None
+        if index >= 0 and line < self.steps[index].end:
+            return self.steps[index]
+        return None
 
     def select(self, ranges: str | None) -> list[Step]:
-        """The unticked steps, within ranges such as `3-5,8` if given."""
+        """Return the unticked steps, within ranges such as `3-5,8` if given."""
+        unticked = [step for step in self.steps if not step.ticked]
         if ranges is None:
-            return [step for step in self.steps if not step.ticked]
-        chosen: set[int] = set()
-        for part in ranges.split(","):
-            found = re.fullmatch(r"\s*(\d{1,6})(?:\s*-\s*(\d{1,6}))?\s*", part)
-            first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-            if not 1 <= first <= last <= len(self.steps):
-                cause = f"--steps {ranges} does not fit a plan of {len(self.steps)} steps."
-                raise Invalid(cause, "Write it like 2 or 3-5,8; `planexec check --static` lists the steps.")
-            chosen.update(range(first, last + 1))
-        return [step for step in self.steps if step.number in chosen and not step.ticked]
+            return unticked
+        chosen = _step_numbers(ranges, len(self.steps))
+        return [step for step in unticked if step.number in chosen]
+
+
+def _step_numbers(ranges: str, step_count: int) -> set[int]:
+    misfit = Invalid(
+        f"--steps {ranges} does not fit a plan of {step_count} steps.",
+        "Write it like 2 or 3-5,8; `planexec check --static` lists the steps.",
+    )
+    numbers: set[int] = set()
+    for part in ranges.split(","):
+        found = _RANGE.fullmatch(part)
+        if not found:
+            raise misfit
+        first = int(found["first"])
+        last = int(found["last"] or first)
+        if not 1 <= first <= last <= step_count:
+            raise misfit
+        numbers.update(range(first, last + 1))
+    return numbers
 
 
 def parse(text: str) -> Plan:
+    """Read any text as a plan."""
     header = read_header(text)
     body = text[header.length :]
+    ours = bool(header.provenance and header.provenance.labelled)
     parts = outline(body, first_line=text.count("\n", 0, header.length) + 1)
-    todos = [Step(number, todo.title[:120], 1, 1, todo.done) for number, todo in enumerate(header.todos, 1)]
+
+    spans = [] if header.todos else find_spans(parts)
+    quotes_by_step = [step_checks.find_step_check(span, parts, ours=ours) for span in spans]
+    checks = [step_checks.as_command(quotes) for quotes in quotes_by_step]
+    blocks = step_checks.without_quotes(parts.blocks, chain.from_iterable(quotes_by_step))
     return Plan(
         text=text,
         body=body,
-        title=next((section.title for section in parts.sections[:1] if section.level == 1), ""),
+        title=_title(parts),
         provenance=header.provenance,
-        steps=todos or find_steps(parts),
-        mentions=find_mentions(parts),
-        commands=find_commands(parts, ours=bool(header.provenance and header.provenance.labelled)),
+        steps=steps_from_todos(header.todos) or steps_from_spans(spans, checks, parts),
+        mentions=find_mentions(blocks),
+        commands=find_commands(blocks, ours=ours),
     )
 
 
+def _title(parts: Outline) -> str:
+    if parts.sections and parts.sections[0].level == 1:
+        return parts.sections[0].title
+    return ""
+
+
 def load(path: Path) -> Plan:
+    """Read the plan in a file, and refuse one that is empty."""
     plan = parse(read_text(path))
     if not plan.body.strip() and not plan.steps:
         raise Invalid(f"The plan {path} is empty.", 'Write one with `planexec plan "<task>"`.')

@@ -5,8 +5,8 @@ from itertools import count
 from pathlib import Path
 
 from planexec.plans.document import parse
+from planexec.plans.drift import checksum
 from planexec.plans.frontmatter import Provenance, write_header
-from planexec.plans.lint import checksum
 from planexec.plans.tree import Tree
 from planexec.project import Project
 from planexec.spelling import slug

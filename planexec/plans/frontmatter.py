@@ -2,14 +2,29 @@
 
 import re
 import tomllib
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-_HEADER = re.compile(r"(\+\+\+|---)[ \t]*\n(?:(.*?)\n)??\1[ \t]*(?:\n|\Z)", re.DOTALL)
+from planexec.plans.marks import Mark
+
+if TYPE_CHECKING:
+    import yaml
+
+_HEADER = re.compile(
+    r"""
+    (?P<fence>\+\+\+|---) [ \t]*\n
+    (?:(?P<source>.*?)\n)??
+    (?P=fence) [ \t]*(?:\n|\Z)
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+# After any comments comes `key:`, `key =`, `[table]` or nothing.
 _LOOKS_LIKE_DATA = re.compile(r"\s*(?:#.*\n\s*)*(?:[\w\"'.-]+ *[:=]|\[|\Z)")
+# The line `todos:`, and the indented lines and list items below it.
 _TODOS = re.compile(r"^todos:.*(?:\n(?:[ -].*)?)*", re.MULTILINE)
 _LARGEST_TODO_LIST = 200_000
+_DONE_STATUSES = ("completed", "done", "cancelled")
 
 
 class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -27,6 +42,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Todo(NamedTuple):
     title: str
     done: bool
+    marks: tuple[Mark, ...]
+    """Its status, if it has one that can be rewritten in place."""
 
 
 class Header(NamedTuple):
@@ -36,33 +53,81 @@ class Header(NamedTuple):
 
 
 def read_header(text: str) -> Header:
+    """Return the TOML or YAML front matter of a plan, which is empty if there is none."""
     found = _HEADER.match(text)
-    if not found or not _LOOKS_LIKE_DATA.match(source := found[2] or ""):
+    if not found:
+        return Header()
+    source = found["source"] or ""
+    if not _LOOKS_LIKE_DATA.match(source):
         return Header()  # two horizontal rules around prose are no header
-    if found[1] == "---":
-        return Header(found.end(), todos=_todos(source))
-    try:
-        return Header(found.end(), msgspec.convert(tomllib.loads(source), Provenance))
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError):
-        return Header(found.end())
+    if found["fence"] == "---":
+        return Header(found.end(), todos=_read_todos(source))
+    return Header(found.end(), provenance=_read_provenance(source))
 
 
 def write_header(provenance: Provenance) -> str:
+    """Return the front matter that marks a plan as planexec's own."""
     import tomli_w
 
     # Strings stay on one line, so that no task can hold a line that closes the header.
-    return f"+++\n{tomli_w.dumps(msgspec.to_builtins(provenance))}+++\n"
+    source = tomli_w.dumps(msgspec.to_builtins(provenance))
+    return f"+++\n{source}+++\n"
 
 
-def _todos(source: str) -> tuple[Todo, ...]:
+def _read_provenance(source: str) -> Provenance | None:
+    try:
+        return msgspec.convert(tomllib.loads(source), Provenance)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError):
+        return None
+
+
+def _read_todos(source: str) -> tuple[Todo, ...]:
     # The list alone, since the prose fields beside it are often not valid YAML.
-    if not (found := _TODOS.search(source)) or len(found[0]) > _LARGEST_TODO_LIST:
+    found = _TODOS.search(source)
+    if not found or len(found[0]) > _LARGEST_TODO_LIST:
         return ()
     import yaml
 
     try:
-        items: Any = yaml.load(found[0], yaml.BaseLoader)["todos"]  # strings only: no tags, no objects
-        todos = [(item["content"], item.get("status") in ("completed", "done", "cancelled")) for item in items]
-    except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+        document = yaml.compose(found[0], yaml.BaseLoader)  # nodes, which know their places and build no objects
+    except (yaml.YAMLError, RecursionError):
         return ()
-    return tuple(Todo(title, done) for title, done in todos if isinstance(title, str))
+    entries = _fields(document).get("todos")
+    if not isinstance(entries, yaml.SequenceNode):
+        return ()
+    lines = found[0].split("\n")
+    first_line = 2 + source.count("\n", 0, found.start())
+    todos = []
+    for entry in entries.value:
+        fields = _fields(entry)
+        if "content" not in fields:
+            return ()
+        title = fields["content"].value
+        status = fields.get("status")
+        if isinstance(title, str):
+            is_done = status is not None and status.value in _DONE_STATUSES
+            todos.append(Todo(title, is_done, _status_marks(status, lines, first_line)))
+    return tuple(todos)
+
+
+def _fields(node: "yaml.Node | None") -> "dict[str, yaml.Node]":
+    import yaml
+
+    if not isinstance(node, yaml.MappingNode):
+        return {}
+    return {key.value: value for key, value in node.value if isinstance(key, yaml.ScalarNode)}
+
+
+def _status_marks(status: "yaml.Node | None", lines: list[str], first_line: int) -> tuple[Mark, ...]:
+    """Return where a status is written, unless it is empty or is more than a word in or out of quotes."""
+    if status is None or not status.value or not isinstance(status.value, str):
+        return ()
+    row = status.start_mark.line
+    column = status.start_mark.column
+    line = "".join(lines[row : row + 1])
+    if line.startswith(("'", '"'), column):
+        column += 1
+    if not line.startswith(status.value, column):
+        return ()
+    is_done = status.value in _DONE_STATUSES
+    return (Mark(first_line + row, column, status.value, is_done, "status", "completed", "pending"),)

@@ -1,17 +1,20 @@
 """Holds a plan against the files. A static rule is often wrong about other people's plans, so it only warns."""
 
-import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from planexec.plans.document import Plan
+from planexec.plans.drift import find_drift
 from planexec.plans.mentions import Mention
 from planexec.plans.tree import Tree
+from planexec.plans.vocabulary import MOVES
 from planexec.results import Finding, Level
-from planexec.store.git import Git, GitError
+
+# "- **Create:** ..." at the start of a line
+_FILE_LABEL = re.compile(r"[\W\d_]*(?:create|modify|delete)[*_]*:", re.IGNORECASE)
+_LONGEST_LABEL = 40
 
 
 @dataclass(frozen=True)
@@ -27,102 +30,124 @@ class Lint:
         return [finding for finding in self.findings if finding.level == "error"]
 
 
-def lint(plan: Plan, tree: Tree, steps: str | None = None) -> Lint:
-    """Steps that are ticked, or outside `steps`, may have been done, and say nothing about today's files."""
-    scope = {step.number for step in plan.select(steps)}
-    by_path: dict[str, list[Mention]] = defaultdict(list)
-    for mention in plan.mentions:
-        by_path[mention.path].append(mention)
-    resolved = {path: found for path in by_path if (found := tree.find(path))}
-    absent = [path for path in by_path if path not in resolved]
-    ignored = tree.ignored(absent)
-    # A file created as `src/a.py` may be plain `a.py` a few lines on.
-    created = {_name(mention.path) for mention in plan.mentions if mention.intent == "create"}
+def lint(plan: Plan, tree: Tree, steps: str | None = None, *, may_be_begun: bool = False) -> Lint:
+    """Compare the files that a plan names with those that are there.
 
-    findings: list[Finding] = []
+    Steps that are ticked, or outside `steps`, may have been done, and say nothing about today's files.
+    With `may_be_begun`, what the plan's own work would explain is only a warning.
+    """
+    scope = {step.number for step in plan.select(steps)}
+    mentions_by_path: dict[str, list[Mention]] = defaultdict(list)
+    for mention in plan.mentions:
+        mentions_by_path[mention.path].append(mention)
+    resolved = _resolve(list(mentions_by_path), tree)
+    ignored = tree.ignored([path for path in mentions_by_path if path not in resolved])
+    # A file created as `src/a.py` may be plain `a.py` a few lines on.
+    created_names = {_name(mention.path) for mention in plan.mentions if mention.intent == "create"}
+
+    findings = []
     unresolved = []
-    for path, mentions in by_path.items():
-        pending = [m for m in mentions if not (step := plan.step_at(m.line)) or step.number in scope]
+    for path, mentions in mentions_by_path.items():
+        pending = [mention for mention in mentions if _is_pending(mention, plan, scope)]
         if not pending or path in ignored:
             continue
+        finding = None
         if path in resolved:
-            findings += _already_there(plan, tree, pending)
-        elif _name(path) not in created:
-            findings += _not_there(plan, tree, pending)
-            if not any(mention.maybe_new for mention in mentions) and ("/" in path or mentions[0].intent):
+            finding = _already_there(plan, tree, pending, may_be_begun)
+        elif _name(path) not in created_names:
+            may_be_gone = may_be_begun and any(_takes_away(mention, plan) for mention in mentions)
+            finding = _not_there(plan, tree, pending, may_be_gone)
+            if _is_worth_a_hint(mentions):
                 unresolved.append(path)
-    findings += _drift(plan, tree, resolved)
-    return Lint(sorted(findings, key=lambda finding: finding.line or 0), resolved, unresolved)
+        if finding:
+            findings.append(finding)
+    findings += find_drift(plan, tree, resolved)
+    findings.sort(key=lambda finding: finding.line or 0)
+    return Lint(findings, resolved, unresolved)
+
+
+def _resolve(paths: Sequence[str], tree: Tree) -> dict[str, list[str]]:
+    found = {path: tree.find(path) for path in paths}
+    return {path: real_paths for path, real_paths in found.items() if real_paths}
 
 
 def _name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _is_binding(plan: Plan, mention: Mention) -> bool:
-    """Our planner is told to label files as "Create: `path`"; such a label is a promise, and prose is not."""
-    if not (plan.is_labelled and mention.intent):
+def _line_of(mention: Mention, plan: Plan) -> str:
+    return plan.lines[mention.line - 1]
+
+
+def _is_pending(mention: Mention, plan: Plan, scope: set[int]) -> bool:
+    step = plan.step_at(mention.line)
+    return step is None or step.number in scope
+
+
+def _is_binding(mention: Mention, plan: Plan) -> bool:
+    """Tell whether a file is labelled as our planner is told to label it. That is a promise, and prose is not."""
+    if not plan.is_labelled or not mention.intent:
         return False
-    return bool(re.match(r"[\W\d_]*(?:create|modify|delete)[*_]*:", plan.lines[mention.line - 1], re.IGNORECASE))
+    return bool(_FILE_LABEL.match(_line_of(mention, plan)))
 
 
-def _already_there(plan: Plan, tree: Tree, mentions: list[Mention]) -> Iterator[Finding]:
+def _takes_away(mention: Mention, plan: Plan) -> bool:
+    """Tell whether the plan deletes or moves the file here."""
+    return mention.may_delete or bool(MOVES.search(_line_of(mention, plan)))
+
+
+def _may_be_new(mentions: Sequence[Mention]) -> bool:
+    return any(mention.maybe_new for mention in mentions)
+
+
+def _is_worth_a_hint(mentions: Sequence[Mention]) -> bool:
+    first = mentions[0]
+    is_surely_a_path = "/" in first.path or first.intent is not None
+    return is_surely_a_path and not _may_be_new(mentions)
+
+
+def _already_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_begun: bool) -> Finding | None:
     first = next((mention for mention in mentions if mention.intent), None)
-    if (
-        first
-        and first.intent == "create"
-        and _is_binding(plan, first)
-        and tree.on_disk(tree.anchor(first.path) or "..")
-    ):
-        yield Finding("error", "exists", first.line, f"{first.path} is to be created, but it is already there")
+    if not first or first.intent != "create" or not _is_binding(first, plan):
+        return None
+    place = tree.anchor(first.path)
+    if place is None or not tree.on_disk(place):
+        return None  # only a namesake in another folder is there
+    level: Level = "warning" if may_be_begun else "error"
+    return Finding(level, "exists", first.line, f"{first.path} is to be created, but it is already there")
 
 
-def _not_there(plan: Plan, tree: Tree, mentions: list[Mention]) -> Iterator[Finding]:
+def _not_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_gone: bool) -> Finding | None:
     needed = next((mention for mention in mentions if mention.intent in ("modify", "delete")), None)
     mention = needed or mentions[0]
     path = mention.path
-    level: Level = "error" if needed and _is_binding(plan, needed) else "warning"
+    is_binding = needed is not None and _is_binding(needed, plan)
+    is_outside = tree.anchor(path) is None
+    is_explained = may_be_gone and not is_outside
+    level: Level = "error" if is_binding and not is_explained else "warning"
+
     meant = tree.near_miss(path)
     # A new `users.py` beside `user.py` is what plans do.
-    if meant and not (any(other.maybe_new for other in mentions) and _is_plural(_name(path), _name(meant))):
-        yield Finding(level, "near-miss", mention.line, f"{path} does not exist; did you mean {meant}?")
-    elif needed and tree.anchor(path) is None:
-        yield Finding(level, "outside", mention.line, f"{path} is outside the project")
-    elif needed and (level == "error" or _is_surely_missing(plan, tree, needed, mentions)):
-        yield Finding(level, "missing", mention.line, f"{path} is to {needed.intent}, but it does not exist")
+    if meant and not (_may_be_new(mentions) and _differ_by_plural(_name(path), _name(meant))):
+        return Finding(level, "near-miss", mention.line, f"{path} does not exist; did you mean {meant}?")
+    if not needed:
+        return None
+    if is_outside:
+        return Finding(level, "outside", mention.line, f"{path} is outside the project")
+    # "Move it to `x`" makes a file, whatever else is said of it.
+    if is_binding or (_is_surely_a_file(needed, plan, tree) and not _may_be_new(mentions)):
+        return Finding(level, "missing", mention.line, f"{path} is to {needed.intent}, but it does not exist")
+    return None
 
 
-def _is_plural(one: str, other: str) -> bool:
+def _differ_by_plural(one: str, other: str) -> bool:
     return one != other and one.replace("s.", ".") == other.replace("s.", ".")
 
 
-def _is_surely_missing(plan: Plan, tree: Tree, needed: Mention, mentions: list[Mention]) -> bool:
-    """`a/b`, `config.timeout` and "Update Next.js" may be no files at all, and "move it to `x`" makes one."""
-    name = _name(needed.path)
-    is_listed = ":" in plan.lines[needed.line - 1][:40] and name.rpartition(".")[2] in tree.extensions
-    return "." in name and ("/" in needed.path or is_listed) and not any(mention.maybe_new for mention in mentions)
-
-
-def checksum(path: Path | None) -> str:
-    if not (path and path.is_file()):
-        return "absent"
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _drift(plan: Plan, tree: Tree, resolved: dict[str, list[str]]) -> Iterator[Finding]:
-    if not (plan.provenance and (base := plan.provenance.base)):
-        return
-    try:
-        if not re.fullmatch(r"[0-9a-f]{7,64}", base):
-            raise GitError("not a commit id")
-        changed = Git(tree.root).changed_since(base)
-    except GitError:
-        yield Finding("warning", "unknown-base", None, f"the base commit {base[:12]} is not here, so drift is unknown")
-        return
-    then = plan.provenance.uncommitted
-    changed = (changed - then.keys()) | {path for path in then if checksum(tree.on_disk(path)) != then[path]}
-    for mention in plan.mentions:
-        for path in changed.intersection(resolved.get(mention.path, ())):
-            changed.remove(path)
-            yield Finding("warning", "drift", mention.line, f"{path} has changed since the plan was written")
+def _is_surely_a_file(mention: Mention, plan: Plan, tree: Tree) -> bool:
+    """Tell a file from the likes of `a/b`, `config.timeout` and "Update Next.js"."""
+    _, dot, extension = _name(mention.path).rpartition(".")
+    if not dot:
+        return False
+    follows_a_label = ":" in _line_of(mention, plan)[:_LONGEST_LABEL]
+    return "/" in mention.path or (follows_a_label and extension in tree.extensions)

@@ -1,12 +1,12 @@
 """Finds the files that a plan names, and what it means to do with each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from planexec.plans import vocabulary as words
-from planexec.plans.outline import Block, Outline
+from planexec.plans.outline import Block
 from planexec.plans.vocabulary import Intent
 
 _LATIN = r"A-Za-z0-9_\u00c0-\u024f\u0300-\u036f"
@@ -44,10 +44,10 @@ class Mention(NamedTuple):
     """Whether any word near it speaks of that."""
 
 
-def find_mentions(outline: Outline) -> list[Mention]:
+def find_mentions(blocks: Sequence[Block]) -> list[Mention]:
     return [
         mention
-        for block in outline.blocks
+        for block in blocks
         if block.kind != "code"
         for offset, line in enumerate(block.text.split("\n"))
         if "." in line or "`" in line

@@ -1,16 +1,17 @@
 """A Markdown document as a flat list of blocks, each knowing where it stands."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-from planexec.plans import vocabulary
+from planexec.plans import titles, vocabulary
+from planexec.plans.marks import Mark, is_tick, split_checkbox
 from planexec.plans.vocabulary import Topic
 
-_CHECKBOX = re.compile(r"\[([ xX✓✔~-])\]\*?(?:\s+|$)")
+_LONGEST_LEAD = 200
 
 
 @dataclass(slots=True)
@@ -23,6 +24,10 @@ class Section:
     """Its own, or else that of the section around it."""
     parent: "Section | None" = None
 
+    @property
+    def may_hold_work(self) -> bool:
+        return self.topic in ("steps", None)
+
 
 @dataclass(slots=True)
 class Item:
@@ -32,8 +37,9 @@ class Item:
     parent: "Item | None"
     ordered: bool
     text: str = ""
-    ticked: bool | None = None
-    """None without a checkbox."""
+    """Its first paragraph, without the box."""
+    text_line: int = 0
+    box: Mark | None = None
 
 
 @dataclass(slots=True)
@@ -50,9 +56,28 @@ class Block:
 
 @dataclass
 class Outline:
+    """Lines are numbered as in the whole file, and an `end` is the first line past its block."""
+
+    lines: list[str]
+    first_line: int
     sections: list[Section] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    fenced_lines: set[int] = field(default_factory=set)
+
+    def source(self, line: int) -> str:
+        """Return a line as it is written."""
+        return self.lines[line - self.first_line]
+
+
+def outline(body: str, first_line: int) -> Outline:
+    """Read a document whose first line has the number `first_line`."""
+    # Markdown would end a line at a stray carriage return, and nothing else that counts lines does.
+    body = body.replace("\r", " ")
+    reader = _Reader(Outline(body.split("\n"), first_line))
+    for token in _parser().parse(body):
+        reader.read(token)
+    return reader.outline
 
 
 @cache
@@ -61,51 +86,101 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join", "reference", "html_block"])
 
 
-def outline(body: str, first_line: int) -> Outline:
-    """Lines count from `first_line`, and an `end` is the first line past its block."""
-    found, end = Outline(), first_line + body.count("\n") + 1
-    section = Section(end=end)
-    items: list[Item] = []
-    lists: list[tuple[bool, str]] = []
-    previous, opener = "", None
-    for token in _parser().parse(body):
-        line, past = (first_line + edge for edge in token.map or (0, 0))
-        item = items[-1] if items else None
+@dataclass(slots=True)
+class _List:
+    ordered: bool
+    lead: str
+
+
+class _Reader:
+    """Fills an outline from Markdown tokens, keeping track of the section, lists and items that are open."""
+
+    def __init__(self, empty: Outline) -> None:
+        self.outline = empty
+        self._end = empty.first_line + len(empty.lines)
+        self._section = Section(end=self._end)
+        self._lists: list[_List] = []
+        self._item: Item | None = None
+        self._heading_level = 0
+        self._last_words = ""
+
+    def read(self, token: Token) -> None:
         match token.type:
-            case "bullet_list_open" | "ordered_list_open":
-                lists.append((token.tag == "ol", previous))
-            case "bullet_list_close" | "ordered_list_close":
-                lists.pop()
-                previous = ""
-            case "list_item_open":
-                items.append(Item(line, past, section, item, lists[-1][0]))
-                found.items.append(items[-1])
-            case "list_item_close":
-                items.pop()
-            case "fence" | "code_block":
-                start, language = line + (token.type == "fence"), token.info.strip().lower().partition(" ")[0]
-                found.blocks.append(Block("code", start, token.content, section, item, previous, language))
-            case "inline" if opener and opener.type == "heading_open":
-                section = _enter(section, token.content, int(opener.tag[1]), line, end)
-                found.sections.append(section)
-                found.blocks.append(Block("heading", line, token.content, section, item, previous := ""))
+            case "inline" if self._heading_level:
+                self._add_heading(token)
             case "inline":
-                if item and not item.text:
-                    box = _CHECKBOX.match(token.content)
-                    item.text = token.content[box.end() :] if box else token.content
-                    item.ticked = box[1] in "xX✓✔" if box else None
-                found.blocks.append(Block("text", line, token.content, section, item, lists[-1][1] if lists else ""))
-                previous = token.content.rpartition("\n")[2][-200:]
-        opener = token
-    return found
+                self._add_paragraph(token)
+            case "heading_open":
+                self._heading_level = int(token.tag[1])
+            case "heading_close":
+                self._heading_level = 0
+            case "bullet_list_open" | "ordered_list_open":
+                self._lists.append(_List(ordered=token.tag == "ol", lead=self._last_words))
+            case "bullet_list_close" | "ordered_list_close":
+                self._lists.pop()
+                self._last_words = ""
+            case "list_item_open":
+                self._open_item(token)
+            case "list_item_close" if self._item:
+                self._item = self._item.parent
+            case "fence" | "code_block":
+                self._add_code(token)
+
+    def _lines_of(self, token: Token) -> range:
+        start, end = token.map or (0, 0)
+        return range(self.outline.first_line + start, self.outline.first_line + end)
+
+    def _open_item(self, token: Token) -> None:
+        lines = self._lines_of(token)
+        self._item = Item(lines.start, lines.stop, self._section, self._item, self._lists[-1].ordered)
+        self.outline.items.append(self._item)
+
+    def _add_code(self, token: Token) -> None:
+        lines = self._lines_of(token)
+        start = lines.start
+        if token.type == "fence":
+            self.outline.fenced_lines.update(lines)
+            start += 1
+        language = token.info.strip().lower().partition(" ")[0]
+        block = Block("code", start, token.content, self._section, self._item, self._last_words, language)
+        self.outline.blocks.append(block)
+
+    def _add_heading(self, token: Token) -> None:
+        line = self._lines_of(token).start
+        parent = self._section
+        while parent.parent and parent.level >= self._heading_level:
+            parent.end = line
+            parent = parent.parent
+        topic = _own_topic(token.content, self._heading_level, parent) or parent.topic
+        self._section = Section(token.content, self._heading_level, line, self._end, topic, parent)
+        self.outline.sections.append(self._section)
+        self.outline.blocks.append(Block("heading", line, token.content, self._section, self._item, lead=""))
+        self._last_words = ""
+
+    def _add_paragraph(self, token: Token) -> None:
+        line = self._lines_of(token).start
+        if self._item and not self._item.text_line:
+            self._fill_item(self._item, token.content, line)
+        lead = self._lists[-1].lead if self._lists else ""
+        self.outline.blocks.append(Block("text", line, token.content, self._section, self._item, lead))
+        last_line = token.content.rpartition("\n")[2]
+        self._last_words = last_line[-_LONGEST_LEAD:]
+
+    def _fill_item(self, item: Item, paragraph: str, line: int) -> None:
+        mark, item.text = split_checkbox(paragraph)
+        item.text_line = line
+        if mark is None:
+            return
+        # Only indentation and list markers can come before the box.
+        column = self.outline.source(line).find("[") + 1
+        item.box = Mark(line, column, mark, is_tick(mark), subject=item.text)
 
 
-def _enter(current: Section, title: str, level: int, line: int, end: int) -> Section:
-    while current.parent and current.level >= level:
-        current.end, current = line, current.parent
+def _own_topic(title: str, level: int, parent: Section) -> Topic | None:
     # A document's title names its subject, which may well be "Testing".
-    is_title = level == 1 and len(title.split()) > 1 and not current.line
+    if level == 1 and len(title.split()) > 1 and not parent.line:
+        return None
     # Under "Steps", "2. Tests" is a step whatever its words; under that step, a plain "Tests" is a topic again.
-    is_step = current.topic == "steps" and vocabulary.NUMBERED.match(title)
-    topic = None if is_title or is_step else vocabulary.topic(title)
-    return Section(title, level, line, end, topic or current.topic, current)
+    if parent.topic == "steps" and titles.read_label(title):
+        return None
+    return vocabulary.topic(title)

@@ -1,16 +1,20 @@
-"""Finds a plan's steps, whichever way its author marked them."""
+"""A plan's steps: what each is called, whether it is done, and what identifies it when the plan is edited."""
 
-import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
+import hashlib
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
-from planexec.plans.outline import Item, Outline, Section
-from planexec.plans.vocabulary import DONE, NUMBERED, REMAINING, STEP_WORD, TESTS
+from planexec.plans import titles
+from planexec.plans.frontmatter import Todo
+from planexec.plans.marks import Mark, title_marks
+from planexec.plans.outline import Item, Outline
+from planexec.plans.shapes import lists
+from planexec.plans.shapes.span import Span
+from planexec.plans.vocabulary import CHECKED_BEFOREHAND
 
-_TASK_ID = re.compile(r"\W*T\d{2,}")
+_LONGEST_TITLE = 120
 
 
 class Step(NamedTuple):
@@ -20,132 +24,145 @@ class Step(NamedTuple):
     line: int
     end: int
     ticked: bool
+    check: str | None = None
+    """The command that the plan gives as this step's own check."""
+    name: str = ""
+    """Its identity across edits of the plan: unique, and unchanged by renumbering or ticking."""
+    digest: str = ""
+    """A hash of its words, which changes when the step is edited."""
+    marks: tuple[Mark, ...] = ()
 
 
-class _Span(NamedTuple):
-    title: str
-    line: int
-    end: int
+def steps_from_todos(todos: Sequence[Todo]) -> list[Step]:
+    """Return a step for each todo of the front matter. None of the plan's lines belongs to it."""
+    names = _Names()
+    steps = []
+    for number, todo in enumerate(todos, 1):
+        words = titles.own_words(todo.title)
+        step = Step(
+            number=number,
+            title=todo.title[:_LONGEST_TITLE],
+            line=1,
+            end=1,
+            ticked=todo.done,
+            name=names.claim(words),
+            digest=_digest(words),
+            marks=todo.marks,
+        )
+        steps.append(step)
+    return steps
 
 
-def find_steps(outline: Outline) -> list[Step]:
-    spans = _marked_steps(outline)
-    checkboxes = [item for item in outline.items if item.ticked is not None and _is_work(item)]
-    if spans and all(_is_ticked(span, checkboxes) for span in spans):
-        # Before a plan is called finished, any work that it lists elsewhere counts too.
-        rest = [item for item in outline.items if not (item.parent or _covers(spans, item.line)) and _may_be_open(item)]
-        spans = sorted([*spans, *_items(rest)], key=lambda span: span.line)
-    return [Step(n, _plain(s.title), s.line, s.end, _is_ticked(s, checkboxes)) for n, s in enumerate(spans, 1)]
+def steps_from_spans(spans: Sequence[Span], checks: Sequence[str | None], outline: Outline) -> list[Step]:
+    """Return a step for each span, with the check that goes with it."""
+    names = _Names()
+    steps = []
+    for number, (span, check) in enumerate(zip(spans, checks, strict=True), 1):
+        items = _items_within(span, outline)
+        boxes = [item for item in items if item.box and _is_the_steps_box(item)]
+        marks = _marks(span, boxes, outline)
+        title = span.title.partition("\n")[0]
+        words = titles.own_words(title, is_heading=span.kind in ("heading", "row"))
+        step = Step(
+            number=number,
+            title=title.replace("**", "").strip()[:_LONGEST_TITLE],
+            line=span.line,
+            end=span.end,
+            ticked=_is_ticked(span, boxes, marks),
+            check=check,
+            name=names.claim(words),
+            digest=_digest(words, *_body(span, items, outline)),
+            marks=marks,
+        )
+        steps.append(step)
+    return steps
 
 
-def _marked_steps(outline: Outline) -> list[_Span]:
-    """The clearest signal wins."""
-    work = [item for item in outline.items if not item.parent and _is_work(item)]
-    boxes = [item for item in work if item.ticked is not None]
-    announced = [item for item in work if item.section.topic == "steps"]
-    labelled, numbered = _headings(outline.sections)
-    return (
-        _items(boxes if _have_ids(boxes) else [])
-        or labelled
-        or numbered
-        or _bold_steps(outline)
-        or _items(boxes if any(item.ticked is not None for item in announced) else [])
-        or _items([item for item in announced if item.ordered])
-        or _items([] if all(item.ticked for item in boxes) else boxes)
-        or _items([item for item in work if item.ordered])
-        or _items([] if _has_prose_beside(boxes, outline) else boxes)
-    )
+class _Names:
+    """Hands out a different name each time: "add tests", then "add tests #2"."""
+
+    def __init__(self) -> None:
+        self._occurrences: Counter[str] = Counter()
+        self._taken: set[str] = set()
+
+    def claim(self, words: str) -> str:
+        stem = words.casefold() or "step"
+        name = stem
+        while name in self._taken:
+            self._occurrences[stem] += 1
+            name = f"{stem} #{self._occurrences[stem] + 1}"
+        self._taken.add(name)
+        return name
 
 
-def _is_work(item: Item) -> bool:
-    """Boxes under "Prerequisites" or "Success criteria" are not; those under "Tests", or with a task's id, are."""
-    if item.section.topic in ("steps", None):
+def _items_within(span: Span, outline: Outline) -> list[Item]:
+    first = bisect_left(outline.items, span.line, key=lambda item: item.line)
+    last = bisect_left(outline.items, span.end, key=lambda item: item.line)
+    return outline.items[first:last]
+
+
+def _is_the_steps_box(item: Item) -> bool:
+    """Tell a step's work and its criteria from, say, its prerequisites."""
+    if lists.may_be_work(item):
         return True
-    return item.ticked is not None and bool(TESTS.fullmatch(item.section.title) or _TASK_ID.match(item.text))
+    return item.section.topic == "verification" and not CHECKED_BEFOREHAND.search(item.section.title)
 
 
-def _may_be_open(item: Item) -> bool:
-    if item.ticked is None:
-        return (item.ordered and _is_work(item)) or bool(REMAINING.search(item.section.title))
-    return not item.ticked and (_is_work(item) or item.section.topic == "background")
+def _marks(span: Span, boxes: Sequence[Item], outline: Outline) -> tuple[Mark, ...]:
+    if span.status:
+        return (span.status,)
+    title_line = outline.source(span.title_line)
+    marks = title_marks(title_line, span.title_line, with_boxes=span.kind != "item")
+    box_marks = [item.box for item in boxes if item.box]
+    # The ✅ of "- [✅]" is the box's.
+    taken = {box.column for box in box_marks if box.line == span.title_line}
+    marks = [mark for mark in marks if mark.column not in taken]
+    return (*marks, *box_marks)
 
 
-def _has_prose_beside(boxes: Sequence[Item], outline: Outline) -> bool:
-    """Then boxes that are all ticked, in no section of steps, may be only the story so far."""
-    boxed = {item.section.line for item in boxes}
-    sections = (block.section for block in outline.blocks if block.kind != "heading")
-    return any(s.level > 1 and s.topic in ("steps", None) and s.line not in boxed for s in sections)
+def _is_ticked(span: Span, boxes: Sequence[Item], marks: Sequence[Mark]) -> bool:
+    """Let a step's boxes of work decide; without any, its title, or whatever other boxes it has."""
+    if span.status:
+        return span.status.is_done
+    work = [item.box for item in boxes if item.box and lists.may_be_work(item)]
+    if work:
+        return all(box.is_done for box in work)
+    if titles.says_done(span.title):
+        return True
+    other_boxes = [mark for mark in marks if mark.done_text]
+    return bool(other_boxes) and all(box.is_done for box in other_boxes)
 
 
-def _bold_steps(outline: Outline) -> list[_Span]:
-    """Paragraphs such as "**Step 1: ...**", used as headings."""
-    openers = [
-        block
-        for block in outline.blocks
-        if block.kind == "text"
-        and not block.item
-        and block.text.startswith("**")
-        and block.section.topic in ("steps", None)
-        if (found := NUMBERED.match(block.text)) and STEP_WORD.fullmatch(found[1] or "")
-    ]
-    ends = [min(this.section.end, following.line) for this, following in pairwise(openers)]
-    ends += [block.section.end for block in openers[-1:]]
-    return [_Span(block.text, block.line, end) for block, end in zip(openers, ends, strict=True)]
-
-
-def _covers(spans: Sequence[_Span], line: int) -> bool:
-    index = bisect_right(spans, line, key=lambda span: span.line) - 1
-    return index >= 0 and line < spans[index].end
-
-
-def _have_ids(boxes: Sequence[Item]) -> bool:
-    """`T017` and `2.1` are a plan's own step numbers; a "Step 1" under every heading is not."""
-    labels = (NUMBERED.match(item.text) for item in boxes)
-    ids = [found.string.split()[0] + found[0] for found in labels if found and not STEP_WORD.fullmatch(found[1] or "")]
-    return len(set(ids)) > max(1, len(boxes) * 0.7)
-
-
-def _headings(sections: Sequence[Section]) -> tuple[list[_Span], list[_Span]]:
-    """Headings such as "Task 2", and headings that are merely numbered."""
-    labelled: dict[tuple[int, str], list[Section]] = defaultdict(list)
-    numbered: dict[tuple[int, str], list[Section]] = defaultdict(list)
-    for section in sections:
-        if found := NUMBERED.match(section.title):
-            word = (found[1] or "").lower()
-            (labelled if STEP_WORD.fullmatch(word) else numbered)[section.level, word].append(section)
-
-    def spans(groups: list[list[Section]]) -> list[_Span]:
-        return [_Span(section.title, section.line, section.end) for section in max(groups, key=len, default=[])]
-
-    def are_steps(group: list[Section]) -> bool:
-        if all(section.parent and section.parent.topic == "steps" for section in group):
-            return True
-        # "1. Context, 2. Design, 3. Risks" are chapters.
-        return len(group) > max(1, 2 * sum(section.topic not in (None, "steps") for section in group))
-
-    usable = [group for group in labelled.values() if group[0].level > 1 or len(group) > 1]
-    return spans(usable), spans([group for group in numbered.values() if are_steps(group)])
-
-
-def _items(items: Sequence[Item]) -> list[_Span]:
-    spans: list[_Span] = []
-    parent = None
+def _body(span: Span, items: Sequence[Item], outline: Outline) -> list[str]:
+    """Return a step's lines apart from its title, without the numbers and boxes of its list items."""
+    lines = {line: outline.source(line) for line in range(span.line, span.end)}
     for item in items:
-        found = NUMBERED.match(item.text)
-        if found and found[3] and found[2] == parent:
-            spans[-1] = spans[-1]._replace(end=item.end)  # 1.1 belongs to 1, though it is not indented
-        else:
-            spans.append(_Span(item.text, item.line, item.end))
-            parent = found[2] if found and not found[3] else None
-    return spans
+        if item.text_line in lines:
+            lines[item.text_line] = titles.own_words(item.text.partition("\n")[0])
+            if item.line != item.text_line:
+                lines[item.line] = ""
+    if span.kind == "row":
+        lines[span.line] = _other_cells(span, outline)
+    elif span.kind == "xml":
+        title = span.title.partition("\n")[0]
+        lines = {line: text.replace(title, "", 1) for line, text in lines.items()}
+    else:
+        lines[span.title_line] = ""
+    return list(lines.values())
 
 
-def _is_ticked(span: _Span, checkboxes: Sequence[Item]) -> bool:
-    first, last = (bisect_left(checkboxes, line, key=lambda item: item.line) for line in (span.line, span.end))
-    if first < last:
-        return all(item.ticked for item in checkboxes[first:last])
-    return bool(DONE.search(span.title.partition("\n")[0][:300].strip("* ")))
+def _other_cells(row: Span, outline: Outline) -> str:
+    """Return a row without its status and its first cell, which is in the title."""
+    text = outline.source(row.line)
+    if row.status:
+        before = text[: row.status.column].rpartition("|")[0]
+        after = text[row.status.column :].partition("|")[2]
+        text = f"{before}|{after}"
+    cells = text.split("|")
+    return " ".join(cells[2:])
 
 
-def _plain(title: str) -> str:
-    return title.partition("\n")[0].replace("**", "").strip()[:120]
+def _digest(*texts: str) -> str:
+    words = " ".join(texts).split()
+    data = " ".join(words).encode(errors="replace")
+    return hashlib.sha256(data).hexdigest()[:12]

@@ -3,22 +3,21 @@
 import re
 from typing import Literal
 
+from planexec.plans.titles import read_label, without_marks
+
 Topic = Literal["steps", "verification", "excluded", "background"]
 Intent = Literal["create", "modify", "delete"]
 
 
 def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
-    """`unspaced` is for languages that put no spaces between words."""
-    return re.compile(rf"\b(?:{words})\b" + (f"|{unspaced}" if unspaced else ""), re.IGNORECASE)
+    """Compile a search for any of `words`. `unspaced` is for languages that put no spaces between words."""
+    pattern = rf"\b(?:{words})\b"
+    if unspaced:
+        pattern += f"|{unspaced}"
+    return re.compile(pattern, re.IGNORECASE)
 
 
-STEP_WORD = _any(
-    r"step|task|phase|unit|milestone|stage|part|chunk|schritt|aufgabe|étape|tâche|paso|tarea|fase|passo|etapa|шаг|этап",
-    "ステップ|フェーズ|タスク|手順|步骤|阶段|任务|단계",
-)
-NUMBERED = re.compile(r"[\W_]*(?:\[[ xX]\][\W_]*)?(?:([^\W\d_]{1,12})[ -]?)?(\d{1,4})((?:\.\d+)*)(?![\d/-]|[a-z]{2})")
-DONE = re.compile(r"^[\W\d]*(?:✅|✔|\[[xX]\] )|^~~.*~~$|(?:✅|✔\ufe0f?| [(\[](?i:x|done|completed?)[)\]])$")
-TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
+# What a heading says of its section.
 
 _TOPICS: dict[Topic, re.Pattern[str]] = {
     "excluded": _any(
@@ -38,10 +37,22 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
     ),
     "background": _any(
         r"context|background|overview|summary|problem|goals?|decisions?|assumptions?|risks?|notes|references?|sources"
-        r"|questions|prerequisites|requirements|research|checklist|kontext|contexte|contexto",
+        r"|questions|prerequisites|requirements|research|checklist|kontext|contexte|contexto"
+        r"|^before(?: you (?:start|begin)| starting)?$",
         "概要|背景|設計判断|前提|参考|リスク",
     ),
 }
+TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
+CRITERIA = _any(r"criteria|acceptance|definition of done", "完了条件|受け入れ|成功基準|验收")
+CHECKED_BEFOREHAND = re.compile("確認事項|事前確認")
+REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
+LISTS_WORK = _any(r"plan|work|actions?|approach|solution|roadmap|deliverables|fix(?:es)?|execution", "計画|作業|计划")
+# "`src/a.py`", "Modify `a.py` (new)", "src/a.py: round it"
+FILE_HEADING = re.compile(r"(?:\w+:? ){0,2}`[^`\s]*[./][^`\s]+`|[\w./-]*(?:/[\w.-]+|\w)\.[a-z]{1,5}(?:$|:| [(—–-])")
+# What follows the main word of a heading: "Risks and mitigations", "Notes for reviewers", "Decisions made".
+_AFTER_MAIN_WORD = re.compile(r"\s*(?:$|[^\w\s]|(?:and|of|for|on|to|from|about|made|log|statement)\b)", re.IGNORECASE)
+
+# What a sentence says of the file or the command in it.
 
 INTENTS: dict[Intent, re.Pattern[str]] = {
     "create": _any(
@@ -61,28 +72,57 @@ TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", 
 ONLY_RUNS = _any(r"run|runs|pass|passes|passing|fails?|failing|green|see|read")
 WORKS_ON = _any(r"extend|adjust|implement\w*|cover|rewrite|^\W*tests?(?=\W*:)", "実装")
 FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
-REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
+
+# What a task or a plan says as a whole.
+
 WANTS_A_FAILURE_FIXED = re.compile(
     r"\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b", re.IGNORECASE
 )
 _TEST_WORK = re.compile(
-    r"\b(?:add|update|write|extend|adjust)\b[^.\n]{0,40}\btests?\b|テスト.{0,8}(?:追加|更新|作成)", re.I
+    r"\b(?:add|update|write|extend|adjust)\b[^.\n]{0,40}\btests?\b|テスト.{0,8}(?:追加|更新|作成)", re.IGNORECASE
 )
 NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
 
 
+def heading_words(title: str) -> str:
+    """Return a heading without its number and its marks."""
+    words = without_marks(title)
+    label = read_label(words)
+    if label:
+        words = words[label.end :]
+    return words.strip(" .:*_)、")
+
+
 def topic(title: str) -> Topic | None:
-    """What a section is about. "Task 3: Add validation" is a step, whatever its other words."""
-    numbered = NUMBERED.match(title)
-    if numbered and numbered[1] and STEP_WORD.fullmatch(numbered[1]):
+    """Return what a section is about. "Task 3: Add validation" is a step, whatever its other words."""
+    label = read_label(title)
+    if label and label.names_a_step:
         return "steps"
-    words = (title[numbered.end() :] if numbered else title).strip(" .:*_)")
-    if len(words.split()) > 5 or INTENTS["create"].match(words) or INTENTS["modify"].match(words):
+    words = heading_words(title)
+    is_an_order = INTENTS["create"].match(words) or INTENTS["modify"].match(words)
+    if is_an_order or len(words.split()) > 5 or FILE_HEADING.match(words):
         return None
-    return next((name for name, pattern in _TOPICS.items() if pattern.search(words)), None)
+    for name, pattern in _TOPICS.items():
+        if pattern.search(words):
+            return name
+    return None
+
+
+def is_plainly_background(title: str) -> bool:
+    """Tell "Design notes", which is background, from "Notes API" and "Checklist", which may well list work."""
+    words = heading_words(title)
+    for found in _TOPICS["background"].finditer(words):
+        if found[0].lower() == "checklist":
+            continue
+        if not found[0].isascii() or _AFTER_MAIN_WORD.match(words, found.end()):
+            return True
+    return False
 
 
 def asks_for_tests(text: str) -> bool:
-    """As in "add tests for this", and not as in "do not update the tests"."""
-    around = (text[max(0, found.start() - 30) : found.end() + 6] for found in _TEST_WORK.finditer(text))
-    return any(not NEGATION.search(words) for words in around)
+    """Tell whether a text says something like "add tests for this", and not "do not update the tests"."""
+    for found in _TEST_WORK.finditer(text):
+        start = max(0, found.start() - 30)
+        if not NEGATION.search(text[start : found.end() + 6]):
+            return True
+    return False

@@ -1,0 +1,70 @@
+"""Steps that are list items. A box is work unless it is plainly something else."""
+
+from collections.abc import Sequence
+
+from planexec.plans import vocabulary
+from planexec.plans.outline import Item, Section
+from planexec.plans.shapes.span import Span
+from planexec.plans.titles import TASK_ID, read_label
+
+_SHARE_WITH_IDS = 0.7
+
+
+def is_work(item: Item) -> bool:
+    """Tell whether an item is something to do. Those under "Prerequisites" or "Success criteria" are not."""
+    section = item.section
+    if section.may_hold_work:
+        return True
+    if not item.box:
+        return False
+    if TASK_ID.match(item.text) or vocabulary.TESTS.fullmatch(section.title):
+        return True
+    section_label = read_label(section.title)
+    if not section_label or vocabulary.CRITERIA.search(section.title):
+        return False
+    # "2. Validation" is one more part of the work, and so is any section that numbers its boxes "2.1", "2.2".
+    label = read_label(item.text)
+    is_numbered_after_section = bool(label and label.subnumber and label.number == section_label.number)
+    return is_numbered_after_section or section.topic == "verification"
+
+
+def may_be_work(item: Item) -> bool:
+    """Tell whether a box is work, or else stands under a heading that only sounds like background."""
+    if is_work(item):
+        return True
+    return item.section.topic == "background" and not _is_plainly_background(item.section)
+
+
+def _is_plainly_background(section: Section | None) -> bool:
+    while section and section.topic == "background":
+        if vocabulary.is_plainly_background(section.title):
+            return True
+        section = section.parent
+    return False
+
+
+def have_ids(boxes: Sequence[Item]) -> bool:
+    """Tell whether most boxes have ids of their own, such as `T017` or `2.1`. A "Step 1" under each heading is none."""
+    ids = set()
+    for item in boxes:
+        label = read_label(item.text)
+        if label and not label.names_a_step:
+            first_word = item.text.split(maxsplit=1)[0]  # tells T001a from T001
+            ids.add((first_word, item.text[: label.end]))
+    return len(ids) > max(1, len(boxes) * _SHARE_WITH_IDS)
+
+
+def item_spans(items: Sequence[Item]) -> list[Span]:
+    """Make a step of each item, except that 1.1 belongs to the 1 before it, though it is not indented."""
+    spans: list[Span] = []
+    open_number = None
+    for item in items:
+        label = read_label(item.text)
+        if label and label.subnumber and label.number == open_number:
+            spans[-1] = spans[-1]._replace(end=item.end)
+            continue
+        spans.append(Span("item", item.text, item.line, item.end, item.text_line or item.line))
+        open_number = None
+        if label and not label.subnumber:
+            open_number = label.number
+    return spans

@@ -1,0 +1,139 @@
+"""Reads the shell commands in a plan: which of them look like checks, and how a fence divides into commands."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+_RUNNER = re.compile(
+    r"""
+    (?:\w+=\S+[ ])*    # CI=1
+    (?: \./\S+
+      | (?:\S+/)?      # .venv/bin/
+        (?: pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest|golangci-lint|busted
+          | (?: python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn|gradle|dotnet
+              | bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig|docker[ ]compose
+            ) (?=[ ])  # these check nothing without arguments
+        )
+    ) (?:[ ]|$)
+    """,
+    re.VERBOSE,
+)
+_CHECK_WORD = re.compile(
+    r"""
+    (?<![a-z])
+    (?: (?:py|unit|vi|c|next|doc)?tests? | r?spec | (?:type)?check | (?:es)?lint
+      | verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit
+    ) (?![a-z])
+    """,
+    re.VERBOSE,
+)
+_UNFIT = re.compile(
+    r"""
+      (?<!--extra)(?<!--group) (?:^|[\s:])    # it never exits, or it changes things; `--extra dev` does neither
+      (?:serve|server|runserver|uvicorn|dev|start|watch|release|install|push|commit|sudo|up|fix|migrate|reset|delete|-u|-w)
+      (?:\s|$)
+    | (?<!test_) (?:deploy|publish) (?![a-z])
+    | --(?:watch|fix|ui|write|update)
+    | <[\w -]+> | \.\.\.(?<!/\.\.\.) | …      # it has a blank to fill in; Go's `./...` is none
+    | &\s*$                                   # it runs in the background
+    """,
+    re.VERBOSE,
+)
+_SEPARATOR = re.compile(r" *(?:&&|\|\||;) *")
+_SETUP = re.compile(r"(?:cd|export|source|\.) [^;&|]+")
+_LEADING_CD = re.compile(r"cd [^;&|]+ && ")
+_ANY_CD = re.compile(r"cd [^&]+ && ")
+_LONGEST_SETUP = 1000
+_SPANS_LINES = re.compile(
+    r"""
+      ^[ ]*(?:for|while|until|if|case|set)[ ]
+    | <<                 # a here-document
+    | [{(|&][ ]*$        # a line that goes on
+    | ^[ ]*\w+=\S*$      # a variable for later lines
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+# What would reach past an `&&`: a looser operator, or a change to the shell's own state.
+_NEEDS_SUBSHELL = re.compile(r";|\|\||(?<![&>])&(?![&>])|(?:^|&& *)(?:cd|export|set|exit|exec|\.) ")
+
+
+class FenceLine(NamedTuple):
+    setup: str
+    """The `cd` and `export` lines before it, since each command gets a shell of its own."""
+    command: str
+
+
+def looks_like_a_check(command: str) -> bool:
+    """Tell whether every part of a command tests, lints or builds. `npm test && rm -r data` does not."""
+    parts = [part for part in _SEPARATOR.split(command) if not _SETUP.fullmatch(part)]
+    return bool(parts) and all(_is_a_checking_program(part) for part in parts)
+
+
+def _is_a_checking_program(part: str) -> bool:
+    return bool(_RUNNER.match(part) and _CHECK_WORD.search(part) and not _UNFIT.search(part))
+
+
+def portable(command: str) -> str:
+    """Spell `source` in the way that every `sh` knows."""
+    return re.sub("^source ", ". ", command)
+
+
+def checks_in_fence(text: str) -> list[str]:
+    """Return the commands of a fence that look like checks."""
+    return [line.setup + line.command for line in _fence_lines(text) if looks_like_a_check(line.command)]
+
+
+def all_in_fence(text: str) -> list[str]:
+    """Return every command of a fence, or the fence as one script if its lines cannot run apart."""
+    if _has_open_quote(text) or _SPANS_LINES.search(text):
+        return [f"set -e\n{text.strip()}"]
+    return [line.setup + line.command for line in _fence_lines(text)]
+
+
+def join_commands(commands: Sequence[str]) -> str:
+    """Return one command that passes only if all of `commands` do, each as if it ran alone."""
+    if len(commands) == 1:
+        return commands[0]
+    return " && ".join(_enclosed(command) for command in commands)
+
+
+def _enclosed(command: str) -> str:
+    # Before an `&&`, even a subshell ignores `set -e`; and a comment would swallow its closing parenthesis.
+    if "\n" in command or " #" in command:
+        return f"sh -c {shlex.quote(command)}"
+    if _NEEDS_SUBSHELL.search(command):
+        return f"( {command} )" if command.startswith("(") else f"({command})"
+    return command
+
+
+def _has_open_quote(text: str) -> bool:
+    uncommented = [line for line in text.split("\n") if "#" not in line]
+    return any(line.count("'") % 2 or line.count('"') % 2 for line in uncommented)
+
+
+def _fence_lines(text: str) -> Iterator[FenceLine]:
+    setup = ""
+    for command in _typed_commands(text):
+        if _SETUP.fullmatch(command) and len(setup) < _LONGEST_SETUP:
+            setup += f"{portable(command)} && "
+            continue
+        # Authors repeat `cd web &&` on each line as often as they rely on the one above.
+        if command.startswith("cd ") and not command.startswith("cd .."):
+            setup = _ANY_CD.sub("", setup)
+        yield FenceLine(setup, portable(command))
+        moved = _LEADING_CD.match(command)
+        if moved and len(setup) < _LONGEST_SETUP:
+            setup += moved[0]
+
+
+def _typed_commands(text: str) -> Iterator[str]:
+    """Yield the lines of a fence without comments, and without the output if it shows a `$` prompt."""
+    lines = [line.strip() for line in text.replace("\\\n", " ").split("\n")]
+    prompted = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
+    for line in prompted or lines:
+        has_quotes = "'" in line or '"' in line
+        if not has_quotes:
+            line = line.partition(" #")[0].strip()
+        if line and not line.startswith("#"):
+            yield line
