@@ -1,7 +1,5 @@
 """Writes a plan where people can read it."""
 
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from planexec.plans.document import parse
@@ -17,31 +15,56 @@ _OWN_FOLDER = ".planexec"
 
 
 def with_provenance(body: str, task: str, planner: str, project: Project, *, labelled: bool = True) -> str:
-    git, tree = Git(project.root), Tree(project)
-    base = git.head() if project.is_git else None
-    named = {path for mention in parse(body).mentions for path in tree.find(mention.path)} if base else set()
-    dirty = sorted(named.intersection(git.uncommitted())) if named else []
-    uncommitted = {path: checksum(tree.on_disk(path)) for path in dirty}
-    header = Provenance(
+    """Return a plan under a header that says who wrote it, for what task, and against which files."""
+    base = Git(project.root).head() if project.is_git else None
+    uncommitted = _uncommitted_checksums(body, project) if base else {}
+    provenance = Provenance(
         planexec=FORMAT, task=task, planner=planner, labelled=labelled, base=base, uncommitted=uncommitted
     )
-    return write_header(header) + body
+    return write_header(provenance) + body
+
+
+def _uncommitted_checksums(body: str, project: Project) -> dict[str, str]:
+    tree = Tree(project)
+    named: set[str] = set()
+    for mention in parse(body).mentions:
+        named.update(tree.find(mention.path))
+    if not named:
+        return {}
+    uncommitted = named.intersection(Git(project.root).uncommitted())
+    return {path: checksum(tree.on_disk(path)) for path in sorted(uncommitted)}
 
 
 def file_name(text: str) -> str:
+    """Return a name for a plan's file, from its title or else its task."""
     plan = parse(text)
-    return f"{slug(plan.title, '') or slug(plan.task)}.md"
+    stem = slug(plan.title, fallback="") or slug(plan.task)
+    return f"{stem}.md"
 
 
 def save(text: str, wanted: Path) -> Path:
     """Write to `wanted`, or to the first free name like it. No plan replaces another."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    for folder in wanted.parents:
-        if folder.name == _OWN_FOLDER and not (folder / ".gitignore").exists():
-            (folder / ".gitignore").write_text("*\n")
-    for number in count(1):
-        path = wanted if number == 1 else wanted.with_stem(f"{wanted.stem}-{number}")
-        with suppress(FileExistsError), path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(text)
-            break
+    _hide_own_folder_from_git(wanted)
+    path = wanted
+    number = 1
+    while not _write_if_new(path, text):
+        number += 1
+        path = wanted.with_stem(f"{wanted.stem}-{number}")
     return path
+
+
+def _hide_own_folder_from_git(path: Path) -> None:
+    for folder in path.parents:
+        ignore_file = folder / ".gitignore"
+        if folder.name == _OWN_FOLDER and not ignore_file.exists():
+            ignore_file.write_text("*\n")
+
+
+def _write_if_new(path: Path, text: str) -> bool:
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    return True

@@ -3,31 +3,30 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from planexec.plans import vocabulary as words
 from planexec.plans.outline import Block
-from planexec.plans.vocabulary import Intent
+from planexec.plans.paths import CANDIDATE, paths_in
+from planexec.plans.vocabulary import INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, WORKS_ON, Intent
 
-_LATIN = r"A-Za-z0-9_\u00c0-\u024f\u0300-\u036f"
-_CANDIDATE = re.compile(
-    r"\[[^\[\]\n]{0,200}\]\((?:<(?P<spaced>[^<>\n]{1,300})>|(?P<link>[^()\s]{1,300}))\)"
-    r"|`(?P<code>[^`\n]{1,300})`"
-    rf"|(?<![{_LATIN}./@:\\~$*{{}}<>\]-])(?P<bare>[{_LATIN}.][{_LATIN}./\[\]-]{{0,300}}\.[A-Za-z][A-Za-z0-9]{{0,9}})"
-    rf"(?![{_LATIN}/*{{<-])"
-)
-_LOCATOR = re.compile(r"(?:::.*|#.*|:L?\d[\d,:L~ –-]*|(?<=\.\w\w):[\w.()]+)$")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_NOT_A_PATH = re.compile(r"[*?<>{}|=\"'$;,:\\\x00-\x1f]|\.\.\.|…|^[-~@/]|\(\)")
-_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,9}$")
-_PROGRAM = re.compile(r"(?:[a-z][a-z0-9-]*|\./\S+) ")
-_PLAIN_NAMES = {"Makefile", "Dockerfile", "Justfile", "justfile", "Gemfile", "Rakefile", "LICENSE"}
+# What may stand between a verb and its file, or between two files of one verb.
 _FILLER = re.compile(r"(?:[\W_]|\b(?:and|the|an?|file|files|existing|to)\b)*", re.IGNORECASE)
-_TAG = re.compile(r"[\s*_]*(?:[(（\[|]|[—–:-]\s)[\s*_]*([^\W\d_]+)(?: file)?[\s*_]*(?:[)）\]|:,]|$)")
-_NEW = (words.INTENTS["create"], words.MOVES)
-_REMOVES = (words.INTENTS["delete"], words.MOVES)
-_EDITS = (*words.INTENTS.values(), words.MOVES, words.WORKS_ON)
+# One word after a path: "(new)", "— modify", "| Delete |", "[new file]".
+_TAG = re.compile(
+    r"""
+    [\s*_]* (?:[(（\[|] | [—–:-]\s) [\s*_]*
+    (?P<word>[^\W\d_]+) (?:[ ]file)?
+    [\s*_]* (?:[)）\]|:,] | $)
+    """,
+    re.VERBOSE,
+)
+_CREATING = (INTENTS["create"], MOVES)
+_DELETING = (INTENTS["delete"], MOVES)
+_EDITING = (*INTENTS.values(), MOVES, WORKS_ON)
+
+# How many characters away a word still bears on a path.
 _NEARBY = 160
+_VERB_REACH = 60
+_NEGATION_REACH = 30
 
 
 class Mention(NamedTuple):
@@ -40,80 +39,112 @@ class Mention(NamedTuple):
     passive: bool
     """It is named as something to run, read or leave alone."""
     may_edit: bool
+    """Something near it speaks of any change."""
     may_delete: bool
-    """Whether any word near it speaks of that."""
+    """Something near it speaks of deleting or moving."""
+
+
+class _Surroundings(NamedTuple):
+    """The words around a path."""
+
+    block: Block
+    before: str
+    """Back to the previous path on the line."""
+    nearby: str
+    """On both sides."""
+    follows_colon: bool
 
 
 def find_mentions(blocks: Sequence[Block]) -> list[Mention]:
-    return [
-        mention
-        for block in blocks
-        if block.kind != "code"
-        for offset, line in enumerate(block.text.split("\n"))
-        if "." in line or "`" in line
-        for mention in _in_line(line, block.line + offset, block)
-    ]
-
-
-def _in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
-    intent: Intent | None = None
-    reached, colon = 0, line.find(":")
-    for found in _CANDIDATE.finditer(line):
-        before, after = (
-            line[max(reached, found.start() - _NEARBY) : found.start()],
-            line[found.end() : found.end() + _NEARBY],
-        )
-        if not _FILLER.fullmatch(before):
-            intent = _label(before)
-        elif not reached and block.lead.rstrip("*_ ").endswith((":", "：")):
-            intent = _label(block.lead)
-        reached = found.end()
-        tag = _TAG.match(after)
-        said = (_label(tag[1]) if tag else None) or intent
-        if not (paths := list(_paths(found, said is not None))):
+    """Return every path that is named outside code, in order."""
+    mentions: list[Mention] = []
+    for block in blocks:
+        if block.kind == "code":
             continue
-        nearby = f"{line[max(0, found.start() - _NEARBY) : found.start()]} {after}"
-        topic, has_colon = block.section.topic, 0 <= colon < found.start() or ":" in block.lead[-3:]
-        forbidden = topic == "excluded" or bool(words.NEGATION.search(before[-30:]))
-        # Outside the steps, a verb may only be telling the story; a label with a colon is an order anywhere.
-        is_aside = topic in ("background", "verification")
-        if forbidden or (is_aside and not has_colon):
-            said = None
-        around = f"{nearby} {block.lead} {block.section.title[:_NEARBY]}"
-        maybe_new = said == "create" or (not said and any(pattern.search(around) for pattern in _NEW))
-        passive = not said and (forbidden or is_aside or bool(words.ONLY_RUNS.search(nearby)))
-        may_edit = bool(said) or any(pattern.search(f"{nearby} {block.lead}") for pattern in _EDITS)
-        may_delete = said == "delete" or (not said and any(pattern.search(nearby) for pattern in _REMOVES))
-        yield from (Mention(path, number, said, maybe_new, passive, may_edit, may_delete) for path in paths)
+        for number, line in enumerate(block.text.split("\n"), block.line):
+            if "." in line or "`" in line:
+                mentions += _mentions_in_line(line, number, block)
+    return mentions
 
 
-def _label(text: str) -> Intent | None:
-    """The verb that `text` ends on, as in "Files to modify:" or "Delete the"."""
-    tail = text[-60:]
-    for intent, pattern in words.INTENTS.items():
-        if any(
-            _FILLER.fullmatch(tail, found.end()) and "." not in tail[found.end() :] for found in pattern.finditer(tail)
-        ):
-            return None if words.TENTATIVE.search(tail) or words.NEGATION.search(tail) else intent
+def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
+    # A verb holds for a whole series, "Modify `a.py`, `b.py` and `c.py`", and may stand above its list.
+    series_intent = None
+    previous_end = 0
+    first_colon = line.find(":")
+    for candidate in CANDIDATE.finditer(line):
+        start, end = candidate.span()
+        window_start = max(0, start - _NEARBY)
+        before = line[max(previous_end, window_start) : start]
+        after = line[end : end + _NEARBY]
+        if not _FILLER.fullmatch(before):
+            series_intent = _closing_verb(before)
+        elif previous_end == 0:
+            series_intent = _verb_above(block)
+        previous_end = end
+
+        intent = _tagged_intent(after) or series_intent
+        for path in paths_in(candidate, is_labelled=intent is not None):
+            nearby = f"{line[window_start:start]} {after}"
+            follows_colon = 0 <= first_colon < start or ":" in block.lead[-3:]
+            yield _mention(path, number, intent, _Surroundings(block, before, nearby, follows_colon))
+
+
+def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings) -> Mention:
+    """Weigh the verb that labels a path against where it stands, and fall back on the words near it."""
+    section = around.block.section
+    is_forbidden = section.topic == "excluded" or bool(NEGATION.search(around.before[-_NEGATION_REACH:]))
+    is_aside = section.topic in ("background", "verification")
+    # Outside the steps, a verb may only be telling the story; a label with a colon is an order anywhere.
+    is_only_told = is_aside and not around.follows_colon
+    if intent and not is_forbidden and not is_only_told:
+        return Mention(
+            path,
+            line,
+            intent,
+            maybe_new=intent == "create",
+            passive=False,
+            may_edit=True,
+            may_delete=intent == "delete",
+        )
+    with_lead = f"{around.nearby} {around.block.lead}"
+    with_heading = f"{with_lead} {section.title[:_NEARBY]}"
+    return Mention(
+        path,
+        line,
+        intent=None,
+        maybe_new=_speaks_of(_CREATING, with_heading),
+        passive=is_forbidden or is_aside or bool(ONLY_RUNS.search(around.nearby)),
+        may_edit=_speaks_of(_EDITING, with_lead),
+        may_delete=_speaks_of(_DELETING, around.nearby),
+    )
+
+
+def _speaks_of(patterns: Sequence[re.Pattern[str]], text: str) -> bool:
+    return any(pattern.search(text) for pattern in patterns)
+
+
+def _verb_above(block: Block) -> Intent | None:
+    """Return the intent of a line such as "**Files to create:**" above a list."""
+    if block.lead.rstrip("*_ ").endswith((":", "：")):
+        return _closing_verb(block.lead)
     return None
 
 
-def _paths(found: re.Match[str], labelled: bool) -> Iterator[str]:
-    link = found["spaced"] or found["link"]
-    text = _LOCATOR.sub("", (unquote(link) if link else found["code"] or found["bare"]).strip())
-    if braces := _BRACES.search(text):
-        spellings = [text.replace(braces[0], choice.strip(), 1) for choice in braces[1].split(",")]
-    else:
-        spellings = [text]
-    for spelling in spellings:
-        if _EXTENSION.search(spelling):
-            spelling = spelling.replace("\\", "/")
-        path = spelling.removeprefix("./")
-        if _NOT_A_PATH.search(path) or not path.strip("./"):
-            continue
-        name = path.rpartition("/")[2]
-        is_file = bool(_EXTENSION.search(name)) or name in _PLAIN_NAMES
-        if " " in path and (not is_file or " -" in path or (_PROGRAM.match(spelling) and not (labelled or link))):
-            continue  # a command, or a phrase
-        if is_file or "/" in path:
-            yield path
+def _tagged_intent(after: str) -> Intent | None:
+    tag = _TAG.match(after)
+    return _closing_verb(tag["word"]) if tag else None
+
+
+def _closing_verb(text: str) -> Intent | None:
+    """Return the intent of the verb that a text ends on, as in "Files to modify:" or "Delete the"."""
+    tail = text[-_VERB_REACH:]
+    for intent, verbs in INTENTS.items():
+        for verb in verbs.finditer(tail):
+            ends_sentence = "." in tail[verb.end() :]
+            if ends_sentence or not _FILLER.fullmatch(tail, verb.end()):
+                continue
+            if TENTATIVE.search(tail) or NEGATION.search(tail):
+                return None
+            return intent
+    return None

@@ -14,9 +14,12 @@ class StaticCheck:
     """Lists the project's files once, however many plans it is given."""
 
     def __init__(self, project: Project, *, strict: bool) -> None:
-        self._project, self._tree, self._strict = project, Tree(project), strict
+        self._project = project
+        self._tree = Tree(project)
+        self._strict = strict
 
     def of(self, path: Path) -> Result:
+        """Return the steps of the plan in a file, and what the lint finds in it."""
         name = self._project.display(path)
         try:
             plan = document.load(path)

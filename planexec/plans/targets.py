@@ -19,16 +19,16 @@ class Target(NamedTuple):
     mention: Mention
 
     def covers(self, path: str) -> bool:
-        return (
-            path == self.path
-            or path.startswith(f"{self.path}/")
-            or (not self.is_placed and path.endswith(f"/{self.path}"))
-        )
+        """Tell whether a path from the project's root is this target, or lies in it."""
+        if path == self.path or path.startswith(f"{self.path}/"):
+            return True
+        return not self.is_placed and path.endswith(f"/{self.path}")
 
 
 def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[str]], tree: Tree) -> list[Target]:
+    """Return the files that are named in the steps of `scope` or outside any step, and are not just to be read."""
     numbers = {step.number for step in scope}
-    is_whole = len(numbers) == len(plan.steps)
+    is_whole_plan = len(numbers) == len(plan.steps)
     created = {mention.path for mention in plan.mentions if mention.intent == "create"}
     targets = []
     for mention in plan.mentions:
@@ -36,22 +36,29 @@ def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[s
         if mention.passive or (step and step.number not in numbers):
             continue
         # A new file is not its namesake in another folder.
-        real = None if mention.path in created else resolved.get(mention.path)
-        if not (paths := real or _new_place(mention.path, plan, tree)):
-            continue
-        is_binding = mention.intent is not None and (step is not None or is_whole) and len(paths) == 1
-        is_placed = bool(real) or plan.is_labelled
-        targets += [Target(path, is_placed, step.number if step else None, is_binding, mention) for path in paths]
+        existing = [] if mention.path in created else resolved.get(mention.path, [])
+        paths = existing or _new_place(mention.path, plan, tree)
+        is_placed = bool(existing) or plan.is_labelled
+        # A file that is named outside the steps may belong to one that is not in scope.
+        is_in_scope = step is not None or is_whole_plan
+        is_required = mention.intent is not None and is_in_scope and len(paths) == 1
+        number = step.number if step else None
+        targets += [Target(path, is_placed, number, is_required, mention) for path in paths]
     return targets
 
 
 def _new_place(written: str, plan: Plan, tree: Tree) -> list[str]:
-    if not (anchored := tree.anchor(written)):
+    """Return where a file that is not there yet will be. Only our own plans are sure to give the whole path."""
+    anchored = tree.anchor(written)
+    if not anchored:
         return []
-    return [anchored if plan.is_labelled else written.rstrip("/").replace("../", "")]
+    if plan.is_labelled:
+        return [anchored]
+    return [written.rstrip("/").replace("../", "")]
 
 
 def files_to_change(targets: Collection[Target]) -> list[str]:
-    """The labelled files or, in a plan that labels none, all that it names."""
+    """Return the labelled files or, in a plan that labels none, all that it names."""
     required = [target for target in targets if target.required]
-    return list(dict.fromkeys(target.path for target in required or targets))
+    paths = [target.path for target in required or targets]
+    return list(dict.fromkeys(paths))
