@@ -5,6 +5,7 @@ Plans also hold commands that are meant to fail, that never exit, or that are li
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from planexec.plans import shell
@@ -26,10 +27,10 @@ MEANT_TO_FAIL = re.compile(
 
 
 def find_commands(blocks: Sequence[Block], *, ours: bool) -> list[str]:
-    """Return the checks of the verification section, or else those that steps say to run."""
+    """Return the checks of the verification section, and those of the steps that it does not stand in for."""
     stated: list[str] = []
     scattered: list[str] = []
-    for block, following in zip_longest(blocks, blocks[1:]):
+    for block, following in zip_longest(_with_indented_code(blocks), blocks[1:]):
         topic = block.section.topic
         if topic in ("excluded", "background") or not _may_hold_commands(block):
             continue
@@ -41,7 +42,12 @@ def find_commands(blocks: Sequence[Block], *, ours: bool) -> list[str]:
             stated += _checks_in(block)
         else:
             scattered += _checks_in(block)
-    return list(dict.fromkeys(stated or scattered))
+    if ours and stated:
+        return list(dict.fromkeys(stated))
+    # A final `pytest` stands in for each step's `pytest a.py`, but not for a step's `npm test`.
+    programs = {shell.program(command) for command in stated}
+    others = [command for command in scattered if shell.program(command) not in programs]
+    return list(dict.fromkeys([*others, *stated]))
 
 
 def is_shell(block: Block) -> bool:
@@ -54,6 +60,28 @@ def expectation(text: str) -> str:
     if text.lstrip("*_ ").startswith("Expect"):
         return text[:_NEARBY]
     return ""
+
+
+def _with_indented_code(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Yield the blocks, with a bare command below "2. Run:" as code.
+
+    Its author indented it by four spaces, which inside a list item is too few for Markdown.
+    """
+    previous = None
+    for block in blocks:
+        if previous and _continues_item(block, previous) and shell.checks_in_fence(block.text):
+            lead = previous.text.rpartition("\n")[2]
+            yield replace(block, kind="code", lead=lead)
+        else:
+            yield block
+        previous = block
+
+
+def _continues_item(block: Block, previous: Block) -> bool:
+    """Tell whether a paragraph with no backticks follows a colon in the same list item."""
+    if block.kind != "text" or block.item is None or block.item is not previous.item:
+        return False
+    return previous.text.endswith(":") and "`" not in block.text
 
 
 def _may_hold_commands(block: Block) -> bool:

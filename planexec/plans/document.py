@@ -12,7 +12,7 @@ from planexec.files import read_text
 from planexec.plans import step_checks
 from planexec.plans.commands import find_commands
 from planexec.plans.frontmatter import Provenance, read_header
-from planexec.plans.mentions import Mention, find_mentions
+from planexec.plans.mentions import Mention, find_mentions, with_task_files
 from planexec.plans.outline import Outline, outline
 from planexec.plans.shapes.choice import find_spans
 from planexec.plans.steps import Step, steps_from_spans, steps_from_todos
@@ -96,7 +96,7 @@ def parse(text: str) -> Plan:
         title=_title(parts),
         provenance=header.provenance,
         steps=steps_from_todos(header.todos) or steps_from_spans(spans, checks, parts),
-        mentions=find_mentions(blocks),
+        mentions=with_task_files(find_mentions(blocks), spans, parts),
         commands=find_commands(blocks, ours=ours),
     )
 

@@ -1,9 +1,11 @@
 """Holds a plan against the files. A static rule is often wrong about other people's plans, so it only warns."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from planexec.plans.document import Plan
 from planexec.plans.drift import find_drift
@@ -54,6 +56,7 @@ def lint(plan: Plan, tree: Tree, steps: str | None = None, *, may_be_begun: bool
         finding = None
         if path in resolved:
             finding = _already_there(plan, tree, pending, may_be_begun)
+            finding = finding or _cited_past_the_end(plan, tree, pending, resolved[path])
         elif _name(path) not in created_names:
             may_be_gone = may_be_begun and any(_takes_away(mention, plan) for mention in mentions)
             finding = _not_there(plan, tree, pending, may_be_gone)
@@ -92,7 +95,7 @@ def _is_binding(mention: Mention, plan: Plan) -> bool:
 
 
 def _takes_away(mention: Mention, plan: Plan) -> bool:
-    """Tell whether the plan deletes or moves the file here."""
+    """Tell whether the plan deletes or moves the file here, whatever its label says."""
     return mention.may_delete or bool(MOVES.search(_line_of(mention, plan)))
 
 
@@ -115,6 +118,26 @@ def _already_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_b
         return None  # only a namesake in another folder is there
     level: Level = "warning" if may_be_begun else "error"
     return Finding(level, "exists", first.line, f"{first.path} is to be created, but it is already there")
+
+
+def _cited_past_the_end(plan: Plan, tree: Tree, mentions: Sequence[Mention], paths: Sequence[str]) -> Finding | None:
+    """Return a warning if the plan points at a line that the file does not have."""
+    cited = next((mention for mention in mentions if mention.cited_line), None)
+    if not cited or not cited.cited_line or len(paths) > 1:
+        return None
+    steps = [plan.step_at(mention.line) for mention in mentions]
+    if any(step and step.end <= cited.line for step in steps):
+        return None  # an earlier step may make the file longer
+    file = tree.on_disk(paths[0])
+    if not file or not file.is_file() or not os.access(file, os.R_OK):
+        return None
+    with file.open("rb") as lines:
+        length = sum(1 for _ in islice(lines, cited.cited_line))
+    # The line after the last is where something is to be appended.
+    if cited.cited_line <= length + 1:
+        return None
+    message = f"{cited.path} is cited at line {cited.cited_line}, but it ends at line {length}"
+    return Finding("warning", "stale-line", cited.line, message)
 
 
 def _not_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_gone: bool) -> Finding | None:

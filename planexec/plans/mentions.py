@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from planexec.plans.outline import Block
-from planexec.plans.paths import CANDIDATE, paths_in
+from planexec.plans.outline import Block, Outline
+from planexec.plans.paths import CANDIDATE, cited_line, paths_in, paths_in_list
+from planexec.plans.shapes import xml_tasks
+from planexec.plans.shapes.span import Span
 from planexec.plans.vocabulary import INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, WORKS_ON, Intent
 
 # What may stand between a verb and its file, or between two files of one verb.
@@ -42,6 +44,8 @@ class Mention(NamedTuple):
     """Something near it speaks of any change."""
     may_delete: bool
     """Something near it speaks of deleting or moving."""
+    cited_line: int | None = None
+    """The line of the file that it points at, as in `app.py:150-170`."""
 
 
 class _Surroundings(NamedTuple):
@@ -67,6 +71,25 @@ def find_mentions(blocks: Sequence[Block]) -> list[Mention]:
     return mentions
 
 
+def with_task_files(mentions: Sequence[Mention], spans: Sequence[Span], outline: Outline) -> list[Mention]:
+    """Add the `<files>` of XML tasks to `mentions`, in place of whatever was made of those lines as prose."""
+    listed: list[Mention] = []
+    for span in spans:
+        if span.kind == "xml":
+            listed += _task_files(span, outline)
+    lines = {mention.line for mention in listed}
+    others = [mention for mention in mentions if mention.line not in lines]
+    return sorted([*listed, *others], key=lambda mention: mention.line)
+
+
+def _task_files(task: Span, outline: Outline) -> Iterator[Mention]:
+    for element in xml_tasks.children(outline, range(task.line, task.end), "files"):
+        for number, line in enumerate(element.text.split("\n"), element.line):
+            for path in paths_in_list(line):
+                # The list says that a file changes, and not whether it is there yet.
+                yield Mention(path, number, "modify", maybe_new=True, passive=False, may_edit=True, may_delete=False)
+
+
 def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
     # A verb holds for a whole series, "Modify `a.py`, `b.py` and `c.py`", and may stand above its list.
     series_intent = None
@@ -87,7 +110,8 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
         for path in paths_in(candidate, is_labelled=intent is not None):
             nearby = f"{line[window_start:start]} {after}"
             follows_colon = 0 <= first_colon < start or ":" in block.lead[-3:]
-            yield _mention(path, number, intent, _Surroundings(block, before, nearby, follows_colon))
+            mention = _mention(path, number, intent, _Surroundings(block, before, nearby, follows_colon))
+            yield mention._replace(cited_line=cited_line(candidate))
 
 
 def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings) -> Mention:

@@ -1,5 +1,6 @@
 """A Markdown document as a flat list of blocks, each knowing where it stands."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -11,6 +12,7 @@ from planexec.plans import titles, vocabulary
 from planexec.plans.marks import Mark, is_tick, split_checkbox
 from planexec.plans.vocabulary import Topic
 
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST_LEAD = 200
 
 
@@ -23,6 +25,11 @@ class Section:
     topic: Topic | None = None
     """Its own, or else that of the section around it."""
     parent: "Section | None" = None
+
+    @property
+    def short_title(self) -> str:
+        """As much of the title as is worth searching once for every item below it."""
+        return self.title[:_LONGEST_LEAD]
 
     @property
     def may_hold_work(self) -> bool:
@@ -66,7 +73,7 @@ class Outline:
     fenced_lines: set[int] = field(default_factory=set)
 
     def source(self, line: int) -> str:
-        """Return a line as it is written."""
+        """Return a line with every character in the column where the file has it."""
         return self.lines[line - self.first_line]
 
 
@@ -74,8 +81,12 @@ def outline(body: str, first_line: int) -> Outline:
     """Read a document whose first line has the number `first_line`."""
     # Markdown would end a line at a stray carriage return, and nothing else that counts lines does.
     body = body.replace("\r", " ")
-    reader = _Reader(Outline(body.split("\n"), first_line))
-    for token in _parser().parse(body):
+    # Plans are pasted from web pages, with no-break spaces, and from terminals, with colours.
+    body = body.replace("\xa0", " ")
+    plain = _COLOUR_CODE.sub("", body)
+    same_columns = _COLOUR_CODE.sub(lambda code: "\t" * len(code[0]), body)
+    reader = _Reader(Outline(same_columns.split("\n"), first_line))
+    for token in _parser().parse(plain):
         reader.read(token)
     return reader.outline
 

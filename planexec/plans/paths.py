@@ -35,21 +35,58 @@ _NOT_A_PATH = re.compile(
 )
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,9}$")
 _STARTS_WITH_PROGRAM = re.compile(r"(?:[a-z][a-z0-9-]*|\./\S+) ")
+_NOT_A_FILE_NAME = re.compile(
+    r"""
+      \.(?!env$|\w*rc$)\w{1,4}                # an extension alone: .e2e, but not .env or .zshrc
+    | [^/]+\.(?!Rmd$)(?=[a-z0-9]*[A-Z])\w{3,}  # a symbol: Language.RUST, res.statusCode
+    """,
+    re.VERBOSE,
+)
+_PHRASE = re.compile(
+    r"""
+      [ ]-                                    # an option
+    | [^\W\d]\.[^\W\d]\w*[ ]                  # a word that has a dot of its own: "a.py and b.py"
+    | ^[^/]*\b(?:to|from|import|as|in)[ ]     # "import a from b.js"
+    """,
+    re.VERBOSE,
+)
+_LIST_SEPARATOR = re.compile(r"\s|,(?![^{}]{0,200}\})")  # not the comma of {a,b}
+_CITED_LINE = re.compile(r"(?::L?|#L)(\d{1,7})(?![\w.])")
 _NAMES_WITHOUT_EXTENSION = {"Makefile", "Dockerfile", "Justfile", "justfile", "Gemfile", "Rakefile", "LICENSE"}
 
 
 def paths_in(candidate: re.Match[str], *, is_labelled: bool) -> list[str]:
     """Return the paths that a match of `CANDIDATE` stands for. `is_labelled` says that a verb calls it a file."""
     link = candidate["spaced_link"] or candidate["link"]
-    text = unquote(link) if link else candidate["code"] or candidate["bare"]
+    if link:
+        return _paths(unquote(link), is_link=True, is_labelled=True)
+    return _paths(candidate["code"] or candidate["bare"], is_link=False, is_labelled=is_labelled)
+
+
+def paths_in_list(text: str) -> list[str]:
+    """Return the paths in a text that holds nothing else, such as "src/a.py, src/b.py (new)"."""
+    paths = []
+    for word in _LIST_SEPARATOR.split(text):
+        paths += _paths(word.strip("`"), is_link=False, is_labelled=True)
+    return paths
+
+
+def cited_line(candidate: re.Match[str]) -> int | None:
+    """Return the 150 of `app.py:150-170`."""
+    found = _CITED_LINE.search(candidate["link"] or candidate["code"] or "")
+    return int(found[1]) if found else None
+
+
+def _paths(text: str, *, is_link: bool, is_labelled: bool) -> list[str]:
     text = _PLACE_IN_FILE.sub("", text.strip())
     paths = []
     for spelling in _expand_braces(text):
         if _EXTENSION.search(spelling):
             spelling = spelling.replace("\\", "/")
-        is_a_command = _STARTS_WITH_PROGRAM.match(spelling) and not (is_labelled or link)
         path = spelling.removeprefix("./")
-        if not is_a_command and _is_a_path(path):
+        is_a_command = not is_labelled and _STARTS_WITH_PROGRAM.match(spelling)
+        is_code = not is_link and (_PHRASE.search(path) or _NOT_A_FILE_NAME.fullmatch(path))
+        if not is_a_command and not is_code and _is_a_path(path):
             paths.append(path)
     return paths
 
@@ -68,5 +105,5 @@ def _is_a_path(text: str) -> bool:
     name = text.rpartition("/")[2]
     is_a_file = bool(_EXTENSION.search(name)) or name in _NAMES_WITHOUT_EXTENSION
     if " " in text:
-        return is_a_file and " -" not in text
+        return is_a_file
     return is_a_file or "/" in text

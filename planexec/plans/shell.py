@@ -40,6 +40,8 @@ _UNFIT = re.compile(
     """,
     re.VERBOSE,
 )
+# The "test" of `-c test.yml` says nothing of what the program does.
+_SETTINGS_FILE = re.compile(r" --?[\w-]+[ =]\S+\.(?:ya?ml|json|toml|ini|cfg|conf|env)(?!\S)")
 _SEPARATOR = re.compile(r" *(?:&&|\|\||;) *")
 _SETUP = re.compile(r"(?:cd|export|source|\.) [^;&|]+")
 _LEADING_CD = re.compile(r"cd [^;&|]+ && ")
@@ -71,7 +73,16 @@ def looks_like_a_check(command: str) -> bool:
 
 
 def _is_a_checking_program(part: str) -> bool:
-    return bool(_RUNNER.match(part) and _CHECK_WORD.search(part) and not _UNFIT.search(part))
+    if not _RUNNER.match(part) or _UNFIT.search(part):
+        return False
+    return bool(_CHECK_WORD.search(_SETTINGS_FILE.sub("", part)))
+
+
+def program(command: str) -> str:
+    """Return the name of the last program that a command runs: "pytest" for `cd api && CI=1 bin/pytest -q`."""
+    last_part = _SEPARATOR.split(command)[-1]
+    words = [word for word in last_part.split() if "=" not in word]
+    return words[0].rpartition("/")[2] if words else ""
 
 
 def portable(command: str) -> str:

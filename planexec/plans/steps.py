@@ -105,7 +105,7 @@ def _is_the_steps_box(item: Item) -> bool:
     """Tell a step's work and its criteria from, say, its prerequisites."""
     if lists.may_be_work(item):
         return True
-    return item.section.topic == "verification" and not CHECKED_BEFOREHAND.search(item.section.title)
+    return item.section.topic == "verification" and not CHECKED_BEFOREHAND.search(item.section.short_title)
 
 
 def _marks(span: Span, boxes: Sequence[Item], outline: Outline) -> tuple[Mark, ...]:
@@ -163,6 +163,5 @@ def _other_cells(row: Span, outline: Outline) -> str:
 
 
 def _digest(*texts: str) -> str:
-    words = " ".join(texts).split()
-    data = " ".join(words).encode(errors="replace")
-    return hashlib.sha256(data).hexdigest()[:12]
+    words = titles.even_spelling(" ".join(texts))
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:12]

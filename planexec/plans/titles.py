@@ -1,6 +1,7 @@
 """The parts of a step's title that are not its words: its label, and the marks that call it done."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 STEP_WORDS = (
@@ -95,9 +96,14 @@ def without_marks(title: str) -> str:
     return title.replace("**", "").strip()
 
 
+def even_spelling(text: str) -> str:
+    """Return a text with single spaces, and with its accents in one of the two ways that editors save them."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def own_words(title: str, *, is_heading: bool = False) -> str:
     """Return what is left of a title when its marks, its label and its spacing are taken away."""
-    words = " ".join(without_marks(title).split())
+    words = even_spelling(without_marks(title))
     label = read_label(words)
     if label and _is_surely_a_label(label, words, is_heading):
         separator = _AFTER_LABEL.match(words, label.end)

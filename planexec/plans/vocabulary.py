@@ -42,7 +42,7 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
         "概要|背景|設計判断|前提|参考|リスク",
     ),
 }
-TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
+_TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
 CRITERIA = _any(r"criteria|acceptance|definition of done", "完了条件|受け入れ|成功基準|验收")
 CHECKED_BEFOREHAND = re.compile("確認事項|事前確認")
 REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
@@ -106,6 +106,11 @@ def topic(title: str) -> Topic | None:
         if pattern.search(words):
             return name
     return None
+
+
+def is_about_tests(title: str) -> bool:
+    """Tell whether a heading is just "Tests", under which plans list tests to write."""
+    return bool(_TESTS.fullmatch(without_marks(title)))
 
 
 def is_plainly_background(title: str) -> bool:

@@ -86,7 +86,7 @@ def _work_outside(spans: Sequence[Span], outline: Outline) -> list[Item]:
         if item.box:
             is_work = lists.may_be_work(item)
         else:
-            is_remaining = vocabulary.REMAINING.search(item.section.title)
+            is_remaining = vocabulary.REMAINING.search(item.section.short_title)
             is_work = item.section.may_hold_work and bool(is_remaining or (item.ordered and is_all_history))
         # A list of contents repeats the headings: "- [ ] Task 2".
         if is_work and _step_label(item.text) not in labels:

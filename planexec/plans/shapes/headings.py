@@ -27,7 +27,7 @@ def file_headings(outline: Outline) -> list[Span]:
     """Return the longest series of headings that name files, with the other work that stands among them."""
     children: dict[int, list[Section]] = defaultdict(list)
     for section in outline.sections:
-        is_work = section.may_hold_work or vocabulary.TESTS.fullmatch(section.title)
+        is_work = section.may_hold_work or vocabulary.is_about_tests(section.title)
         if section.parent and section.level > 1 and is_work:
             children[section.parent.line].append(section)
     return _longest([sections for sections in children.values() if _are_about_files(sections)])

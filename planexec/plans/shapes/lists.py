@@ -17,10 +17,10 @@ def is_work(item: Item) -> bool:
         return True
     if not item.box:
         return False
-    if TASK_ID.match(item.text) or vocabulary.TESTS.fullmatch(section.title):
+    if TASK_ID.match(item.text) or vocabulary.is_about_tests(section.short_title):
         return True
-    section_label = read_label(section.title)
-    if not section_label or vocabulary.CRITERIA.search(section.title):
+    section_label = read_label(section.short_title)
+    if not section_label or vocabulary.CRITERIA.search(section.short_title):
         return False
     # "2. Validation" is one more part of the work, and so is any section that numbers its boxes "2.1", "2.2".
     label = read_label(item.text)
@@ -37,7 +37,7 @@ def may_be_work(item: Item) -> bool:
 
 def _is_plainly_background(section: Section | None) -> bool:
     while section and section.topic == "background":
-        if vocabulary.is_plainly_background(section.title):
+        if vocabulary.is_plainly_background(section.short_title):
             return True
         section = section.parent
     return False

@@ -10,7 +10,7 @@ from planexec.plans.outline import Block, Outline
 from planexec.plans.shapes.span import Span
 
 _RULE = re.compile(r"\|(?: *:?-+:? *\|)+")  # | --- | :-: |
-_CELL = re.compile(r"(?<=\|)(?:\\.|[^|\\])*(?=\|)")
+_CELL = re.compile(r"(?<=\|)(?<!\\\|)(?:\\.|[^|\\])*(?=\|)")  # from bar to bar, past any \|
 _STATUS_COLUMN = re.compile(r"\W*(?:status|state|done|completed?|状態|状态|完了|完成)\W*|[✅✓✔]", re.IGNORECASE)
 _TASK_COLUMN = re.compile(rf"\W*(?:{titles.STEP_WORDS})s?\W*", re.IGNORECASE)
 _DONE_CELL = re.compile(r"[\s*]*(?:[✅✓✔☑].*|(?:x|yes|done|completed?|完了|已?完成)[\s*]*)", re.IGNORECASE)

@@ -20,6 +20,8 @@ def digest(text):
         "## 第三步：Add the price",
         "**Step 2: Add the price**",
         "7. Add the price",
+        "##\xa0Task\xa01:\xa0Add the price",
+        "\x1b[1m## Task 1: Add the price\x1b[0m",
         "- [x] T017 **Add the price**",
         "- [ ] 2.1 Add the price",
         "---\ntodos:\n- content: Add the price\n---\n",
@@ -31,6 +33,10 @@ def test_a_name_is_the_titles_own_words(text):
 
 def test_a_number_among_the_words_stays_in_the_name():
     assert names("- [ ] Add 3 tests\n- [ ] 404 page\n") == ["add 3 tests", "404 page"]
+
+
+def test_a_name_is_the_same_however_its_accents_are_saved():
+    assert names("1. Cafe\u0301") == names("1. Caf\xe9")
 
 
 def test_repeated_titles_get_different_names():

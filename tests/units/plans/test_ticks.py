@@ -23,6 +23,7 @@ def marked(original, done, now=None):
         ("## Task 1: a\n- [ ] c\n```\n- [ ] d\n```\n", "## Task 1: a\n- [x] c\n```\n- [ ] d\n```\n"),
         ("- [ ] a\n## Success criteria\n- [ ] a\n", "- [x] a\n## Success criteria\n- [ ] a\n"),
         ("## Task 1: a\n### Acceptance\n- [ ] c\n", "## Task 1: a\n### Acceptance\n- [x] c\n"),
+        ("\x1b[1m-\xa0[\xa0]\xa0a\x1b[0m", "\x1b[1m-\xa0[x]\xa0a\x1b[0m"),
         ("## [ ] Task 1: a\n", "## [x] Task 1: a\n"),
         ("| Task | Done |\n|-|-|\n| a | [ ] |\n", "| Task | Done |\n|-|-|\n| a | [x] |\n"),
         (
