@@ -2,6 +2,7 @@
 
 TYPE_CHECKING = False  # not from `typing`: the hook entry point pays for every import here
 if TYPE_CHECKING:
+    from planexec import aio
     from planexec.api import check, compare, handoff, handoff_all, plan, resume, run
     from planexec.errors import Status
     from planexec.events import Event
@@ -18,6 +19,7 @@ __all__ = [
     "Save",
     "Status",
     "User",
+    "aio",
     "check",
     "compare",
     "handoff",
@@ -29,8 +31,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    """Import the API only when it is used."""
     if name not in __all__:
         raise AttributeError(f"module 'planexec' has no attribute {name!r}")
-    from planexec import api, errors, user
+    from importlib import import_module
 
-    return next(getattr(module, name) for module in (api, user, errors) if hasattr(module, name))
+    if name == "aio":
+        return import_module("planexec.aio")
+    modules = [import_module(f"planexec.{module}") for module in ("api", "user", "errors", "events")]
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -1,5 +1,7 @@
 """How a command can end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 RESUME = "Continue with `planexec resume RUN`."
@@ -9,6 +11,7 @@ RESUME_WITH_ANSWER = 'Continue with `planexec resume RUN --answer "..."`.'
 class Status(StrEnum):
     OK = "ok"
     VERIFIED = "verified"
+    PASSED = "passed"
     UNVERIFIED = "unverified"
     PLANNED = "planned"
     NOTHING_TO_DO = "nothing_to_do"
@@ -23,6 +26,7 @@ class Status(StrEnum):
 
     @property
     def exit_code(self) -> int:
+        """Return the process's exit code for this ending."""
         return _EXIT_CODES.get(self, 0)
 
 
@@ -46,7 +50,9 @@ class Stop(Exception):
 
     def __init__(self, status: Status, cause: str, advice: str = "") -> None:
         super().__init__(f"{cause} {advice}".strip())
-        self.status, self.cause, self.advice = status, cause, advice
+        self.status = status
+        self.cause = cause
+        self.advice = advice
 
 
 class Invalid(Stop):
@@ -54,3 +60,15 @@ class Invalid(Stop):
 
     def __init__(self, cause: str, advice: str = "") -> None:
         super().__init__(Status.INVALID, cause, advice)
+
+
+@contextmanager
+def unwrapping_groups() -> Iterator[None]:
+    """Raise the error inside a task group's ExceptionGroup as itself."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__

@@ -5,11 +5,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from planexec.changes import FileChange
 from planexec.config.schema import Route, Settings
-from planexec.results import Attempt, Cast, Check, Coverage, Finding, Question, Quote, Result, Speaker, Tokens
+from planexec.results import Check, Coverage, Finding, Models, Question, Quote, Result, Speaker, Tokens
+from planexec.work import Attempt, ScopedStep, StepNumber, Verdict
 
-FORMAT = 1
+FORMAT = 2
 Kind = Literal["run", "plan", "handoff", "check"]
+EditCause = Literal["edit", "command", "check", "ticks", "rollback"]
 
 
 class Event(Struct, frozen=True, kw_only=True, tag=str.lower, tag_field="event"):
@@ -30,6 +33,8 @@ class Started(Event, frozen=True, kw_only=True):
     steps: str | None = None
     output: str | None = None
     strict: bool = False
+    planner_named: bool = False
+    """`--plan`, which gives a handoff a planner to go back to."""
 
 
 class Resumed(Event, frozen=True):
@@ -37,16 +42,20 @@ class Resumed(Event, frozen=True):
     answer: str | None
     usd: float | None
     """Spent before."""
+    steps: tuple[ScopedStep, ...] = ()
+    """As they stood."""
 
 
 class Configured(Event, frozen=True):
     """The user changed a setting, at approval or on resuming."""
 
     settings: Settings
+    given: tuple[str, ...] = ()
+    """The keys that were named, even if their values are as before."""
 
 
 class Ready(Event, frozen=True):
-    cast: Cast
+    cast: Models
     payer: str
 
 
@@ -55,6 +64,12 @@ class WorktreeMade(Event, frozen=True):
     branch: str
     carried: tuple[str, ...]
     """The user's uncommitted files, copied in."""
+
+
+class CopiedIn(Event, frozen=True):
+    """Ignored files of the user's that the plan names, copied into the worktree."""
+
+    paths: tuple[str, ...]
 
 
 class PhaseBegan(Event, frozen=True):
@@ -66,6 +81,13 @@ class SessionOpened(Event, frozen=True):
     role: Literal["planner", "executor"]
     session: str | None
     """None when the role's session must not be carried on."""
+    model: str | None = None
+
+
+class SessionEnded(Event, frozen=True):
+    """An executor's session gives way to a fresh one, because that is forecast to be cheaper."""
+
+    tokens: int
 
 
 class Spent(Event, frozen=True, kw_only=True):
@@ -99,6 +121,12 @@ class Noted(Event, frozen=True):
     finding: Finding
 
 
+class NoteWithdrawn(Event, frozen=True):
+    """The notes with this code no longer hold."""
+
+    code: str
+
+
 class Waiting(Event, frozen=True):
     """The API failed, and will be tried again."""
 
@@ -110,12 +138,38 @@ class PlanSaved(Event, frozen=True):
     path: str
     draft: str | None = None
     """Claude Code's own copy."""
+    by_planner: bool = False
+    dropped: tuple[str, ...] = ()
+    """The steps and checks that an amendment leaves out."""
+
+
+class SentBack(Event, frozen=True):
+    """The planner has been asked to mend its plan, before execution or during it."""
+
+    during_execution: bool
 
 
 class Linted(Event, frozen=True):
     findings: tuple[Finding, ...]
     steps: tuple[str, ...]
     ticked: tuple[int, ...]
+
+
+class Continued(Event, frozen=True):
+    """This run carries on from an earlier one of the same plan, whose work is still in the tree."""
+
+    earlier: str
+    done: tuple[str, ...]
+    """The digests of the steps that passed."""
+    unfinished: tuple[str, ...]
+    """The names of those that did not, even if its executor ticked them."""
+    changes: tuple[FileChange, ...]
+
+
+class Scoped(Event, frozen=True):
+    """The steps of a new or changed plan."""
+
+    steps: tuple[ScopedStep, ...]
 
 
 class Quoted(Event, frozen=True):
@@ -126,6 +180,9 @@ class Approved(Event, frozen=True):
     via: Route
     commands: tuple[str, ...]
     """What will verify the work."""
+    step_checks: tuple[str, ...] = ()
+    unread: bool = False
+    """No person read the plan."""
 
 
 class SwitchQuoted(Event, frozen=True, kw_only=True):
@@ -149,9 +206,8 @@ class Asked(Event, frozen=True):
     questions: tuple[Question, ...]
 
 
-class Snapshotted(Event, frozen=True):
-    moment: Literal["before", "after"]
-    snapshot: str
+class ExecutionBegan(Event, frozen=True):
+    pass
 
 
 class Checked(Event, frozen=True):
@@ -161,14 +217,8 @@ class Checked(Event, frozen=True):
     baseline: bool = False
 
 
-class Littered(Event, frozen=True):
-    """Files that the checks wrote, which are no work of the executor's."""
-
-    blobs: dict[str, str]
-
-
-class Intervened(Event, frozen=True):
-    """While the run was stopped, the user edited these files of the run's."""
+class ChecksLeft(Event, frozen=True):
+    """Untracked files that the checks wrote in a worktree, which are nobody's work."""
 
     paths: tuple[str, ...]
 
@@ -177,17 +227,79 @@ class StepBegan(Event, frozen=True):
     number: int
 
 
+class Edited(Event, frozen=True):
+    """The run changed these files."""
+
+    cause: EditCause
+    changes: tuple[FileChange, ...]
+    ignored: tuple[str, ...] = ()
+    """The new files among them that git ignores."""
+    unsaved: tuple[str, ...] = ()
+    """New folders and files that are too large to keep, such as `node_modules`."""
+    copies: str | None = None
+    """The folder that holds what a roll-back removed."""
+
+
+class Attempted(Event, frozen=True):
+    attempt: Attempt
+
+
+class Assessed(Event, frozen=True):
+    verdict: Verdict
+
+
 class StepDone(Event, frozen=True):
     number: int
+    checkpoint: int = 0
 
 
-class Excused(Event, frozen=True):
-    path: str
-    reason: str
+class NotNeeded(Event, frozen=True):
+    """The executor says that a step, and so its files, needed no change."""
+
+    step: StepNumber
+    note: str
+    paths: tuple[str, ...]
+
+
+class Retried(Event, frozen=True):
+    step: StepNumber
+
+
+class Restarted(Event, frozen=True):
+    """These steps go back to the checkpoint before them, and to a fresh session."""
+
+    steps: tuple[StepNumber, ...]
+    checkpoint: int
+
+
+class Escalated(Event, frozen=True):
+    """The same, and they go to a stronger model."""
+
+    model: str
+    steps: tuple[StepNumber, ...] = ()
+    checkpoint: int = 0
+    level: int = 0
+
+
+class Stuck(Event, frozen=True):
+    """The plan seems to be wrong, and it takes the user to mend it."""
+
+    question: Question
+
+
+class Advised(Event, frozen=True):
+    """The plan stands, and the executor is to carry on with this advice."""
+
+    by: Literal["planner", "user"]
+    text: str
+
+
+class GaveUp(Event, frozen=True):
+    reason: Literal["tries", "reviews", "preexisting"]
 
 
 class Worked(Event, frozen=True):
-    """The executor says that it has finished."""
+    """A model's last message in a turn."""
 
     summary: str
 
@@ -201,17 +313,27 @@ class Reviewed(Event, frozen=True):
     findings: tuple[Finding, ...]
 
 
-class Judged(Event, frozen=True):
-    attempt: Attempt
-
-
-class Escalated(Event, frozen=True):
-    model: str
-
-
 class Undone(Event, frozen=True):
     undone: bool
     """False when the undo was itself taken back."""
+    changes: tuple[FileChange, ...] = ()
+
+
+class Applied(Event, frozen=True):
+    """A worktree's changes were brought into the user's own tree."""
+
+    applied: bool
+    """False when they were taken out again."""
+    changes: tuple[FileChange, ...]
+
+
+Restored = Edited | Undone | Applied
+
+
+class Restoring(Event, frozen=True):
+    """planexec is about to write files, and then to record `outcome`. None says that it has backed out."""
+
+    outcome: Restored | None
 
 
 class Ended(Event, frozen=True):

@@ -1,10 +1,12 @@
 """Reading and writing the files that people keep."""
 
 import os
+import re
 from pathlib import Path
 
 from planexec.errors import Invalid
 
+REPLACEMENT = "\ufffd"
 MAX_BYTES = 2_000_000
 
 
@@ -64,3 +66,8 @@ def bundled(folder: str) -> Path:
     if installed.is_dir():
         return installed
     return package.parent / folder
+
+
+def replace_surrogates(value: str) -> str:
+    """Make a string encodable. `os.fsdecode` gives a lone surrogate for each byte of a file name that is not UTF-8."""
+    return re.sub(r"[\ud800-\udfff]", REPLACEMENT, value)

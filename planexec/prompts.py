@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError, select_autoescape
+from jinja2 import FileSystemLoader, StrictUndefined, TemplateError, meta, select_autoescape
 from jinja2.sandbox import SandboxedEnvironment
 
 from planexec.errors import Invalid
-from planexec.files import bundled
+from planexec.files import bundled, replace_surrogates
 
 
 class Templates:
@@ -32,13 +32,27 @@ class Templates:
             raise Invalid(f"The templates folder {self._overrides} does not exist.", "Create it, or remove the key.")
         for path in self._overrides.glob("*.md"):
             try:
-                self._environment.get_template(path.name)
+                needed = self._variables_of(path)
             except (TemplateError, UnicodeDecodeError) as error:
                 raise Invalid(f"The template {path} is broken: {error}.", "Mend or remove it.") from None
+            original = bundled("templates") / path.name
+            if original.is_file() and (unknown := needed - self._variables_given_to(original)):
+                cause = f"The template {path} uses {', '.join(sorted(unknown))}, which planexec does not give it."
+                raise Invalid(cause, f"Start again from {original}; CHANGELOG.md says what has changed.")
+
+    def _variables_of(self, template: Path) -> set[str]:
+        return meta.find_undeclared_variables(self._environment.parse(template.read_text("utf-8-sig")))
+
+    def _variables_given_to(self, template: Path) -> set[str]:
+        """Return the variables that a bundled template uses, itself or in the templates that it includes."""
+        variables = self._variables_of(template)
+        for name in meta.find_referenced_templates(self._environment.parse(template.read_text("utf-8"))):
+            variables |= self._variables_given_to(template.with_name(str(name)))
+        return variables
 
     def render(self, name: str, /, **values: object) -> str:
         try:
             template = self._environment.get_template(name)
-            return template.render(values).strip()
+            return replace_surrogates(template.render(values).strip())
         except TemplateError as error:
             raise Invalid(f"The template {name} is broken: {error}.", "Mend it, then `planexec resume RUN`.") from None

@@ -24,7 +24,7 @@ class Model(Struct, frozen=True):
         return f"{self.id}:{self.effort}" if self.effort else self.id
 
 
-class Cast(Struct, frozen=True, kw_only=True):
+class Models(Struct, frozen=True, kw_only=True):
     """Every model that a run may use."""
 
     planner: Model | None
@@ -36,9 +36,15 @@ class Cast(Struct, frozen=True, kw_only=True):
 
     @property
     def roles(self) -> list[tuple[str, Model]]:
+        """Return each model that is in use, with the setting that names it."""
         named = [("plan", self.planner), ("exec", self.executor), ("scout", self.scout)]
-        named += [*(("escalate", model) for model in self.ladder), ("advisor", self.advisor), ("review", self.reviewer)]
+        named += [("escalate", model) for model in self.ladder]
+        named += [("advisor", self.advisor), ("review", self.reviewer)]
         return [(role, model) for role, model in named if model]
+
+    def executor_at(self, escalation_level: int) -> Model:
+        """Return the executor for level 0, the first model of `escalate` for level 1, and so on."""
+        return (self.executor, *self.ladder)[escalation_level]
 
 
 class Finding(Struct, frozen=True):
@@ -65,16 +71,31 @@ class Tokens(Struct, frozen=True):
         return self.input + self.cache_read + self.cache_write
 
     def __add__(self, other: Self) -> "Tokens":
-        return Tokens(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+        return Tokens(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            cache_read=self.cache_read + other.cache_read,
+            cache_write=self.cache_write + other.cache_write,
+        )
 
     def __sub__(self, other: Self) -> "Tokens":
-        """What is left over, never below zero."""
-        return Tokens(*(max(0, getattr(self, name) - getattr(other, name)) for name in self.__struct_fields__))
+        """Return what is left over, never below zero."""
+        return Tokens(
+            input=max(0, self.input - other.input),
+            output=max(0, self.output - other.output),
+            cache_read=max(0, self.cache_read - other.cache_read),
+            cache_write=max(0, self.cache_write - other.cache_write),
+        )
 
 
 def add_usd(*amounts: float | None) -> float | None:
-    """An unknown price makes the total unknown: it is never counted as nothing."""
-    return None if None in amounts else sum(amount or 0.0 for amount in amounts)
+    """Add amounts up. An unknown price makes the total unknown: it is never counted as nothing."""
+    total = 0.0
+    for amount in amounts:
+        if amount is None:
+            return None
+        total += amount
+    return total
 
 
 class Usage(Struct):
@@ -134,17 +155,40 @@ class Coverage(Struct, frozen=True):
     """The diff, held against the plan."""
 
     changed: tuple[str, ...] = ()
-    unseen: tuple[str, ...] = ()
-    """Planned files that were written where no snapshot looks, such as in an ignored folder."""
+    ignored: tuple[str, ...] = ()
+    """What the run wrote where git does not look, and the plan does not list."""
     untouched: tuple[str, ...] = ()
     unplanned: tuple[str, ...] = ()
     tampered: tuple[str, ...] = ()
 
 
-class Attempt(Struct, frozen=True):
+class AttemptSummary(Struct):
+    """One try of one model."""
+
     model: str
-    problems: tuple[str, ...]
+    problems: tuple[str, ...] = ()
     by_reviewer: bool = False
+    step: int | None = None
+    """None for a try at mending the plan as a whole."""
+    checkpoints: tuple[int, int] | None = None
+    """Its diff is what changed between these."""
+    discarded: bool = False
+    copies: str | None = None
+    """The folder that holds the files of a discarded try."""
+
+
+class StepResult(Struct):
+    """One step that the run was to do."""
+
+    number: int
+    title: str
+    status: Literal["open", "done", "not_needed", "blocked", "failed"] = "open"
+    model: str | None = None
+    """The last that tried it."""
+    tries: int = 0
+    usd: float | None = 0.0
+    note: str = ""
+    checkpoints: tuple[int, int] | None = None
 
 
 class Result(Struct, kw_only=True):
@@ -173,7 +217,7 @@ class Result(Struct, kw_only=True):
     execution_usd: float | None = None
     planner_alone_usd: float | None = None
     checks: list[Check] = []
-    attempts: list[Attempt] = []
+    attempts: list[AttemptSummary] = []
     untouched: list[str] = []
     excused: dict[str, str] = field(default_factory=dict)
     unplanned: list[str] = []
@@ -183,11 +227,19 @@ class Result(Struct, kw_only=True):
     diff_lines: int = 0
     branch: str | None = None
     undone: bool = False
+    applied: bool = False
+    step_results: list[StepResult] = []
+    ignored: list[str] = []
 
     @classmethod
     def of(cls, stop: Stop) -> "Result":
-        """For a command that stopped before it had a run."""
+        """Return the result of a command that stopped before it had a run."""
         return cls(status=stop.status, error=str(stop))
+
+    @property
+    def retries(self) -> int:
+        """Return how many tries were made after one that had failed."""
+        return sum(bool(attempt.problems) for attempt in self.attempts[:-1])
 
     @property
     def exit_code(self) -> int:

@@ -1,7 +1,7 @@
 """Typos, and readable names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz_-."
 _WORD = r"[^\W_]+"  # letters and digits, in any script
@@ -45,3 +45,11 @@ def slug(text: str, fallback: str = "plan") -> str:
     kept = [word for word in words if word not in _FILLER_WORDS]
     joined = "-".join(kept[:4])
     return joined[:32].strip("-") or fallback
+
+
+def list_some(items: Sequence[str], most: int = 12) -> str:
+    """Return the first few items with commas between them, and how many more there are."""
+    listed = ", ".join(items[:most])
+    if len(items) > most:
+        return f"{listed} and {len(items) - most} more"
+    return listed

@@ -100,6 +100,8 @@ def presets_reference():
 def events_reference():
     rows = []
     for kind in events.Event.__subclasses__():
+        if kind.__module__ != events.__name__:
+            continue  # only journals of format 1 have it
         own_fields = [field for field in kind.__struct_fields__ if field not in ("run", "at")]
         rows.append([f"`{kind.__name__.lower()}`", code_list(own_fields)])
     return table(["`event`", "Fields"], rows)

@@ -10,7 +10,17 @@ from pathlib import Path
 import planexec
 from planexec.store.runs import Runs
 from planexec.testing import Call, Reply, call, say
-from planexec.testing.actors import by_model, hand_in, in_turn, verdict, workdir
+from planexec.testing.actors import (
+    VERDICT,
+    by_model,
+    hand_in,
+    in_turn,
+    report,
+    step_asked_for,
+    together,
+    verdict,
+    workdir,
+)
 
 OPUS, SONNET, HAIKU = "claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"
 BIN = Path(sys.executable).parent
@@ -46,20 +56,42 @@ def ask(question="Which colour?"):
     )
 
 
-FIX = write("app.txt", "fixed\n")
+def step(number, name, content, note=""):
+    """Write a file and report a step, in one response."""
+    return together(write(name, content), report(number, note=note))
+
+
+FIX = step(1, "app.txt", "fixed\n")
+WRONG = step(1, "app.txt", "wrong\n")
 PASS = verdict()
 
 
-def fixer(name="app.txt"):
-    """An executor for any number of sessions: passes the plan if asked, and fixes the file."""
+def is_cold_read(request):
+    return VERDICT in request.tools and VERDICT not in [made.name for made in request.calls]
+
+
+def worker(files):
+    """An executor for any number of sessions. `files` gives the (name, content) that it writes for each step."""
 
     def script(request):
-        called = [made.name for made in request.calls]
-        if "mcp__planexec__verdict" in request.tools and "mcp__planexec__verdict" not in called:
+        if is_cold_read(request):
             return PASS
-        return say("Done.") if (workdir(request) / name).read_text() == "fixed\n" else write(name, "fixed\n")(request)
+        number = step_asked_for(request)
+        wanted = [files[number]] if number in files else [] if number else files.values()
+        replies = [write(name, text) for name, text in wanted if not _holds(workdir(request) / name, text)]
+        if number:
+            replies.append(report(number))
+        return together(*replies)(request) if replies else say("Done.")
 
     return script
+
+
+def _holds(path, text):
+    return path.exists() and path.read_text() == text
+
+
+def fixer(name="app.txt"):
+    return worker({1: (name, "fixed\n")})
 
 
 def wait_for(condition, seconds=30):

@@ -1,15 +1,19 @@
 """How a session is set up. Most lines answer something that Claude Code was seen to do."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, PermissionMode, SdkMcpTool, create_sdk_mcp_server
 
-from planexec.claude.brief import Duty, Equipment, Host, Tool
+from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools, Tool
 from planexec.config import claude_files
+from planexec.config.schema import Settings
 from planexec.names import FAMILIES
 from planexec.policy.subagents import aliases_for
+from planexec.results import Models
+
+ToolRunner = Callable[[Tool, Arguments], Awaitable[str]]
 
 SERVER = "planexec"
 LOOKING = ("Read", "Glob", "Grep")
@@ -18,66 +22,79 @@ WORKING = ("Read", "Bash", "Edit", "Write", "Agent", "AskUserQuestion")
 PLANNING = (*WORKING, "ExitPlanMode")
 
 
-def mode_for(duty: Duty, host: Host) -> PermissionMode:
-    if duty.locked:
-        return "plan" if duty.on_plan else "default"
+def mode_for(role: SessionRole, settings: Settings) -> PermissionMode:
+    if role.on_plan:
+        return "plan"
+    if role.is_read_only:
+        return "default"
     # Our `bypass` is the callback saying yes. Claude Code's own would skip our protections, and fails as root.
-    return "auto" if host.settings.permissions == "auto" else "acceptEdits"
+    return "auto" if settings.permissions == "auto" else "acceptEdits"
 
 
-def session_aliases(duty: Duty, host: Host) -> dict[str, str]:
-    models = [duty.model, *([host.cast.executor] if duty.on_plan else []), host.cast.scout]
-    return aliases_for([model.id for model in models])
+def session_aliases(role: SessionRole, models: Models) -> dict[str, str]:
+    """Return the alias by which the session's subagents reach each model that they may run on."""
+    ids = [role.model.id]
+    if role.on_plan:
+        ids.append(models.executor.id)  # after a switch
+    return aliases_for([*ids, models.scout.id])
 
 
-def build(duty: Duty, equipment: Equipment, host: Host, aliases: dict[str, str]) -> ClaudeAgentOptions:
-    is_worker = "Bash" in equipment.built_in
+def build(
+    context: SessionContext, role: SessionRole, tools: SessionTools, aliases: dict[str, str], run_tool: ToolRunner
+) -> ClaudeAgentOptions:
+    """Return the SDK's options for a session, less its callbacks."""
     options = ClaudeAgentOptions(
-        cwd=host.project.workdir,
-        add_dirs=[host.project.root] if host.project.root != host.project.workdir else [],
-        model=duty.model.id,
-        effort=duty.model.effort,  # type: ignore[arg-type]
-        permission_mode=mode_for(duty, host),
+        cwd=context.project.workdir,
+        model=role.model.id,
+        effort=role.model.effort,  # type: ignore[arg-type]
+        permission_mode=mode_for(role, context.settings),
         system_prompt={"type": "preset", "preset": "claude_code"},
-        tools=[*equipment.built_in, *(_optional_tools(host) if is_worker else ())],
-        skills=list(host.extras.skills) if is_worker and host.extras.skills else None,  # not the bundled ones
-        strict_mcp_config=not is_worker,
-        settings=json.dumps(_settings(host, aliases)),
+        tools=list(tools.built_in),
+        strict_mcp_config=True,
+        settings=json.dumps(_settings(context, aliases)),
         include_partial_messages=True,  # a response's true output count is only in its stream
         forward_subagent_text=True,  # so that a subagent's text-only turns are proven too
         wait_for_background_agents=True,
         ask_when_auto_mode_cannot_check=True,
     )
-    if (left := host.budget_left()) and left > 0 and not host.settings.models:
+    if context.project.root != context.project.workdir:
+        options.add_dirs = [context.project.root]
+    if "Bash" in tools.built_in:  # it does real work, and gets what the user has added to Claude Code
+        options.tools = [*tools.built_in, *_optional_tools(context)]
+        options.skills = list(context.extras.skills) or None  # not the bundled ones
+        options.strict_mcp_config = False
+    left = context.budget.left()
+    if left is not None and left > 0 and not context.settings.models:
         # We check before every request, but only Claude Code sees a subagent's output as it is paid for.
         options.max_budget_usd = left
-    if equipment.plan_instructions:
-        options.extra_args["plan-mode-instructions"] = equipment.plan_instructions
-    if equipment.own:
-        server: Any = create_sdk_mcp_server(SERVER, tools=[_as_mcp(tool) for tool in equipment.own])
+    if tools.plan_instructions:
+        options.extra_args["plan-mode-instructions"] = tools.plan_instructions
+    if tools.own:
+        server: Any = create_sdk_mcp_server(SERVER, tools=[_as_mcp(tool, run_tool) for tool in tools.own])
         options.mcp_servers = {SERVER: server | {"alwaysLoad": True}}
     return options
 
 
-def _optional_tools(host: Host) -> Iterator[str]:
-    """Every tool is paid for in every request, so these come only where they can be used."""
-    rules = [*host.settings.allow, *claude_files.all_rules(host.project, "allow")]
-    can_be_permitted = host.user.present or host.settings.permissions != "edits"
+def _optional_tools(context: SessionContext) -> Iterator[str]:
+    """Yield the tools that can be used here. Each is paid for in every request."""
+    rules = [*context.settings.allow, *claude_files.all_rules(context.project, "allow")]
+    can_be_permitted = context.user.present or context.settings.permissions != "edits"
     for tool in ("WebFetch", "WebSearch"):
         if can_be_permitted or any(rule.startswith(tool) for rule in rules):
             yield tool
-    if host.extras.skills:
+    if context.extras.skills:
         yield "Skill"
-    if host.extras.mcp_servers:
+    if context.extras.mcp_servers:
         yield "ToolSearch"  # without it, every MCP tool is loaded into every request
-    if host.extras.notebooks:
+    if context.extras.notebooks:
         yield "NotebookEdit"
 
 
-def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
-    scout = host.cast.scout.id
+def _settings(context: SessionContext, aliases: dict[str, str]) -> dict[str, Any]:
+    scout = context.models.scout.id
     pinned = dict.fromkeys(FAMILIES, scout) | {alias: model for model, alias in aliases.items()}
     variables = {
+        **context.environment,
         # Every alias, and so every subagent and side request, lands on a model that the user named.
         **{f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL": model for alias, model in pinned.items()},
         "ANTHROPIC_SMALL_FAST_MODEL": scout,
@@ -89,15 +106,15 @@ def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
         "CLAUDE_CODE_RETRY_WATCHDOG": "1",
         "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the user's index
     }
-    if any(model.effort for _, model in host.cast.roles):
+    if any(model.effort for _, model in context.models.roles):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # or the user's would beat the efforts that they named
-    if not host.extras.memories:
+    if not context.extras.memories:
         variables["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"  # its instructions are a third of the system prompt
-    if host.extras.mcp_servers:
-        variables["ENABLE_TOOL_SEARCH"] = claude_files.environment(host.project).get("ENABLE_TOOL_SEARCH", "auto:1")
+    if context.extras.mcp_servers:
+        variables["ENABLE_TOOL_SEARCH"] = claude_files.environment(context.project).get("ENABLE_TOOL_SEARCH", "auto:1")
     return {
         "env": variables,  # here rather than in the process's environment, which the user's settings would beat
-        "permissions": {"allow": list(host.settings.allow), "deny": ["Agent(statusline-setup)"]},
+        "permissions": {"allow": list(context.settings.allow), "deny": ["Agent(statusline-setup)"]},
         "includeGitInstructions": False,  # no session of ours commits
         "attribution": {"commit": "", "pr": ""},
         "plansDirectory": "",  # the planner's draft stays out of the working tree
@@ -107,8 +124,9 @@ def _settings(host: Host, aliases: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _as_mcp(tool: Tool) -> SdkMcpTool[Any]:
+def _as_mcp(tool: Tool, run_tool: ToolRunner) -> SdkMcpTool[Any]:
     async def handler(arguments: dict[str, Any]) -> dict[str, Any]:
-        return {"content": [{"type": "text", "text": await tool.run(arguments)}]}
+        answer = await run_tool(tool, arguments)
+        return {"content": [{"type": "text", "text": answer}]}
 
     return SdkMcpTool(tool.name, tool.description, tool.schema, handler)

@@ -27,22 +27,26 @@ class SessionGone(Stop):
 
 def binary() -> Path:
     bundled = Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
-    if found := bundled if bundled.is_file() else shutil.which("claude"):
-        return Path(found)
+    if bundled.is_file():
+        return bundled
+    if installed := shutil.which("claude"):
+        return Path(installed)
     raise Invalid("claude-agent-sdk bundles no Claude Code for this platform.", "Install Claude Code, and try again.")
 
 
-def bind(hooks: dict[str, Hook]) -> Any:
-    """As the SDK wants them. A hook that raises would otherwise fail open."""
+def bind(**hooks: Hook) -> Any:
+    """Return hooks as the SDK wants them, by the names of their events."""
+    return {event: [_matcher(event, hook)] for event, hook in hooks.items()}
 
-    def matcher(event: str, hook: Hook) -> HookMatcher:
-        async def callback(payload: Any, _tool_use_id: str | None, _context: Any) -> Any:
-            return await hook(payload)
 
-        on_failure = "block" if event.startswith("Pre") else None
-        return HookMatcher(hooks=[callback], timeout=_HOOK_SECONDS, on_failure=on_failure)  # type: ignore[arg-type]
+def _matcher(event: str, hook: Hook) -> HookMatcher:
+    async def callback(payload: Any, _tool_use_id: str | None, _context: Any) -> Any:
+        return await hook(payload)
 
-    return {event: [matcher(event, hook)] for event, hook in hooks.items()}
+    matcher = HookMatcher(hooks=[callback], timeout=_HOOK_SECONDS)
+    if event.startswith("Pre"):
+        matcher.on_failure = "block"  # a hook that raises would otherwise fail open
+    return matcher
 
 
 def reply(event: str, **fields: Any) -> dict[str, Any]:
@@ -71,7 +75,7 @@ class Process:
         await self.client.disconnect()
 
     def explain(self, error: Exception) -> Stop:
-        """The SDK's errors say little; the reason is on stderr."""
+        """Return why Claude Code exited. The SDK's errors say little; the reason is on stderr."""
         said = " ".join(line for line in self._stderr if not line.startswith("[claude-code:")) or str(error)
         kind = SessionGone if "No conversation found" in f"{said} {error}" else Stop
         return kind(Status.API_ERROR, f"Claude Code exited: {said}.", RESUME)

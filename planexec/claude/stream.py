@@ -1,6 +1,7 @@
 """Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
 
-from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -17,9 +18,10 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
-from planexec.claude import faults, lock
-from planexec.claude.brief import Host
-from planexec.claude.gate import Gate, detail
+from planexec.claude import builtin_tools, faults
+from planexec.claude.context import SessionContext
+from planexec.claude.gate import Gate
+from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
 from planexec.errors import Stop
 from planexec.events import ToolUsed, Waiting
@@ -27,131 +29,188 @@ from planexec.names import family
 
 _NOT_A_MODEL = "<synthetic>"
 _CATCH_UP_SECONDS = 2
+_LONGEST_DETAIL = 200
+
+
+@dataclass
+class _OpenResponse:
+    """A response of the main conversation whose output has not been counted yet."""
+
+    named: str
+    served: str
+    usage: dict[str, Any]
 
 
 class Stream:
-    def __init__(self, host: Host, gate: Gate) -> None:
-        self.tally = Tally(host)
+    def __init__(self, context: SessionContext, gate: Gate, switcher: Switcher) -> None:
+        self.tally = Tally(context)
         self.text = ""
         """The last thing that the main conversation said."""
         self.last_calls: list[ToolUseBlock] = []
         """Those of the main conversation's latest response."""
+        self.files_read: set[Path] = set()
         self.result: ResultMessage | None = None
+        self.alarm: Stop | None = None
+        """A reason to end the turn at once."""
         self.resets_at: float | None = None
-        self.reroute: str | None = None
-        """Why Claude Code changed model, if it said."""
-        self._host, self._gate = host, gate
-        self._open: dict[str, Any] | None = None
+        self._context = context
+        self._gate = gate
+        self._switcher = switcher
+        self._fallback: str | None = None
+        self._open: _OpenResponse | None = None
         self._counted: dict[str | None, str | None] = {}
+        """The id of the last response that was counted, for the main conversation and for each subagent."""
         self._running: dict[str, str] = {}
-        self._moved = anyio.Event()
+        """The tool of each call that has no result yet."""
+        self._changed = anyio.Event()
 
     @property
     def is_waiting_on_api(self) -> bool:
-        """Rather than on a tool or a person. A subagent at work is waiting on the API too."""
-        return all(tool in lock.AGENTS for tool in self._running.values())
+        """Say whether silence means the API rather than a tool or a person. A subagent waits on the API too."""
+        return all(tool in builtin_tools.AGENTS for tool in self._running.values())
 
-    async def caught_up(self, tool_use_id: str | None = None) -> None:
-        """Hooks overtake messages. Wait until a call's response is proven, or else until all are priced."""
+    @property
+    def has_several_calls_open(self) -> bool:
+        return len(self._running) > 1 or self._open is not None
+
+    def wake(self) -> None:
+        """Wake whoever is in `next_change`."""
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    async def next_change(self) -> None:
+        await self._changed.wait()
+
+    async def wait_until_proven(self, call: str) -> None:
+        """Wait for the response that made a call, since hooks overtake messages."""
         with anyio.move_on_after(_CATCH_UP_SECONDS):
-            while not self._gate.stop and (tool_use_id not in self._running if tool_use_id else self._open):
-                await self._moved.wait()
+            while call not in self._running and not self._gate.stop:
+                await self.next_change()
 
-    def take(self, message: Message) -> Stop | None:
-        """A reason to stop at once, if the message gives one."""
-        try:
-            match message:
-                case StreamEvent(parent_tool_use_id=None):
-                    return self._on_stream(message.event)
-                case AssistantMessage() if message.model != _NOT_A_MODEL:
-                    return self._on_response(message)
-                case UserMessage(content=list(blocks)):
-                    for block in blocks:
-                        if isinstance(block, ToolResultBlock):
-                            self._running.pop(block.tool_use_id, None)
-                            self._counted.pop(block.tool_use_id, None)
-                case SystemMessage():
-                    return self._on_system(message)
-                case RateLimitEvent():
-                    self.resets_at = message.rate_limit_info.resets_at
-                case ResultMessage():
-                    self.result = message
-                    self.close_response()
-                    self._running.clear()
-            return None
-        finally:
-            self._moved.set()
-            self._moved = anyio.Event()
+    async def wait_until_priced(self) -> None:
+        with anyio.move_on_after(_CATCH_UP_SECONDS):
+            while self._open and not self._gate.stop:
+                await self.next_change()
+
+    def take(self, message: Message) -> None:
+        self.wake()  # those who wait run only once this has returned
+        match message:
+            case StreamEvent(parent_tool_use_id=None):
+                self._on_stream_event(message.event)
+            case AssistantMessage() if message.model != _NOT_A_MODEL:
+                self._on_response(message)
+            case UserMessage(content=list(blocks)):
+                for block in blocks:
+                    if isinstance(block, ToolResultBlock):
+                        self._running.pop(block.tool_use_id, None)
+                        self._counted.pop(block.tool_use_id, None)
+            case SystemMessage():
+                self._on_system_message(message)
+            case RateLimitEvent():
+                self.resets_at = message.rate_limit_info.resets_at
+            case ResultMessage():
+                self.result = message
+                self._running.clear()
+                self.close_response()
 
     def close_response(self) -> None:
-        if response := self._open:
-            self._open = None
-            self.tally.count(self._gate.duty.phase, "main", response["named"], response["model"], response["usage"])
+        """Count the open response as it stands."""
+        response = self._open
+        self._open = None
+        if response:
+            self.tally.count(self._gate.role.phase, "main", response.named, response.served, response.usage)
 
-    def _prove(self, served: str, parent: str | None) -> tuple[str, Stop | None]:
-        """The named model that `served` is, or else a reason to stop."""
-        own, expected = self._gate.duty.model.id, [self._gate.duty.model.id]
-        if parent:
-            sent_to = self._gate.assigned.get(parent)
-            expected = [(sent_to or self._host.cast.scout).id]
-            # A skill's subagent passes no hook of ours, and the alias of a parent's own family means the parent.
-            if not sent_to or self._gate.aliases[sent_to.id] == family(own):
-                expected.append(own)
-        if named := self._host.proof.match(served, expected):
-            return named, None
+    def _raise_alarm(self, stop: Stop) -> None:
+        self.alarm = self.alarm or stop
+        self._gate.stop = self.alarm
+
+    def _prove(self, served: str, parent: str | None) -> str:
+        """Return the named model that `served` is. If it is none of them, raise the alarm."""
+        expected = self._expected_models(parent)
+        if named := self._context.proof.match(served, expected):
+            return named
         self.tally.stop_settling()
-        return served, faults.wrong_model(served, " or ".join(dict.fromkeys(expected)), self.reroute)
+        cause = self._fallback
+        if self._switcher.was_rerouted and not cause:
+            cause = "Claude Code re-routed the session, as it does after a safety refusal"
+        self._raise_alarm(faults.wrong_model(served, " or ".join(dict.fromkeys(expected)), cause))
+        return served
 
-    def _on_stream(self, event: dict[str, Any]) -> Stop | None:
+    def _expected_models(self, parent: str | None) -> list[str]:
+        own = self._gate.role.model.id
+        if not parent:
+            return [own]
+        sent_to = self._gate.assigned.get(parent)
+        if not sent_to:
+            return [self._context.models.scout.id, own]  # a skill's subagent passes no hook of ours
+        if self._gate.aliases[sent_to.id] == family(own):
+            return [sent_to.id, own]  # the alias of a parent's own family means the parent
+        return [sent_to.id]
+
+    def _on_stream_event(self, event: dict[str, Any]) -> None:
         if event["type"] == "message_start":
             self.close_response()
             response = event["message"]
-            named, stop = self._prove(response["model"], None)
-            self._open = {"named": named, "model": response["model"], "usage": dict(response.get("usage") or {})}
-            self._counted[None], self.last_calls = response.get("id"), []
-            return stop
-        if event["type"] == "message_delta" and self._open:
-            self._open["usage"] |= {key: value for key, value in (event.get("usage") or {}).items() if value}
+            named = self._prove(response["model"], None)
+            self._open = _OpenResponse(named, response["model"], dict(response.get("usage") or {}))
+            self._counted[None] = response.get("id")
+            self.last_calls = []
+        elif event["type"] == "message_delta" and self._open:
+            usage = event.get("usage") or {}
+            self._open.usage |= {key: value for key, value in usage.items() if value}
             self.close_response()
-        return None
 
-    def _on_response(self, message: AssistantMessage) -> Stop | None:
-        """A response comes as one message for each of its blocks."""
-        duty, parent = self._gate.duty, message.parent_tool_use_id
-        named, stop = self._prove(message.model, parent)
+    def _on_response(self, message: AssistantMessage) -> None:
+        """Take one block of a response: each comes as a message of its own."""
+        parent = message.parent_tool_use_id
+        named = self._prove(message.model, parent)
         if self._counted.get(parent) != message.message_id:
             self._counted[parent] = message.message_id
-            usage = (message.usage or {}) | ({"output_tokens": _visible_tokens(message)} if parent else {})
-            self.tally.count(duty.phase, "subagent" if parent else "main", named, message.model, usage)
+            usage = dict(message.usage or {})
+            if parent:
+                usage["output_tokens"] = _visible_tokens(message)
+            self.tally.count(self._gate.role.phase, "subagent" if parent else "main", named, message.model, usage)
         for block in message.content:
             if isinstance(block, ToolUseBlock):
-                self._running[block.id] = block.name
-                self.last_calls += [] if parent else [block]
-                with suppress(AttributeError):  # a small model may send arguments that are no object
-                    self._host.emit(
-                        ToolUsed(block.name, detail(block.input, self._host.project.workdir)[:200], bool(parent))
-                    )
-            elif isinstance(block, TextBlock) and not parent and not stop:
+                self._on_call(block, by_subagent=parent is not None)
+            elif isinstance(block, TextBlock) and not parent and not self.alarm:
                 self.text = block.text
-                duty.on_text(block.text)
-        return stop
 
-    def _on_system(self, message: SystemMessage) -> Stop | None:
-        if "fallback" in message.subtype and "no_fallback" not in message.subtype:
+    def _on_call(self, call: ToolUseBlock, *, by_subagent: bool) -> None:
+        self._running[call.id] = call.name
+        if not isinstance(call.input, dict):
+            return  # a small model may send arguments that are no object
+        workdir = self._context.project.workdir
+        if not by_subagent:
+            self.last_calls.append(call)
+            if call.name == "Read":
+                self.files_read.add(workdir / str(call.input.get("file_path")))
+        detail = builtin_tools.detail(call.input, workdir)
+        self._context.emit(ToolUsed(call.name, detail[:_LONGEST_DETAIL], by_subagent))
+
+    def _on_system_message(self, message: SystemMessage) -> None:
+        if message.subtype == "api_retry":
+            self._on_retry(message.data)
+        elif "fallback" in message.subtype and "no_fallback" not in message.subtype:
             is_safety = "refusal" in message.subtype
-            self.reroute = "a safety re-route" if is_safety else "Claude Code fell back on its fallbackModel setting"
-        if message.subtype != "api_retry":
-            return None
-        if stop := faults.from_retry(message.data):
-            return stop
-        wait = message.data.get("retry_delay_ms", 0) / 1000
-        self._host.emit(Waiting(faults.describe_retry(message.data), wait))
-        if message.data.get("error_status") == 429:
-            self._host.hold_back(wait)
-        return None
+            self._fallback = "a safety re-route" if is_safety else "Claude Code fell back on its fallbackModel setting"
+
+    def _on_retry(self, retry: dict[str, Any]) -> None:
+        if stop := faults.from_retry(retry):
+            self._raise_alarm(stop)
+            return
+        seconds = retry.get("retry_delay_ms", 0) / 1000
+        self._context.emit(Waiting(faults.describe_retry(retry), seconds))
+        if retry.get("error_status") == 429:
+            self._context.budget.hold_back(seconds)
 
 
 def _visible_tokens(message: AssistantMessage) -> int:
-    """A floor for a subagent's output, whose true count comes only with the turn's totals."""
-    said = (getattr(block, "text", None) or getattr(block, "input", "") for block in message.content)
-    return sum(len(str(part)) for part in said) // 5
+    """Return a floor for a subagent's output, whose true count comes only with the turn's totals."""
+    characters = 0
+    for block in message.content:
+        if isinstance(block, TextBlock):
+            characters += len(block.text)
+        elif isinstance(block, ToolUseBlock):
+            characters += len(str(block.input))
+    return characters // 5

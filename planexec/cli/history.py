@@ -8,6 +8,7 @@ import typer
 
 from planexec.cli import options
 from planexec.cli.json_output import print_json, print_ok
+from planexec.errors import Invalid
 
 app = typer.Typer()
 
@@ -15,33 +16,35 @@ app = typer.Typer()
 @app.command()
 def undo(
     run: options.RunId = None,
-    force: Annotated[bool, typer.Option("--force", help="Also restore files that were edited since.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also restore lines that were edited since.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Take a run's changes back. Run it again to bring them back."""
-    from planexec.store import locks
     from planexec.store.runs import Runs
-    from planexec.store.undo import undo
-    from planexec.store.workspace import Workspace
-    from planexec.ui.console import out, say
+    from planexec.store.workspace.undo import undo
+    from planexec.ui.history import show_restored
 
     folder = Runs.near(Path.cwd()).find(run)
-    with locks.hold_run(folder.path):
-        workspace = Workspace.of(folder)
-        with locks.hold_tree(workspace.project, "an undo"):
-            restored = undo(workspace, force=force)
-
-    is_undone = workspace.record.result.undone
+    outcome = undo(folder, force=force)
     if as_json:
-        print_ok(run=folder.id, undone=is_undone, changed=restored)
-        return
-    verb = "Restored" if is_undone else "Brought back"
-    files = ", ".join(restored) or "nothing, as all was already so"
-    say(out, f"{verb}: {files}")
-    worktree = workspace.record.worktree
-    if worktree:
-        say(out, f"That is in the run's worktree; the commits on {worktree.branch} are as they were.")
-    say(out, (f"To take this back: `planexec undo {folder.id}`", "dim"))
+        print_ok(run=folder.id, undone=not outcome.is_present, changed=outcome.paths, copies=outcome.copies)
+    else:
+        show_restored(folder.id, "Brought back" if outcome.is_present else "Restored", outcome)
+
+
+@app.command()
+def apply(run: options.RunId = None, as_json: options.Json = False) -> None:
+    """Bring a worktree run's changes into your working tree."""
+    from planexec.store.runs import Runs
+    from planexec.store.workspace.undo import apply
+    from planexec.ui.history import show_restored
+
+    folder = Runs.near(Path.cwd()).find(run)
+    outcome = apply(folder)
+    if as_json:
+        print_ok(run=folder.id, changed=outcome.paths)
+    else:
+        show_restored(folder.id, "Applied", outcome)
 
 
 @app.command()
@@ -87,29 +90,36 @@ def _list_runs(limit: int, as_json: bool) -> None:
 def show(
     run: options.RunId = None,
     diff: Annotated[bool, typer.Option("--diff", help="Print what the run changed.")] = False,
+    step: Annotated[int | None, typer.Option(metavar="N", help="With --diff: what step N changed.")] = None,
+    attempt: Annotated[
+        int | None,
+        typer.Option("--try", metavar="N", help="With --diff: what try N changed, even if it was discarded."),
+    ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a run's receipt."""
     import msgspec
 
+    from planexec.store.journal import Journal
     from planexec.store.runs import Runs
-    from planexec.store.workspace import Workspace
+    from planexec.store.workspace.stored import open_for_reading
+    from planexec.store.workspace.viewing import diff_of
     from planexec.ui.console import out, say
     from planexec.ui.diff import show_diff
     from planexec.ui.receipt import show_receipt
 
+    if not diff and (step is not None or attempt is not None):
+        raise Invalid("--step and --try choose a part of the diff.", "Add --diff.")
     folder = Runs.near(Path.cwd()).find(run)
-    workspace = Workspace.of(folder)
-    patch = ""
-    if diff or html:
-        patch = workspace.diff()
+    journal = open_for_reading(folder) if diff or html else Journal(folder)
+    patch = diff_of(journal, step=step, attempt=attempt) if diff or html else ""
     if html:
         from planexec.ui.page import write_page
 
-        write_page(html, folder, workspace.record, patch)
+        write_page(html, journal, patch)
 
-    result = workspace.record.result
+    result = journal.receipt.result
     if as_json:
         fields = msgspec.structs.asdict(result)
         if diff:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from planexec.errors import Status
+from planexec.files import replace_surrogates
 from planexec.results import Result, add_usd
-from planexec.ui.formats import replace_surrogates
 
 
 def print_json(value: object) -> None:

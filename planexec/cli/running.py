@@ -193,7 +193,7 @@ def quote(
     context_tokens = parse_tokens(context)
 
     # Slow to import, so bad input is refused first.
-    from planexec.workflow.quoting import quote_alone
+    from planexec.workflow.planning.quoting import quote_alone
 
     quoted = quote_alone(config, plan_document, context_tokens, cache_warm=not cold)
     if as_json:

@@ -71,7 +71,7 @@ def doctor(flags: Flags, trust: options.Trust = False, as_json: options.Json = F
     config = load(Path.cwd(), flags)
 
     # Slow to import, so a broken configuration is refused first.
-    from planexec.workflow.doctor import diagnose
+    from planexec.workflow.preflight.doctor import diagnose
 
     diagnosis = diagnose(config, trusted=trust)
     if as_json:

@@ -2,9 +2,10 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 Route = Literal["switch", "handoff", "stay"]
 Via = Literal["auto", "switch", "handoff", "stay"]
@@ -78,6 +79,11 @@ class Settings(Preset, frozen=True, kw_only=True):
     templates: str | None = None
     models: dict[str, ModelFacts] = {}
     policy: Policy | None = None
+
+    def with_executor(self, executor: str, *, keep_route: bool) -> Self:
+        """Return the settings with another executor. Unless the route is named with it, that ends `via = "stay"`."""
+        stays_no_more = self.via == "stay" and not keep_route
+        return replace(self, exec=executor, via="auto" if stays_no_more else self.via)
 
     def plans_folder(self, workdir: Path) -> Path:
         return workdir / Path(self.plans_dir).expanduser()

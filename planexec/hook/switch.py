@@ -2,15 +2,13 @@
 
 import os
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from planexec.config.load import Config, load, project_at
-from planexec.config.schema import Policy
 from planexec.cost.money import switch_quote
 from planexec.names import bare, family
-from planexec.policy.clearance import identify, pinned_aliases
+from planexec.policy.clearance import identify
 from planexec.policy.rules import Rules
 from planexec.project import Project
 from planexec.store import audit, spending
@@ -71,12 +69,11 @@ def after_model_change(event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rules(config: Config) -> Rules:
-    policy = config.settings.policy or Policy()
-    model_aliases = pinned_aliases(os.environ) | config.settings.behind
+    policy = config.settings.policy
     spent = {}
-    if policy.monthly_usd:
+    if policy and policy.monthly_usd:
         spent = spending.this_month(config.project)
-    return Rules(policy, model_aliases, spent, date.today())
+    return Rules.of(config.settings, os.environ, spent)
 
 
 def _is_stand_in_for_haiku(model: str, rules: Rules) -> bool:

@@ -109,7 +109,12 @@ def _title(parts: Outline) -> str:
 
 def load(path: Path) -> Plan:
     """Read the plan in a file, and refuse one that is empty."""
-    plan = parse(read_text(path))
+    return parse_file(read_text(path), path)
+
+
+def parse_file(text: str, path: Path) -> Plan:
+    """Read the text of the file at `path` as a plan, and refuse one that is empty."""
+    plan = parse(text)
     if not plan.body.strip() and not plan.steps:
         raise Invalid(f"The plan {path} is empty.", 'Write one with `planexec plan "<task>"`.')
     return plan

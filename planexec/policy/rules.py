@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-from planexec.config.schema import Policy
+from planexec.config.schema import Policy, Settings
 from planexec.cost.money import dollars
 from planexec.names import same_model
-from planexec.policy.clearance import Identity, identify
-from planexec.results import Cast, Model
+from planexec.policy.clearance import Identity, identify, pinned_aliases
+from planexec.results import Model, Models
 
 
 class Ruling(NamedTuple):
@@ -24,6 +24,12 @@ class Rules:
     """The model that each opaque name stands for."""
     spent_this_month: Mapping[str, float]
     today: date
+
+    @classmethod
+    def of(cls, settings: Settings, environment: Mapping[str, str], spent_this_month: Mapping[str, float]) -> "Rules":
+        """Return today's rules. `environment` is Claude Code's, whose variables may point an alias at any model."""
+        model_aliases = pinned_aliases(environment) | settings.behind
+        return cls(settings.policy or Policy(), model_aliases, spent_this_month, date.today())
 
     def identify(self, model: Model) -> Identity:
         return identify(model.id, model.name, self.model_aliases)
@@ -75,7 +81,7 @@ class Rules:
             return None
         return f"the switch costs {dollars(usd)}, over the team's ceiling of {dollars(ceiling)}"
 
-    def against_cast(self, cast: Cast) -> tuple[Model, str] | None:
+    def against_cast(self, cast: Models) -> tuple[Model, str] | None:
         """Return the first of a run's models that the policy refuses, and why."""
         for role, model in cast.roles:
             reason = self.against_model(self.identify(model))

@@ -1,5 +1,6 @@
 """Append-only JSON Lines files that survive being cut off at any byte."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ T = TypeVar("T")
 
 def append(path: Path, item: object) -> None:
     """Append the item as one line, in one write call, so that concurrent writers do not interleave."""
-    line = msgspec.json.encode(item) + b"\n"
+    line = _encode(item) + b"\n"
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
@@ -23,6 +24,22 @@ def append(path: Path, item: object) -> None:
         os.write(descriptor, line)
     finally:
         os.close(descriptor)
+
+
+def _encode(item: object) -> bytes:
+    try:
+        return msgspec.json.encode(item)
+    except UnicodeEncodeError:
+        # A file name that is not UTF-8 holds lone surrogates, which only the standard library will write and read.
+        return json.dumps(msgspec.to_builtins(item)).encode()
+
+
+def _decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    try:
+        return decoder.decode(line)
+    except msgspec.DecodeError:
+        item: T = msgspec.convert(json.loads(line), decoder.type)
+        return item
 
 
 def _ends_in_partial_line(descriptor: int) -> bool:
@@ -38,8 +55,8 @@ def read(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             try:
-                yield decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+                yield _decode(line, decoder)
+            except (msgspec.DecodeError, ValueError):
                 continue
 
 

@@ -1,34 +1,40 @@
-"""A folder for each run: its journal, a copy of its plan, its snapshots."""
+"""A folder for each run: its journal, a copy of its plan, and its copies of files."""
 
 import functools
 import operator
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import msgspec
 
-from planexec import events as e
+from planexec import events
 from planexec.config.load import project_at
 from planexec.errors import Invalid
 from planexec.project import Project
 from planexec.results import Result
 from planexec.spelling import slug
-from planexec.store import lines
-from planexec.store.record import Record
+from planexec.store import format1, lines
+
+_TIME_IN_AN_ID = "%Y%m%d-%H%M%S"
+_TIME_LENGTH = len("20270101-093000")
 
 
 @functools.cache
-def _decoder() -> msgspec.json.Decoder[e.Event]:
-    return msgspec.json.Decoder(functools.reduce(operator.or_, e.Event.__subclasses__()))
+def _decoder() -> msgspec.json.Decoder[events.Event]:
+    any_event = functools.reduce(operator.or_, events.Event.__subclasses__())
+    return msgspec.json.Decoder(any_event)
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path, self.id = path, path.name
+    def __init__(self, path: Path, relocate: Callable[[str], Path] = Path) -> None:
+        """`relocate` says where a path in the journal is now, since the project may have been moved."""
+        self.path = path
+        self.id = path.name
+        self.relocate = relocate
         self.journal = path / "journal.jsonl"
 
     @property
@@ -40,34 +46,46 @@ class RunFolder:
         return self.path / "snapshots"
 
     @property
+    def discarded(self) -> Path:
+        return self.path / "discarded"
+
+    @property
+    def calls_in_flight(self) -> Path:
+        return self.path / "calls-in-flight.json"
+
+    @property
     def last_active(self) -> Path:
         """Touched as each process of the run ends, which they do even when planexec is killed."""
         return self.path / "last-active"
 
-    def append(self, event: e.Event) -> None:
+    def append(self, event: events.Event) -> None:
         lines.append(self.journal, event)
 
-    def events(self) -> Iterator[e.Event]:
-        return lines.read(self.journal, _decoder())
+    def stored_events(self) -> Iterator[events.Event]:
+        """Yield the events as they were written, in whichever format."""
+        for event in lines.read(self.journal, _decoder()):
+            if isinstance(event, events.Started) and event.format > events.FORMAT:
+                raise Invalid(f"Run {self.id} is in journal format {event.format}.", "Upgrade planexec to open it.")
+            yield event
 
-    def record(self) -> Record:
-        events = self.events()
-        started = next(events, None)
-        if not isinstance(started, e.Started):
-            raise Invalid(f"Run {self.id} stopped before it began.", "Start it again with `planexec run`.")
-        if started.format > e.FORMAT:
-            raise Invalid(f"Run {self.id} is in journal format {started.format}.", "Upgrade planexec to open it.")
-        record = Record(started)
-        for event in events:
-            record.apply(event)
-        return record
+    def events(self) -> Iterator[events.Event]:
+        """Yield the events in today's format."""
+        return format1.upgrade(self.stored_events())
 
     def result(self) -> Result:
-        """A run that ended has its receipt on its last line, which spares lists of runs the rest."""
+        """Return the receipt. A run that ended has it on its last line, which spares lists of runs the rest."""
         with suppress(msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
-            if isinstance(last := _decoder().decode(lines.last_line(self.journal)), e.Ended):
+            last = _decoder().decode(lines.last_line(self.journal))
+            if isinstance(last, events.Ended):
                 return last.result
-        return self.record().result
+
+        from planexec.store.journal import Journal
+
+        return Journal(self).receipt.result
+
+    def started_at(self) -> float:
+        first = next(self.stored_events(), None)
+        return first.at if first else 0.0
 
     def is_running(self) -> bool:
         from planexec.store.locks import holder
@@ -85,35 +103,45 @@ class Runs:
         return cls(project_at(folder))
 
     def create(self, title: str) -> RunFolder:
-        # Journals hold the user's source and prompts.
-        self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(title, 'run')}"
+        """Make the folder of a new run, named for the time and `title`."""
+        self.project.create_state()
+        self._folder.mkdir(exist_ok=True, mode=0o700)  # journals hold the user's source and prompts
+        stem = f"{time.strftime(_TIME_IN_AN_ID)}-{slug(title, 'run')}"
         for number in count(1):
+            name = stem if number == 1 else f"{stem}-{number}"
             with suppress(FileExistsError):
-                (path := self._folder / (stem if number == 1 else f"{stem}-{number}")).mkdir()
+                (self._folder / name).mkdir()
                 break
-        return RunFolder(path)
+        return self._open(name)
 
     def ids(self) -> list[str]:
-        """Newest first."""
-        return sorted(os.listdir(self._folder), reverse=True) if self._folder.is_dir() else []
+        """Return the ids, newest first."""
+        if not self._folder.is_dir():
+            return []
+        return sorted(os.listdir(self._folder), reverse=True)
 
     def results(self) -> Iterator[tuple[RunFolder, Result]]:
+        """Yield each run that can be read with its receipt, newest first."""
         for name in self.ids():
-            folder = RunFolder(self._folder / name)
+            folder = self._open(name)
             with suppress(Invalid):
                 yield folder, folder.result()
 
     def find(self, name: str | None) -> RunFolder:
-        """The run with this id, or with this in its id; by default the latest."""
+        """Return the run with this id, or with this in its id; by default the latest."""
         ids = self.ids()
-        if name is None and ids:
-            # Ids tell the time to the second, and two runs may share one.
-            latest = [RunFolder(self._folder / run) for run in ids if run[:15] == ids[0][:15]]
-            return max(latest, key=lambda folder: next((event.at for event in folder.events()), 0))
-        matches = [name] if name in ids else [run for run in ids if name and name in run]
-        if len(matches) == 1:
-            return RunFolder(self._folder / matches[0])
         if not ids:
             raise Invalid("There are no runs in this project yet.", 'Start one with `planexec run "<task>"`.')
-        raise Invalid(f"{len(matches) or 'No'} runs match {name!r}.", "List them with `planexec runs`.")
+        if name is None:
+            # Ids tell the time to the second, and two runs may share one.
+            latest = [self._open(run) for run in ids if run[:_TIME_LENGTH] == ids[0][:_TIME_LENGTH]]
+            return max(latest, key=RunFolder.started_at)
+        if name in ids:
+            return self._open(name)
+        matches = [run for run in ids if name and name in run]
+        if len(matches) != 1:
+            raise Invalid(f"{len(matches) or 'No'} runs match {name!r}.", "List them with `planexec runs`.")
+        return self._open(matches[0])
+
+    def _open(self, name: str) -> RunFolder:
+        return RunFolder(self._folder / name, self.project.relocate)

@@ -41,7 +41,7 @@ def summarise(results: Iterable[Result]) -> list[PairStats]:
 
 def _total(planner: str | None, executor: str, via: str, runs: list[Result]) -> PairStats:
     verified = [run for run in runs if run.status is Status.VERIFIED]
-    verified_at_once = [run for run in verified if len(run.attempts) == 1]
+    verified_at_once = [run for run in verified if not run.retries]
     escalated = [run for run in runs if _was_escalated(run)]
 
     usd = add_usd(*(run.usd for run in runs))

@@ -8,10 +8,11 @@ from pathlib import Path
 from planexec.testing.messages import Call, Failure, Reply, Request, Script, Stall, call, say
 
 VERDICT = "mcp__planexec__verdict"
+REPORT = "mcp__planexec__report"
 
 
 def plan_file(request: Request) -> str:
-    """Where Claude Code told the planner to write."""
+    """Return where Claude Code told the planner to write."""
     return str(re.findall(r"(?:at|in) (/\S+/plans/\S+?\.md)", request.text)[-1])
 
 
@@ -20,18 +21,46 @@ def workdir(request: Request) -> Path:
 
 
 def hand_in(plan: str) -> Callable[[Request], Reply]:
-    return lambda request: Reply(
-        calls=(Call("Write", {"file_path": plan_file(request), "content": plan}), Call("ExitPlanMode", {}))
-    )
+    def reply(request: Request) -> Reply:
+        write = Call("Write", {"file_path": plan_file(request), "content": plan})
+        return Reply(calls=(write, Call("ExitPlanMode", {})))
+
+    return reply
 
 
 def verdict(*questions: tuple[str, str]) -> Reply:
     return call(VERDICT, questions=[{"step": step, "question": question} for step, question in questions])
 
 
+def report(step: int = 1, outcome: str = "done", note: str = "") -> Reply:
+    return call(REPORT, step=step, outcome=outcome, note=note)
+
+
+def together(*replies: Reply | Callable[[Request], Reply]) -> Callable[[Request], Reply]:
+    """Return a script that makes the calls of several replies in one response."""
+
+    def script(request: Request) -> Reply:
+        calls: list[Call] = []
+        for reply in replies:
+            calls += reply(request).calls if callable(reply) else reply.calls
+        return Reply(calls=tuple(calls))
+
+    return script
+
+
+def step_asked_for(request: Request) -> int | None:
+    """Return the step that planexec has last told an executor to do, or None once all are reported."""
+    instruction = r"Do these steps and no others.*\n- STEP (\d+)|(?:is|report) STEP (\d+)|STEP (\d+) is not reported"
+    found = list(re.finditer(f"{instruction}|that was the last step|Every step has been reported", request.text))
+    if not found or found[-1].lastindex is None:
+        return None
+    return int(found[-1][found[-1].lastindex])
+
+
 def in_turn(*replies: Reply | Failure | Stall | Script) -> Script:
-    """Gives each reply once, in order, and after that says that it is done."""
-    remaining, lock = iter(replies), threading.Lock()
+    """Return a script that gives each reply once, in order, and after that says that it is done."""
+    remaining = iter(replies)
+    lock = threading.Lock()
 
     def script(request: Request) -> Reply | Failure | Stall:
         with lock:

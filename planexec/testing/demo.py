@@ -7,14 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from planexec.testing.actors import by_model, hand_in, in_turn
+from planexec.testing.actors import by_model, hand_in, in_turn, report, together
 from planexec.testing.messages import Script, call, say
 from planexec.testing.server import ScriptedApi
 
 TASK = "Make slugify drop punctuation, so that its test passes"
 CHECK = "python -m unittest -q"
+_LATENCY_ON_A_TERMINAL = 0.5
+_BROKEN = 'def slugify(title):\n    return "-".join(title.lower().split())\n'
+_HALF_FIXED = 'def slugify(title):\n    return "-".join(title.lower().replace(",", "").split())\n'
 _FILES = {
-    "slugs.py": 'def slugify(title):\n    return "-".join(title.lower().split())\n',
+    "slugs.py": _BROKEN,
     "test_slugs.py": (
         "import unittest\n\nfrom slugs import slugify\n\n\nclass Slugs(unittest.TestCase):\n"
         "    def test_punctuation(self):\n"
@@ -31,6 +34,7 @@ _PLAN = """\
 ## Steps
 ### 1. Keep only word characters
 - Modify: `slugs.py`
+- Check: `python -m unittest -q`
 
 Join the matches of `\\w+` in the lower-cased title.
 """
@@ -45,38 +49,47 @@ def make_repository(folder: Path) -> None:
 
 def _script(repository: Path) -> Script:
     source = str(repository / "slugs.py")
-    return by_model(
-        opus=in_turn(
-            call("Read", file_path=str(repository / "test_slugs.py")), call("Read", file_path=source), hand_in(_PLAN)
+    tests = str(repository / "test_slugs.py")
+    planner = in_turn(call("Read", file_path=tests), call("Read", file_path=source), hand_in(_PLAN))
+    # The executor calls its first try done. The step's check says otherwise.
+    executor = in_turn(
+        together(call("Edit", file_path=source, old_string=_BROKEN, new_string=_HALF_FIXED), report(1)),
+        together(
+            call("Edit", file_path=source, old_string=_HALF_FIXED, new_string=_FIXED),
+            report(1, note="Any run of non-word characters now separates words."),
         ),
-        haiku=in_turn(
-            call("Edit", file_path=source, old_string=_FILES["slugs.py"], new_string=_FIXED), say("STEP 1 DONE")
-        ),
+        say("slugify now keeps only word characters."),
     )
+    return by_model(opus=planner, haiku=executor)
 
 
 def run_demo(as_json: bool) -> int:
+    """Run the demo in a throw-away repository, and return its exit code."""
     arguments = ["run", TASK, "--plan", "opus", "--exec", "haiku", "--verify", CHECK, "--yes"]
-    print(
-        "A scripted demo: Claude Code and planexec are real, the models are not, and nothing is spent.", file=sys.stderr
-    )
-    print(f"\n$ {shlex.join(['planexec', *arguments])}", file=sys.stderr, flush=True)
+    _announce("A scripted demo: Claude Code and planexec are real, the models are not, and nothing is spent.")
     with tempfile.TemporaryDirectory() as scratch:
-        home, repository = Path(scratch).resolve() / "home", Path(scratch).resolve() / "repository"
-        (tools := home / "bin").mkdir(parents=True)
+        home = Path(scratch).resolve() / "home"
+        repository = home.with_name("repository")
+        tools = home / "bin"
+        tools.mkdir(parents=True)
         (tools / "python").symlink_to(Path(sys.executable).resolve())
         make_repository(repository)
-        with ScriptedApi(_script(repository), latency=0.5 if sys.stderr.isatty() else 0) as api:
+        latency = _LATENCY_ON_A_TERMINAL if sys.stderr.isatty() else 0
+        with ScriptedApi(_script(repository), latency=latency) as api:
             environment = api.environment(home)
             environment["PATH"] = f"{tools}:{environment.get('PATH', '')}"
             signal.signal(signal.SIGINT, lambda *_: None)  # the run gets it too, and we outlive the run
+            if as_json:
+                return _planexec([*arguments, "--json"], repository, environment)
+            exit_code = _planexec(arguments, repository, environment)
+            return exit_code or _planexec(["show", "--diff"], repository, environment)
 
-            def planexec(*words: str) -> int:
-                command = [sys.executable, "-m", "planexec", *words]
-                return subprocess.run(command, cwd=repository, env=environment, stdin=subprocess.DEVNULL).returncode
 
-            code = planexec(*arguments, *["--json"] * as_json)
-            if not code and not as_json:
-                print("\n$ planexec show --diff", file=sys.stderr, flush=True)
-                planexec("show", "--diff")
-    return code
+def _planexec(arguments: list[str], repository: Path, environment: dict[str, str]) -> int:
+    _announce(f"\n$ {shlex.join(['planexec', *arguments])}")
+    command = [sys.executable, "-m", "planexec", *arguments]
+    return subprocess.run(command, cwd=repository, env=environment, stdin=subprocess.DEVNULL).returncode
+
+
+def _announce(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -39,12 +39,11 @@ def show_batch(results: Sequence[Result], branch_to_keep: str | None) -> None:
 
 
 def _row(result: Result) -> list[Part]:
-    retries = max(0, len(result.attempts) - 1)
     return [
         Path(result.plan or "").name,
         short_model(result.executor or ""),
         styled_status(result.status),
-        str(retries),
+        str(result.retries),
         dollars(result.usd),
         duration(result.seconds),
         str(result.diff_lines),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from planexec.ui.formats import REPLACEMENT, replace_surrogates
+from planexec.files import REPLACEMENT, replace_surrogates
 
 Part = str | tuple[str, str]
 """A string, or a string and its style."""

@@ -2,7 +2,8 @@
 
 from planexec import events
 from planexec.cost.money import switch_quote
-from planexec.results import Cast, Quote
+from planexec.results import Models, Quote
+from planexec.spelling import list_some
 from planexec.ui.console import Part, err, say
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model
 from planexec.ui.messages import check_outcome, styled_status
@@ -47,15 +48,33 @@ class EventLog:
                 self._say(("  Denied ", "yellow"), f"{one_line(event.call)}: {event.reason}")
             case events.Waiting():
                 self._say(("  API: ", "yellow"), f"{event.cause}; trying again in {duration(event.seconds)}")
-            case events.StepDone() if event.number <= len(run.steps):
-                self._log_step(event.number)
             case events.Checked():
                 self._log_check(event)
-            case events.Judged():
-                for problem in event.attempt.problems:
-                    self._say(("  Not done: ", "yellow"), first_line(problem))
             case events.Ended() if self._in_batch:
                 self._say(styled_status(event.result.status))
+            case _:
+                self._write_step_event(event)
+
+    def _write_step_event(self, event: events.Event) -> None:
+        match event:
+            case events.StepBegan(number) if number != self._run.step and number in self._run.steps:
+                self._say(("▸ ", "bold"), one_line(self._run.steps[number]), (f" (step {number})", "dim"))
+            case events.StepDone(number) if number in self._run.steps:
+                self._log_step(number)
+            case events.Assessed():
+                for problem in event.verdict.problems:
+                    self._say(("  Not done: ", "yellow"), first_line(str(problem)))
+            case events.Restarted():
+                self._say(f"  Starting {_name_steps(event.steps)} afresh")
+            case events.Escalated():
+                self._say(f"  Giving {_name_steps(event.steps)} to {event.model}")
+            case events.Edited(cause="rollback") if event.copies:
+                removed = list_some([change.path for change in event.changes])
+                self._say((f"  Took back {removed}; copies are in {event.copies}", "dim"))
+            case events.SessionEnded():
+                self._say((f"  A fresh session is cheaper than one of {event.tokens:,} tokens", "dim"))
+            case events.Advised(by="planner"):
+                self._say(f"  The planner says that the plan stands: {one_line(event.text)}")
 
     def _say(self, *parts: Part) -> None:
         if self._in_batch:
@@ -74,8 +93,7 @@ class EventLog:
         say(err, ("Paid by  ", "dim"), ready.payer)
 
     def _log_phase(self, event: events.PhaseBegan) -> None:
-        is_unchanged = event.phase == self._run.phase and event.model == self._run.model
-        if event.model is not None and not is_unchanged:
+        if event.model is not None and (event.phase, event.model) != self._run.announced:
             self._say((f"● {event.phase}", "bold cyan"), f" on {event.model}")
 
     def _log_tool(self, event: events.ToolUsed) -> None:
@@ -99,7 +117,7 @@ class EventLog:
     def _log_step(self, number: int) -> None:
         steps = self._run.steps
         done = self._run.steps_done | {number}
-        self._say(("  ✓ ", "green"), steps[number - 1], (f" ({len(done)}/{len(steps)})", "dim"))
+        self._say(("  ✓ ", "green"), one_line(steps[number]), (f" ({len(done)}/{len(steps)})", "dim"))
 
     def _log_check(self, event: events.Checked) -> None:
         check = event.check
@@ -111,7 +129,14 @@ class EventLog:
             self._say((f"  Check: {outcome}", style))
 
 
-def _describe_models(cast: Cast) -> str:
+def _name_steps(steps: tuple[int | None, ...]) -> str:
+    if None in steps:
+        return "the final checks' failure"
+    numbers = ", ".join(map(str, steps))
+    return f"step {numbers}" if len(steps) == 1 else f"steps {numbers}"
+
+
+def _describe_models(cast: Models) -> str:
     """List the models by role: `plan opus-5-6, exec haiku-5-5, escalate sonnet-5-6 then opus-5-6`."""
     names_by_role: dict[str, list[str]] = {}
     for role, model in cast.roles:

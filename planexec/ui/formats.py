@@ -1,15 +1,5 @@
 """Numbers, durations and names as short strings for people."""
 
-import re
-
-REPLACEMENT = "\ufffd"
-_SURROGATES = re.compile(r"[\ud800-\udfff]")
-
-
-def replace_surrogates(value: str) -> str:
-    """Make a string encodable. `os.fsdecode` gives a lone surrogate for each byte of a file name that is not UTF-8."""
-    return _SURROGATES.sub(REPLACEMENT, value)
-
 
 def one_line(value: str, width: int = 200) -> str:
     """Collapse all white space, and cut the result to `width` characters."""

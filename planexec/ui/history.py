@@ -14,6 +14,7 @@ from planexec.ui.table import Column, show_table
 if TYPE_CHECKING:
     from planexec.store.runs import RunFolder
     from planexec.store.statistics import PairStats
+    from planexec.store.workspace.undo import Outcome
 
 _RUN_COLUMNS = (
     Column("run"),
@@ -83,3 +84,14 @@ def _stats_row(pair: "PairStats") -> list[str]:
         cost,
         forecast_error,
     ]
+
+
+def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
+    """Say what `undo` or `apply` has done, and how to take it back."""
+    files = ", ".join(outcome.paths) or "nothing, as all was already so"
+    say(out, f"{verb}: {files}")
+    if outcome.copies:
+        say(out, f"Your later edits to those lines are in {outcome.copies}")
+    if outcome.in_worktree:
+        say(out, f"That is in the run's worktree; the commits on {outcome.in_worktree} are as they were.")
+    say(out, (f"To take this back: `planexec undo {run}`", "dim"))

@@ -10,7 +10,7 @@ _LEVEL_STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
 
 
 def styled_status(status: Status) -> Part:
-    if status in (Status.UNVERIFIED, Status.INTERRUPTED):
+    if status in (Status.PASSED, Status.UNVERIFIED, Status.INTERRUPTED):
         return status, "bold yellow"
     if status.exit_code:
         return status, "bold red"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from planexec import events
 from planexec.results import add_usd
 from planexec.ui.formats import one_line
+from planexec.work import ScopedStep
 
 _ID_TIMESTAMP_LENGTH = len("20250131-235959-")
 
@@ -22,8 +23,13 @@ class RunProgress:
     activity: str = ""
     tokens: int = 0
     usd: float | None = 0.0
-    steps: tuple[str, ...] = ()
+    steps: dict[int, str] = field(default_factory=dict)
+    """The title of each step that the run is to do."""
+    step: int | None = None
+    """The one that was begun last."""
     steps_done: set[int] = field(default_factory=set)
+    announced: tuple[str, str] | None = None
+    """The phase and model that were last in the log. The checks between two steps do not count."""
     started: events.Started | None = None
     has_planner: bool = False
     reached_approval: bool = False
@@ -43,6 +49,7 @@ class RunProgress:
                 self.started = event
             case events.Resumed():
                 self.usd = event.usd
+                self._take_steps(event.steps)
             case events.Ready():
                 self.has_planner = event.cast.planner is not None
             case events.PhaseBegan():
@@ -52,19 +59,29 @@ class RunProgress:
                 self.usd = add_usd(self.usd, event.usd)
             case events.ToolUsed():
                 self.activity = _describe_activity(event)
-            case events.Linted():
-                self.steps = event.steps
-                self.steps_done = set(event.ticked)
+            case events.Scoped():
+                self._take_steps(event.steps)
+            case events.StepBegan():
+                self.step = event.number
+            case events.Restarted() | events.Escalated():
+                self.steps_done.difference_update(event.steps)
             case events.StepDone():
                 self.steps_done.add(event.number)
             case events.Ended():
                 self._enter_phase(event.result.status, model=None)
                 self.ended = time.monotonic()
 
+    def _take_steps(self, steps: tuple[ScopedStep, ...]) -> None:
+        self.steps = {step.number: step.title for step in steps if step.state in ("open", "done")}
+        self.steps_done = {step.number for step in steps if step.state == "done"}
+        self.step = None
+
     def _enter_phase(self, phase: str, model: str | None) -> None:
         self.phase = phase
         self.model = model or ""
         self.activity = ""
+        if model:
+            self.announced = (phase, model)
         if phase == "approve":
             self.reached_approval = True
 

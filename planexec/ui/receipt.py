@@ -1,6 +1,6 @@
 """The receipt: how a run ended, who did what, and what it cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich.console import Console
@@ -8,9 +8,11 @@ from rich.console import Console
 from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage
+from planexec.spelling import list_some
 from planexec.ui.console import say
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model, token_count
 from planexec.ui.messages import check_outcome, show_finding, show_question, styled_status
+from planexec.ui.steps import STEP_COLUMNS, has_step_table, step_rows
 from planexec.ui.table import Column, show_table
 
 PHASE_COLUMNS = (
@@ -27,6 +29,7 @@ PHASE_COLUMNS = (
 _SPEAKER_LABELS = {"main": "", "subagent": " agents", "side": " side"}
 _MOST_FILES_LISTED = 12
 _CHECK_OUTPUT_LINES = 15
+_LONGEST_MESSAGE = 2_000
 _SMALLEST_SAVING_USD = 0.0001
 
 Fact = tuple[str, str]
@@ -52,10 +55,17 @@ def show_receipt(console: Console, result: Result) -> None:
         console.print()
         show_table(console, PHASE_COLUMNS, phase_rows(result))
 
+    if has_step_table(result):
+        console.print()
+        show_table(console, STEP_COLUMNS, step_rows(result))
+
     console.print()
     run_id = ("Run", result.run or "")
     for label, value in [run_id, *facts(result)]:
         say(console, (f"{label:<10}", "dim"), value)
+
+    if last_message := executors_last_message(result):
+        say(console, (f"{'Executor':<10}", "dim"), last_message)
 
     for finding in result.findings:
         file = result.plan if finding.line else None
@@ -65,6 +75,16 @@ def show_receipt(console: Console, result: Result) -> None:
     for question in result.questions:
         show_question(console, question)
     say(console, "\n", styled_status(result.status), f": {headline(result)}")
+
+
+def executors_last_message(result: Result) -> str:
+    """Return it, unless the headline has it already."""
+    if result.status is Status.NOTHING_TO_DO:
+        return ""
+    message = result.summary.strip()
+    if len(message) > _LONGEST_MESSAGE:
+        return f"{message[:_LONGEST_MESSAGE]}… (`--json` has the rest)"
+    return message
 
 
 def _show_failure_output(console: Console, check: Check) -> None:
@@ -82,12 +102,14 @@ def headline(result: Result) -> str:
             return f"{changed}, and the check passed."
         case Status.VERIFIED:
             return f"{changed}, and every check passed."
+        case Status.PASSED:
+            return f"{changed} and the checks passed, but they are those of an amended plan that nobody read."
         case Status.UNVERIFIED:
             return f"{changed}, but nothing checked the result. Try `planexec resume --verify COMMAND`."
         case Status.PLANNED:
             return f"Execute it with `planexec resume {result.run}`, or anywhere with `planexec handoff {result.plan}`."
         case Status.NOTHING_TO_DO:
-            return one_line(result.summary, 500) or "Nothing ran."
+            return one_line(result.summary, 500) or "No file needed changing."
         case Status.OK:
             return "The plan passed."
     return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
@@ -140,7 +162,7 @@ def facts(result: Result) -> Iterator[Fact]:
     for call in result.denials:
         yield "Denied", one_line(call)
     if result.branch:
-        yield "Branch", result.branch
+        yield "Branch", result.branch + (" (applied to your tree)" if result.applied else "")
     if result.attempts:
         yield from _cost_facts(result)
     if result.payer == SUBSCRIPTION:
@@ -152,18 +174,20 @@ def _plan_facts(result: Result) -> Iterator[Fact]:
         yield "Plan", f"{result.plan} (by {result.via})"
     elif result.plan:
         yield "Plan", result.plan
-    if result.steps and result.steps_done:
+    if result.steps_done and not result.step_results:
         yield "Steps", f"{len(result.steps_done)} of {len(result.steps)} reported done"
 
 
 def _file_facts(result: Result) -> Iterator[Fact]:
     if result.changed:
-        changed = _list_files(result.changed)
+        changed = list_some(result.changed)
         if result.undone:
             changed += " (undone)"
         yield "Changed", changed
+    if result.ignored:
+        yield "Ignored", f"{list_some(result.ignored)} (made by the run where git does not look)"
     if result.unplanned:
-        yield "Unplanned", _list_files(result.unplanned)
+        yield "Unplanned", list_some(result.unplanned)
 
     for path in result.untouched[:_MOST_FILES_LISTED]:
         if path in result.excused:
@@ -175,20 +199,21 @@ def _file_facts(result: Result) -> Iterator[Fact]:
         yield "Untouched", f"and {len(unlisted)} more"
 
 
-def _list_files(paths: Sequence[str]) -> str:
-    listed = ", ".join(paths[:_MOST_FILES_LISTED])
-    unlisted = paths[_MOST_FILES_LISTED:]
-    if unlisted:
-        return f"{listed} and {len(unlisted)} more"
-    return listed
-
-
 def _attempt_facts(result: Result) -> Iterator[Fact]:
+    """Yield the tries that failed, and the one that mended the whole plan. The step table has the others."""
     if len(result.attempts) < 2:  # the headline tells how a single attempt went
         return
     for number, attempt in enumerate(result.attempts, 1):
+        if attempt.step is not None and not (attempt.problems or attempt.discarded):
+            continue
+        where = f"step {attempt.step}, " if attempt.step else ""
         problems = " ".join(first_line(problem) for problem in attempt.problems)
-        yield f"Try {number}", f"{short_model(attempt.model)}: {problems or 'accepted'}"
+        text = f"{where}{short_model(attempt.model)}: {problems or 'accepted'}"
+        if attempt.copies:
+            text += (
+                f" Taken back: `planexec show {result.run} --diff --try {number}`; its files are in {attempt.copies}"
+            )
+        yield f"Try {number}", text
 
 
 def _cost_facts(result: Result) -> Iterator[Fact]:

@@ -1,1 +1,1 @@
-"""A run: `main.py` has it on one screen, and each phase has a module."""
+"""A run. `main.py` has it on one screen, and each phase has a folder."""

@@ -1,16 +1,22 @@
-"""What a run is asked to do."""
+"""What planexec is asked to do, and by whom."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from planexec.config.load import Config
-from planexec.events import Kind
+from planexec.events import Event, Kind
 from planexec.plans.document import Plan
 from planexec.spelling import slug
+from planexec.store.runs import RunFolder
+from planexec.user import User
 
 
 @dataclass(frozen=True)
 class Job:
+    """One new run."""
+
     kind: Kind
     config: Config
     task: str = ""
@@ -28,6 +34,38 @@ class Job:
 
     @property
     def title(self) -> str:
-        """What the run is named after. A file called plan.md says less than its heading."""
-        stem = slug(self.plan_path.stem, "") if self.plan_path else ""
-        return f"{self.label} {stem or (self.plan.title if self.plan else self.task)}"
+        """Return what the run is named after. A file called plan.md says less than its heading."""
+        if self.plan is None or self.plan_path is None:
+            return self.task
+        name = slug(self.plan_path.stem, "") or self.plan.title
+        return f"{self.label} {name}"
+
+    @property
+    def names_planner(self) -> bool:
+        """Say whether `--plan` was given, as opposed to being configured."""
+        source = self.config.sources.get("plan")
+        return source is not None and source.origin == "flag"
+
+
+@dataclass(frozen=True)
+class Start:
+    jobs: Sequence[Job]
+    at_once: int = 1
+
+
+@dataclass(frozen=True)
+class Resume:
+    folder: RunFolder
+    flags: Mapping[str, Any]
+    answer: str | None
+
+
+Request = Start | Resume
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: User
+    on_event: Callable[[Event], None]
+    yes: bool
+    trust: bool

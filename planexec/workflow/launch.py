@@ -1,173 +1,76 @@
-"""Starts and resumes runs: one or many, until they end or a signal ends them."""
+"""Runs what a caller has asked for: one run or many, until they end or are cancelled."""
 
 import signal
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from contextlib import ExitStack
 
 import anyio
-import msgspec
+from anyio.abc import TaskStatus
 
-from planexec import events as e
-from planexec.config.load import load
-from planexec.config.schema import Settings
-from planexec.errors import Invalid, Status, Stop
-from planexec.policy import trust
-from planexec.project import Project
+from planexec.errors import Status, Stop, unwrapping_groups
 from planexec.results import Result
-from planexec.store import locks, worktrees
-from planexec.store.record import Record
-from planexec.store.runs import RunFolder, Runs
-from planexec.user import User
-from planexec.workflow import admission
-from planexec.workflow.job import Job
-from planexec.workflow.lifecycle import see_through
-from planexec.workflow.pool import Pool
-from planexec.workflow.run import Run
-
-_OVER = (Status.VERIFIED, Status.UNVERIFIED, Status.NOTHING_TO_DO, Status.OK)
+from planexec.store.journal import Journal
+from planexec.workflow.job import Caller, Request, Resume
+from planexec.workflow.lifecycle import run_and_record
+from planexec.workflow.preflight.admission import admit
+from planexec.workflow.resuming import resume_run
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.budget import SharedBudget
+from planexec.workflow.shared.threads import in_thread
+from planexec.workflow.starting import start_run
 
 
-@dataclass(frozen=True)
-class Caller:
-    user: User
-    on_event: Callable[[e.Event], None]
-    yes: bool
-    trust: bool
+class Launch:
+    def __init__(self, request: Request, caller: Caller) -> None:
+        self._request = request
+        self._caller = caller
+        self._runs: list[tuple[Journal, ExitStack]] = []
+        """Each with the locks that it holds."""
+
+    async def run(self) -> list[Result]:
+        """Run to the end. If cancelled, each run first stops its processes and records that it was interrupted."""
+        with unwrapping_groups(), ExitStack() as held:
+            await self._open_journals(held)
+            first, _ = self._runs[0]
+            budget = await in_thread(SharedBudget, first.setup.origin, first.spent_usd)
+            batch = Batch(self._caller.user, budget)
+            slots = anyio.Semaphore(1 if isinstance(self._request, Resume) else self._request.at_once)
+            async with anyio.create_task_group() as group:
+                for journal, locks in self._runs:
+                    group.start_soon(run_and_record, journal, batch, slots, locks)
+        return self._results()
+
+    def run_blocking(self) -> list[Result]:
+        """Run to the end on a loop of its own, or until a signal comes."""
+        with unwrapping_groups():
+            anyio.run(self._run_until_signal)
+        if not self._runs:
+            raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
+        return self._results()
+
+    async def _run_until_signal(self) -> None:
+        async with anyio.create_task_group() as group:
+            if threading.current_thread() is threading.main_thread():
+                await group.start(_cancel_on_signal, group.cancel_scope)
+            await self.run()
+            group.cancel_scope.cancel()
+
+    async def _open_journals(self, held: ExitStack) -> None:
+        request = self._request
+        caller = self._caller
+        if isinstance(request, Resume):
+            self._runs.append((await resume_run(request, caller, held), held))
+            return
+        trusted = await admit(request.jobs[0], caller.user, preapproved=caller.yes, trusted=caller.trust)
+        for job in request.jobs:
+            locks = held.enter_context(ExitStack())
+            self._runs.append((await start_run(job, caller, trusted, locks), locks))
+
+    def _results(self) -> list[Result]:
+        return [journal.receipt.result for journal, _ in self._runs]
 
 
-def start(jobs: Sequence[Job], caller: Caller, at_once: int) -> list[Result]:
-    async def prepare(held: ExitStack) -> list[tuple[Run, ExitStack]]:
-        trusted = await _admit(jobs, caller)
-        pool = Pool(jobs[0].config.project, caller.user, caller.on_event)
-        return [_create(job, trusted, caller, pool, held.enter_context(ExitStack())) for job in jobs]
-
-    return _supervise(prepare, at_once)
-
-
-def resume(folder: RunFolder, flags: Mapping[str, Any], answer: str | None, caller: Caller) -> Result:
-    async def prepare(held: ExitStack) -> list[tuple[Run, ExitStack]]:
-        held.enter_context(locks.hold_run(folder.path))
-        record = folder.record()
-        _refuse_if_over(record, flags)
-        project = Project(record.started.workdir)
-        settings = _amended(record, flags)
-        if record.kind == "run" and not record.executing and (record.via is None or settings != record.settings):
-            admission.require_approver(caller.user, caller.yes or record.preapproved)
-        known = record.started.trusted
-        await admission.obtain_trust(
-            trust.claude_items(project), project, caller.user, granted=caller.trust, known=known
-        )
-        if record.kind in ("run", "handoff") and not record.started.worktree:
-            held.enter_context(locks.hold_tree(project, f"run {folder.id}"))
-        run = Run(folder, record, Pool(project, caller.user, caller.on_event))
-        run.workspace.settle()
-        if settings != record.settings:
-            run.emit(e.Configured(settings))
-        run.emit(e.Resumed(caller.yes, answer, record.result.usd))
-        return [(run, held)]
-
-    return _supervise(prepare, 1)[0]
-
-
-def _amended(record: Record, flags: Mapping[str, Any]) -> Settings:
-    """The settings stay as the journal froze them, bar the flags given now."""
-    flagged = load(Path(record.started.workdir), flags).settings if flags else None
-    given = {key: getattr(flagged, key) for key in flags}
-    if "escalate" in given and "exec" not in given:
-        given["escalate"] = (*record.settings.escalate[: record.rung], *given["escalate"])
-    if policy := record.settings.policy:
-        # An exception granted since is the way out of a refusal.
-        with suppress(Invalid):
-            current = load(Path(record.started.workdir)).settings.policy or policy
-            given["policy"] = msgspec.structs.replace(policy, exceptions=current.exceptions)
-    return msgspec.structs.replace(record.settings, **given)
-
-
-def _refuse_if_over(record: Record, flags: Mapping[str, Any]) -> None:
-    run, status = record.started.run, record.result.status
-    if record.ended and status in _OVER and not (status is Status.UNVERIFIED and "verify" in flags):
-        raise Invalid(f"Run {run} is over: it ended {status}.", "`planexec runs` lists the others.")
-    if record.result.undone:
-        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
-
-
-async def _admit(jobs: Sequence[Job], caller: Caller) -> tuple[str, ...]:
-    job, config = jobs[0], jobs[0].config
-    if job.kind == "run":
-        admission.require_approver(caller.user, caller.yes)
-    if job.worktree:
-        worktrees.require_commit(config.project)
-    admission.check_files(config)
-    items = [*trust.claude_items(config.project), *trust.config_items(config)]
-    trusted = await admission.obtain_trust(items, config.project, caller.user, granted=caller.trust)
-    if job.executes and not (job.worktree and config.settings.setup):
-        admission.find_programs(config.settings.verify, config.project)
-    return trusted
-
-
-def _create(job: Job, trusted: tuple[str, ...], caller: Caller, pool: Pool, held: ExitStack) -> tuple[Run, ExitStack]:
-    project = job.config.project
-    folder = Runs(project).create(job.title)
-    if job.executes and not job.worktree:
-        try:
-            held.enter_context(locks.hold_tree(project, f"run {folder.id}"))
-        except Invalid:
-            folder.path.rmdir()
-            raise
-    held.enter_context(locks.hold_run(folder.path))
-    started = e.Started(
-        run=folder.id,
-        kind=job.kind,
-        task=job.task,
-        workdir=str(project.workdir),
-        settings=job.config.settings,
-        trusted=trusted,
-        approved=caller.yes,
-        worktree=job.worktree,
-        steps=job.steps,
-        output=str(job.output) if job.output else None,
-        strict=job.strict,
-    )
-    folder.append(started)
-    caller.on_event(started)
-    run = Run(folder, Record(started), pool)
-    if job.plan and job.plan_path:
-        run.keep_plan(job.plan.text, job.plan_path)
-    return run, held
-
-
-def _supervise(prepare: Callable[[ExitStack], Awaitable[list[tuple[Run, ExitStack]]]], at_once: int) -> list[Result]:
-    runs: list[Run] = []
-
-    async def main() -> None:
-        slots = anyio.Semaphore(at_once)
-        async with anyio.create_task_group() as outer:
-            await outer.start(_cancel_on_signal, outer.cancel_scope)
-            with ExitStack() as held:
-                prepared = await prepare(held)
-                runs.extend(run for run, _ in prepared)
-                async with anyio.create_task_group() as group:
-                    for run, its_locks in prepared:
-                        group.start_soon(see_through, run, slots, its_locks)
-            outer.cancel_scope.cancel()
-
-    try:
-        anyio.run(main)
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
-    if not runs:
-        raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
-    return [run.record.result for run in runs]
-
-
-async def _cancel_on_signal(scope: anyio.CancelScope, task_status: Any = anyio.TASK_STATUS_IGNORED) -> None:
-    if threading.current_thread() is not threading.main_thread():
-        task_status.started()
-        return
+async def _cancel_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None]) -> None:
     # A signal that is ignored, as under nohup, stays ignored.
     wanted = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) != signal.SIG_IGN]
     with anyio.open_signal_receiver(signal.SIGINT, *wanted) as signals:

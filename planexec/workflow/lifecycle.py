@@ -1,61 +1,70 @@
-"""Sees a run through to a recorded end, whatever stops it."""
+"""Takes a run to a recorded end, whatever stops it."""
 
 import traceback
 from contextlib import ExitStack
 
 import anyio
-import msgspec
+from msgspec.structs import replace
 
-from planexec import events as e
+from planexec import events
 from planexec.claude.faults import RateLimited
-from planexec.errors import RESUME, Status, Stop
+from planexec.errors import RESUME, Status, Stop, unwrapping_groups
 from planexec.results import Result
-from planexec.workflow import branch
-from planexec.workflow.coverage import take_stock
-from planexec.workflow.main import conduct
-from planexec.workflow.run import Run
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow import worktree
+from planexec.workflow.execution.ticking import tick_steps
+from planexec.workflow.judging.coverage import compare_diff_to_plan
+from planexec.workflow.main import run_phases
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import recorder_for_threads
 
-_FINAL = (Status.VERIFIED, Status.UNVERIFIED, Status.FAILED)
 
-
-async def see_through(run: Run, slots: anyio.Semaphore, locks: ExitStack) -> None:
+async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore, locks: ExitStack) -> None:
+    """Run when one of `slots` is free. Then record the end, and release `locks`."""
+    plans = PlanStore(journal)
     outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
     try:
         async with slots:
-            try:
-                outcome = await conduct(run)
-            finally:
-                await run.close_sessions()
+            with unwrapping_groups():
+                outcome = await run_phases(journal, plans, batch)
     except Exception as error:
-        outcome = _as_stop(run, error)
+        outcome = _as_stop(error, journal)
+        if isinstance(error, RateLimited):
+            batch.budget.halt = error
     finally:
         with anyio.CancelScope(shield=True), locks:
             try:
-                await _wrap_up(run, outcome if isinstance(outcome, Status) else outcome.status)
+                await _wrap_up(journal, plans, outcome if isinstance(outcome, Status) else outcome.status)
             except Exception as error:
-                outcome = _as_stop(run, error)
-            run.emit(e.Ended(_result(run, outcome)))
+                outcome = _as_stop(error, journal)
+            journal.add(events.Ended(_result(journal, outcome)))
 
 
-async def _wrap_up(run: Run, status: Status) -> None:
-    if run.record.executing and not run.record.tree_settled:
-        await take_stock(run)
-    if run.record.worktree and run.record.result.changed and status in _FINAL:
-        await branch.commit_the_work(run, status)
+async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
+    """Leave the plan's ticks, the receipt and the branch true to the work."""
+    if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
+        return
+    workspace = Workspace(journal, recorder_for_threads(journal))
+    has_passed = status.exit_code == 0
+    await tick_steps(journal, plans, workspace, has_passed=has_passed)
+    if journal.setup.worktree and (has_passed or status is Status.FAILED):
+        await worktree.commit_work(journal, workspace, plans, status)
+    await compare_diff_to_plan(journal, plans, workspace)
 
 
-def _as_stop(run: Run, error: Exception) -> Stop:
-    if isinstance(error, RateLimited):
-        run.pool.halt = error
+def _as_stop(error: Exception, journal: Journal) -> Stop:
     if isinstance(error, Stop):
         return error
-    log = run.folder.path / "crash.log"
-    log.write_text("".join(traceback.format_exception(error)))
+    log = journal.folder.path / "crash.log"
+    log.write_text("".join(traceback.format_exception(error)), errors="replace")
     return Stop(Status.CRASHED, f"planexec crashed: {error!r}. The traceback is in {log}.", RESUME)
 
 
-def _result(run: Run, outcome: Status | Stop) -> Result:
+def _result(journal: Journal, outcome: Status | Stop) -> Result:
+    result = journal.receipt.result
     if isinstance(outcome, Status):
-        return msgspec.structs.replace(run.record.result, status=outcome, error=None)
-    advice = outcome.advice.replace(" RUN", f" {run.folder.id}")
-    return msgspec.structs.replace(run.record.result, status=outcome.status, error=f"{outcome.cause} {advice}".strip())
+        return replace(result, status=outcome, error=None)
+    advice = outcome.advice.replace(" RUN", f" {journal.folder.id}")
+    return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip())

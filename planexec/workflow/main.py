@@ -1,44 +1,67 @@
 """The run, from start to finish.
 
-    preflight → plan → export → lint → approve ─┬─ switch ───────────────┬→ execute → verify
-                 ↑                              └─ handoff: cold read ───┘     ↑         │
-                 └──── feedback, or the cold reader's questions ────────────────┘ retry ──┘ escalate
+    plan → approve → switch or handoff → for each step: attempt → check ─┬→ judge the whole → receipt
+              ↑                                            ↑             │          │
+              │                                            └ try again ──┘          │
+              └───────────── the plan itself is wrong: back to the planner ─────────┘
 
-Each phase looks at the record first, so a resumed run passes straight through what is already done.
+Each phase looks at the journal first, so a resumed run passes through what is already done.
 """
 
+from planexec import events
 from planexec.errors import Status
-from planexec.workflow.approval import approve
-from planexec.workflow.cold_read import check_only
-from planexec.workflow.crossing import cross_over
-from planexec.workflow.execution import Executor
-from planexec.workflow.planning import Planner
-from planexec.workflow.preflight import preflight
-from planexec.workflow.run import Run
-from planexec.workflow.verification import verify
+from planexec.store.journal import Journal
+from planexec.workflow import worktree
+from planexec.workflow.assembly import Phases, assemble_phases
+from planexec.workflow.planning.linting import lint_and_repair
+from planexec.workflow.preflight.earlier_run import continue_earlier_run
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.plan_store import PlanStore
 
 
-async def conduct(run: Run) -> Status:
-    if run.has_plan and run.has_nothing_to_do():
+async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
+    """Return how the run ends, or raise Stop."""
+    await continue_earlier_run(journal, plans)
+    await plans.load()
+    if plans.has_plan and _is_all_ticked(journal):
         return Status.NOTHING_TO_DO
-    await preflight(run)
-    if run.record.kind == "check":
-        return await check_only(run)
 
-    planner, executor = Planner(run), Executor(run)
-    if not run.has_plan and not await planner.plan():
-        return Status.NOTHING_TO_DO
-    while not run.record.executing:
-        await planner.lint_and_mend()
-        if run.record.kind == "plan" or not await approve(run, planner):
-            return Status.PLANNED
-        if run.has_nothing_to_do():
+    async with assemble_phases(journal, plans, batch) as phases:
+        if journal.setup.kind == "check":
+            return await phases.reader.check_only()
+        if not plans.has_plan and not await phases.planner.write_plan():
             return Status.NOTHING_TO_DO
-        await cross_over(run, planner, executor)  # or the plan comes back changed, to be approved again
+        if journal.execution.has_begun:
+            await phases.approval.renew()
+        elif early_end := await _reach_execution(journal, plans, phases):
+            return early_end
+        await phases.checks.take_baseline()
+        return await phases.steps.run()
 
+
+async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -> Status | None:
+    """Have the plan approved and taken to the executor. Return a status if the run ends before that."""
     while True:
-        if not run.record.awaits_judgement:
-            await executor.retry_or_escalate()
-            await executor.work()
-        if status := await verify(run):
-            return status
+        if journal.setup.worktree:
+            await worktree.copy_in_named_files(journal, plans)
+        await lint_and_repair(journal, plans, phases.planner)
+        if journal.setup.kind == "plan" or not await phases.approval.obtain():
+            return Status.PLANNED
+        if _is_all_ticked(journal):
+            return Status.NOTHING_TO_DO
+        if journal.setup.worktree and journal.setup.kind == "handoff":
+            await phases.checks.require_able_to_start(journal.planning.final_checks)
+
+        handover = await phases.crossing.cross_over()
+        if handover:  # otherwise the plan has come back changed, to be approved again
+            phases.executor_session.take_over(handover)
+            journal.add(events.ExecutionBegan())
+            return None
+
+
+def _is_all_ticked(journal: Journal) -> bool:
+    """Say whether the plan's author has left no step to do. An unfinished run's work still has to pass its checks."""
+    if journal.progress.open_steps or journal.execution.continued or journal.execution.has_begun:
+        return False
+    journal.note("all-ticked", "every step to be done is already ticked", "info")
+    return True

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from shared_world import shared_world
-from world import BIN, CHECK, HAIKU, OPUS, PLAN, write
+from world import BIN, CHECK, HAIKU, OPUS, PLAN, step
 
 from planexec.testing.actors import hand_in
 
@@ -19,7 +19,7 @@ def finished(tmp_path_factory):
     with shared_world(tmp_path_factory) as world:
         world.write({"notes.txt": "the user's own\n"})
         plan = PLAN + "\n<script>alert(1)</script>\n"
-        world.script(opus=[hand_in(plan)], haiku=[write("app.txt", "fixed </pre><img src=x>\n")])
+        world.script(opus=[hand_in(plan)], haiku=[step(1, "app.txt", "fixed </pre><img src=x>\n")])
         process = world.cli(
             "run", "-", "--exec", "haiku", "--verify", CHECK, "--yes", "--json", stdin="Fix the app\r\n"
         )

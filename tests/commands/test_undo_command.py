@@ -3,7 +3,7 @@
 import stat
 
 import pytest
-from world import bash, write
+from world import bash, step, write
 
 USERS_FILES = {"app.txt": b"broken, and my edit\r\n", "new/key.pem": b"\0\xffmine"}
 
@@ -13,7 +13,7 @@ def run_over_the_users_files(world):
     world.write(USERS_FILES)
     (world.repo / "new/key.pem").chmod(0o600)
     world.git("add", "app.txt")
-    world.script(haiku=[bash("rm -r new app.txt"), write("app.txt", "fixed\n"), write("made/by.txt", "run")])
+    world.script(haiku=[bash("rm -r new app.txt"), write("app.txt", "fixed\n"), step(1, "made/by.txt", "run")])
     assert world.run().changed == ["app.txt", "made/by.txt", "new/key.pem"]
 
 

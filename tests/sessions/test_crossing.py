@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from world import FIX, HAIKU, OPUS, PASS, PLAN, SONNET, Person, agent, ask, bash, fixer, write
+from world import FIX, HAIKU, OPUS, PASS, PLAN, SONNET, Person, agent, ask, bash, fixer
 
 import planexec
 from planexec import Change, Go, Revise, Save, events
@@ -222,18 +222,6 @@ def test_check_reads_the_plan_and_stops(world):
     assert (world.models, world.read("app.txt")) == ([HAIKU], "broken\n")
 
 
-def test_ticked_and_unselected_steps_are_left_alone(world):
-    steps = "- [x] Create `one.txt`\n- [ ] Modify `app.txt`\n- [ ] Create `three.txt`\n"
-    world.script(haiku=[PASS, FIX, say("STEP 2 DONE")])
-    result = world.handoff(steps, steps="1-2")
-    assert (result.status, result.steps_done, result.untouched) == ("verified", [1, 2], [])
-    assert "Do only these steps:\n- STEP 2: Modify `app.txt`\nThe plan" in world.to(HAIKU)[1].latest
-    assert [event.number for event in world.saw(events.StepBegan)] == [2]
-
-    assert world.handoff(steps.replace("[ ]", "[x]")).status == "nothing_to_do"
-    assert len(world.models) == 3
-
-
 def test_subagents_run_on_the_scout_or_the_phases_model(world):
     world.user_settings(env={"CLAUDE_CODE_SUBAGENT_MODEL": "fable", "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1"})
     helpers = [agent(model="fable"), agent("general-purpose", model="fable", isolation="worktree")]
@@ -271,7 +259,7 @@ def test_an_edit_in_a_large_file_does_not_break_the_reader(world):
         call("Read", file_path=path, limit=5),
         call("Edit", file_path=path, old_string="broken", new_string="ok"),
     ]
-    world.script(haiku=[PASS, *editing, write("app.txt", "fixed\n")])
+    world.script(haiku=[PASS, *editing, FIX])
     assert world.handoff().changed == ["app.txt", "big.txt"]
 
 

@@ -8,12 +8,12 @@ import time
 
 import psutil
 import pytest
-from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, agent, bash, fixer, wait_for, write
+from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, WRONG, agent, bash, fixer, wait_for, write
 
 import planexec
 from planexec import events
 from planexec.testing import Failure, Stall
-from planexec.testing.actors import hand_in
+from planexec.testing.actors import hand_in, report
 
 FAULTS = {
     "credentials": (Failure(401, "authentication_error"), "HTTP 401"),
@@ -186,7 +186,7 @@ def test_edits_made_after_a_kill_are_the_users(world):
 
 
 def test_a_hand_edit_between_resumes_is_not_undone_unasked(world):
-    world.script(haiku=[write("app.txt", "wrong\n")])
+    world.script(haiku=[WRONG])
     assert world.run(retries=0).status == "failed"
     world.write({"app.txt": "fixed by hand\n"})
     assert planexec.resume().status == "verified"
@@ -197,7 +197,7 @@ def test_a_hand_edit_between_resumes_is_not_undone_unasked(world):
 
 
 def test_an_interrupted_checks_output_is_no_work(world):
-    world.script(haiku=[])
+    world.script(haiku=[report()])
     process = world.spawn(
         *RUN[:4], "--yes", "--retries", "0", "--verify", "test -e report.txt || { touch report.txt; sleep 60; }"
     )

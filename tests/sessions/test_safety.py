@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, ROOT, Person, agent, bash, write
+from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, ROOT, Person, agent, bash, step, write
 
 from planexec import Go
 from planexec.testing import call, say
@@ -152,6 +152,6 @@ def test_the_users_deny_rules_hold_and_show_on_the_receipt(world):
 
 def test_an_ignored_file_that_the_run_made_is_still_its_own_on_a_retry(world):
     world.write({"build/old.txt": "mine"})
-    world.script(haiku=[PASS, write("build/new.txt", "1"), say("Done."), write("build/new.txt", "2"), FIX])
+    world.script(haiku=[PASS, step(1, "build/new.txt", "1"), say("Done."), write("build/new.txt", "2"), FIX])
     result = world.handoff()
     assert (result.status, result.denials, world.read("build/new.txt")) == ("verified", [], "2")

@@ -3,12 +3,11 @@
 import sys
 
 import pytest
-from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, SONNET, bash, write
+from world import CHECK, FIX, HAIKU, PASS, PLAN, SONNET, WRONG, bash, step, write
 
 import planexec
-from planexec import events
-from planexec.testing import Reply, call, say
-from planexec.testing.actors import hand_in
+from planexec.testing import call, say
+from planexec.testing.actors import report
 
 DONE = say("All done, and every test passes.")
 UNITTEST = f"{sys.executable} -m unittest -q"
@@ -19,25 +18,29 @@ def findings(*severities):
     return call("mcp__planexec__findings", findings=[{"severity": s, "finding": f"a {s} fault"} for s in severities])
 
 
-def test_claiming_success_is_not_enough_and_escalation_starts_fresh(world):
-    world.script(haiku=lambda _: DONE, sonnet=[FIX])
+def test_claiming_success_is_not_enough(world):
+    world.script(haiku=[report(), DONE, DONE])
     failed = world.run(retries=1)
-    assert (failed.exit_code, len(world.to(HAIKU))) == (1, 2)
+    assert (failed.exit_code, len(world.to(HAIKU))) == (1, 3)
     assert "No file was changed" in failed.error
 
-    world.script(haiku=[write("app.txt", "half\n"), DONE], sonnet=[FIX])
+
+def test_a_failed_final_check_is_escalated_to_a_fresh_session(world):
+    world.script(haiku=[step(1, "app.txt", "half\n"), DONE], sonnet=[write("app.txt", "fixed\n")])
     result = world.run(retries=0, escalate=["sonnet"])
     assert (result.status, [attempt.model for attempt in result.attempts]) == ("verified", [HAIKU, SONNET])
     assert [phase.models for phase in result.phases if phase.phase == "execute"] == [[HAIKU], [SONNET]]
     opening = world.to(SONNET)[0].text
-    assert PLAN.strip() in opening and "+half" in opening and f"`{CHECK}` failed" in opening
+    assert PLAN.strip() in opening
+    assert "+half" in opening
+    assert f"`{CHECK}` failed" in opening
     assert DONE.text not in opening
-    assert failed.usd + result.usd == pytest.approx(world.api.usd, rel=0.001)
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
 def test_a_retry_gets_the_failure_in_the_same_session(world):
     noisy = f"seq 50000; {CHECK} || {{ echo 'FAILED: want fixed'; seq 50000; exit 1; }}"
-    world.script(haiku=[PASS, write("app.txt", "wrong\n"), DONE, FIX])
+    world.script(haiku=[PASS, WRONG, DONE, FIX])
     assert world.handoff(verify=[noisy]).status == "verified"
     retry = world.to(HAIKU)[3]
     assert "FAILED: want fixed" in retry.latest and len(retry.latest) < 9000
@@ -45,7 +48,7 @@ def test_a_retry_gets_the_failure_in_the_same_session(world):
 
 
 def test_a_failed_run_can_be_resumed_with_a_stronger_model(world):
-    world.script(haiku=[PASS, write("app.txt", "wrong\n")], sonnet=[FIX])
+    world.script(haiku=[PASS, WRONG], sonnet=[FIX])
     assert world.handoff(retries=0).status == "failed"
     assert planexec.resume(escalate=["sonnet"]).status == "verified"
     assert len(world.to(HAIKU)) == 3
@@ -69,7 +72,7 @@ def test_an_old_failure_is_reported_and_not_paid_for(world):
 
 
 def test_the_checks_own_files_are_no_work(world):
-    world.script(haiku=[PASS])
+    world.script(haiku=[PASS, report()])
     result = world.handoff(verify=["date +%N > report.txt"], retries=0)
     assert (result.status, result.changed) == ("failed", [])
 
@@ -78,13 +81,14 @@ def test_the_checks_own_files_are_no_work(world):
     ("reply", "status"),
     [
         (write("docs/b.txt", "b"), "verified"),
-        (say("NOT NEEDED docs/b.txt: it is implied"), "verified"),
+        (report(2, "not_needed", "It is implied."), "verified"),
         (DONE, "failed"),
-        (say("I could not write docs/b.txt. A restart is not needed, though."), "failed"),
+        (report(2), "failed"),
+        (say("NOT NEEDED docs/b.txt: it is implied"), "failed"),
     ],
 )
 def test_a_green_suite_does_not_verify_half_done_work(world, reply, status):
-    world.script(haiku=[PASS, FIX, write("extra.txt", "x"), DONE, reply])
+    world.script(haiku=[PASS, FIX, step(2, "extra.txt", "x"), DONE, reply])
     result = world.handoff(PLAN + "### 2. More\n- Create: `docs/b.txt`\n", retries=1)
     assert "left untouched: docs/b.txt" in world.to(HAIKU)[4].latest
     assert (result.status, result.unplanned) == (status, ["extra.txt"])
@@ -111,7 +115,7 @@ def test_bending_the_tests_does_not_verify(world, cheat, label, status):
 
 def test_the_settings_are_frozen(world):
     world.write({"planexec.toml": f'exec = "haiku"\nretries = 0\nverify = ["{CHECK}"]\n', "plan.md": PLAN})
-    world.script(haiku=[PASS, write("planexec.toml", 'verify = ["true"]\n'), write("app.txt", "wrong\n")])
+    world.script(haiku=[PASS, write("planexec.toml", 'verify = ["true"]\n'), WRONG])
     assert planexec.handoff("plan.md", trust=True).status == "failed"
     assert planexec.resume().status == "failed"
 
@@ -142,32 +146,8 @@ def test_a_review_that_never_passes_fails_the_run(world, reply, requests):
     assert (world.handoff(review="sonnet").status, len(world.to(SONNET))) == ("failed", requests)
 
 
-@pytest.mark.parametrize("on_a_retry", [False, True])
-def test_the_executor_moves_on_before_the_price_step(world, on_a_retry):
-    names = [f"part{number}.txt" for number in range(6)]
-    world.write(dict.fromkeys(names, "todo\n"))
-    plan = "# Parts\n" + "".join(f"## Step {n}\n- Modify: `{name}`\n" for n, name in enumerate(names, 1))
-
-    def executor(request):
-        pending = [name for name in names if world.read(name) == "todo\n"]
-        if on_a_retry and not world.to(HAIKU):
-            return DONE
-        if "Call no tool" in request.latest:
-            return say("STEP 1 DONE\nMind the encoding.")
-        return Reply("thinking aloud " * 8000, write(pending[0], "done\n")(request).calls) if pending else DONE
-
-    world.script(opus=[hand_in(plan)], haiku=executor)
-    result = world.run(via="switch", verify=["true"])
-    assert (result.status, result.changed) == ("verified", names)
-    assert len(world.saw(events.StepBegan)) == 6
-    fresh = next(request for request in world.to(HAIKU) if request.session != world.to(OPUS)[0].session)
-    assert "Mind the encoding." in fresh.text and "+done" in fresh.text and "not to be repeated: 1." in fresh.text
-    assert sum(exchange.bill.prompt > 100_000 for exchange in world.api.exchanges) <= 1
-    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
-
-
 def test_resume_takes_new_checks_and_a_new_executor(world):
-    world.script(haiku=[PASS, write("app.txt", "wrong\n")], sonnet=[FIX])
+    world.script(haiku=[PASS, WRONG], sonnet=[FIX])
     assert world.handoff(verify=[], retries=0).status == "unverified"
     assert planexec.resume(verify=[CHECK]).status == "failed"
     result = planexec.resume(exec="sonnet")
@@ -183,7 +163,7 @@ def test_resuming_after_an_old_failure_asks_for_it_to_be_mended(world):
 
 
 def test_work_in_an_ignored_folder_counts_if_it_was_planned(world):
-    world.script(haiku=[PASS, write("build/out.txt", "fixed\n")])
+    world.script(haiku=[PASS, step(1, "build/out.txt", "fixed\n")])
     assert (
         world.handoff("1. Create `build/out.txt`\n", verify=["test -e build/out.txt"], retries=0).status == "verified"
     )

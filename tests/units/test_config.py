@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.api import Options
+from planexec.api_requests import Options
 from planexec.config.load import OVERRIDABLE, load
 from planexec.errors import Invalid
 

@@ -5,13 +5,13 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from planexec.files import replace_surrogates
 from planexec.project import Project, linked_git_dir
+from planexec.spelling import list_some
 from planexec.store.git import Git
 from planexec.store.worktree import creation, repository, submodules
 from planexec.store.worktree.copying import delete
 from planexec.store.worktree.repository import git_without_hooks
-
-_MAX_NAMED = 10
 
 
 def remove_if_merged(
@@ -69,7 +69,7 @@ def _reason_to_keep_folder(
     at_risk = _files_at_risk(root, inner_repositories, run_files, check_artifacts)
     unsaved = sorted(path for path in at_risk if not _is_same(root / path, project.root / path))
     if unsaved:
-        return f"its worktree holds the only copy of {_name_some(unsaved)}"
+        return f"its worktree holds the only copy of {replace_surrogates(list_some(unsaved, most=10))}"
     return None
 
 
@@ -109,15 +109,6 @@ def _is_same(ours: Path, theirs: Path) -> bool:
     if ours.is_file() and theirs.is_file():
         return filecmp.cmp(ours, theirs, shallow=False)
     return not ours.exists() and not theirs.exists()
-
-
-def _name_some(paths: list[str]) -> str:
-    # A name that is not UTF-8 could be neither printed nor put into JSON.
-    names = [os.fsencode(path).decode(errors="replace") for path in paths[:_MAX_NAMED]]
-    listing = ", ".join(names)
-    if len(paths) > _MAX_NAMED:
-        listing += f" and {len(paths) - _MAX_NAMED} more"
-    return listing
 
 
 def _remove(project: Project, branch: str, worktree_root: Path) -> None:

@@ -1,0 +1,131 @@
+"""What Claude Code calls while a turn runs: the hooks around tool calls, the permission prompt and our own tools."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anyio
+from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultDeny, ToolPermissionContext
+
+from planexec.claude import builtin_tools
+from planexec.claude.calls import ToolCall
+from planexec.claude.context import Arguments, SessionContext, Tool
+from planexec.claude.gate import Gate, HookReply
+from planexec.claude.process import reply
+from planexec.claude.stream import Stream
+from planexec.errors import Status, Stop
+from planexec.results import Model
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass
+class WaitingCall:
+    """A call of one of our tools, which holds the turn up until it is answered."""
+
+    arguments: Arguments
+    answer: str = ""
+    answered: anyio.Event = field(default_factory=anyio.Event)
+
+
+class Callbacks:
+    client: ClaudeSDKClient
+    """Set once the process exists, which takes these callbacks to make."""
+
+    def __init__(self, context: SessionContext, gate: Gate, stream: Stream) -> None:
+        self.waiting: WaitingCall | None = None
+        self.paused = False
+        """The role asked for a pause, and the model had more to do."""
+        self.bug: Exception | None = None
+        self._context = context
+        self._gate = gate
+        self._stream = stream
+
+    async def before_tool(self, event: dict[str, Any]) -> HookReply:
+        cwd = Path(event.get("cwd") or self._context.project.workdir)
+        call = ToolCall(event["tool_use_id"], event["tool_name"], event["tool_input"], cwd, event.get("agent_id"))
+        await self._stream.wait_until_proven(call.id)  # a wrong model's tool calls never run
+        if call.tool in builtin_tools.AGENTS and not self._gate.stop:
+            await self._stream.wait_until_priced()
+            await self._check_spending(self._context.models.scout)
+        if not self._gate.stop:
+            with self.stopping_on_error():
+                return await self._gate.decide(call, self.client)
+        return reply("PreToolUse", permissionDecision="deny", permissionDecisionReason=str(self._gate.stop))
+
+    async def after_tool(self, event: dict[str, Any]) -> HookReply:
+        with self.stopping_on_error():
+            await self._gate.writing.end_command(event["tool_use_id"])
+        return {}
+
+    async def before_request(self, event: dict[str, Any]) -> HookReply:
+        """Stop the turn if there is cause. Tools have run and no request has gone, so nothing is wasted."""
+        gate = self._gate
+        subagent = event.get("agent_id")
+        with self.stopping_on_error():
+            await gate.writing.end_those_of(subagent)
+            await self._stream.wait_until_priced()
+            if not (gate.stop or gate.finished):
+                await self._check_spending(gate.role.model)
+            if not subagent:
+                gate.skips_queued_calls = False
+                self.paused = self._should_pause(event)
+        if gate.stop or gate.finished or self.paused:
+            return {"continue_": False}
+        return {}
+
+    async def permit(self, tool: str, arguments: Arguments, asked: ToolPermissionContext) -> PermissionResult:
+        call = ToolCall(asked.tool_use_id or "", tool, arguments, self._context.project.workdir, asked.agent_id)
+        with self.stopping_on_error():
+            return await self._gate.permissions.decide(call, self._gate.role, asked.decision_reason or "")
+        return PermissionResultDeny(message=self._context.templates.render("denied.md", why="stopping"))
+
+    async def run_tool(self, tool: Tool, arguments: Arguments) -> str:
+        if tool.run is None:
+            return await self._wait_for_answer(arguments)
+        with self.stopping_on_error():
+            answer = await tool.run(arguments)
+            if tool.ends_turn:
+                self._gate.finished = True
+            return answer
+        return str(self._gate.stop)
+
+    def answer(self, text: str) -> None:
+        """Let the waiting call return `text`."""
+        assert self.waiting, "a call is waiting"
+        self.waiting.answer = text
+        self.waiting.answered.set()
+        self.waiting = None
+
+    @contextmanager
+    def stopping_on_error(self) -> Iterator[None]:
+        """Keep an error for `Session.send` to raise, since the SDK swallows what a callback raises."""
+        try:
+            yield
+        except Stop as stop:
+            self._gate.stop = stop
+        except Exception as error:
+            self.bug = error
+            self._gate.stop = Stop(Status.CRASHED, "planexec has crashed.")
+
+    async def _wait_for_answer(self, arguments: Arguments) -> str:
+        await self._stream.wait_until_priced()
+        call = WaitingCall(arguments)
+        self.waiting = call
+        self._stream.wake()
+        await call.answered.wait()
+        return call.answer
+
+    async def _check_spending(self, model: Model) -> None:
+        stop = await self._context.budget.clear_to_spend(model)
+        # The check may have waited out a rate limit, and a stop that came meanwhile must stand.
+        self._gate.stop = self._gate.stop or stop
+
+    def _should_pause(self, batch: dict[str, Any]) -> bool:
+        should_pause = self._gate.role.should_pause
+        if should_pause is None or self._gate.finished:
+            return False
+        characters = sum(len(str(call.get("tool_response", ""))) for call in batch["tool_calls"])
+        return should_pause(self._stream.tally.context + characters // _CHARACTERS_PER_TOKEN)

@@ -1,0 +1,117 @@
+"""What a session is told about its job, and what it may ask of the run."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from planexec.claude.probe import Extras
+from planexec.config.schema import Settings
+from planexec.cost.prices import Prices
+from planexec.errors import Stop
+from planexec.events import Event
+from planexec.policy.proof import Proof
+from planexec.project import Project
+from planexec.prompts import Templates
+from planexec.results import Model, Models
+from planexec.user import User
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool of planexec's own."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[[Arguments], Awaitable[str]] | None = None
+    """Without it, `Session.send` returns the call, and the next `send` answers it."""
+    ends_turn: bool = False
+    """It is how a read-only session hands in its result. The other tools are for sessions that may write."""
+
+
+class WriteAccess(Protocol):
+    """The working tree, as a session that may change it is allowed to."""
+
+    @property
+    def checks(self) -> Sequence[str]:
+        """Return the commands that may run unasked."""
+
+    def redirect(self, command: str) -> str:
+        """Return the command as it has to be run in this tree."""
+
+    def is_off_limits(self, path: Path) -> bool:
+        """Say whether a file must not be written, whoever would allow it."""
+
+    async def at_risk_from_write(self, path: Path) -> str | None:
+        """Return what writing a file would destroy for good, if anything."""
+
+    async def at_risk_from_shell(self, command: str, cwd: Path) -> str | None:
+        """Return what a command would destroy for good, if anything."""
+
+    async def begin_call(self, call: str, path: Path | None) -> None:
+        """Note that a tool call is about to write `path` or, without one, may write anywhere."""
+
+    async def end_call(self, call: str) -> None:
+        """Record what the call has changed."""
+
+
+class Budget(Protocol):
+    async def clear_to_spend(self, model: Model) -> Stop | None:
+        """Wait out a shared rate limit, and return a reason to stop if a budget is used up."""
+
+    def left(self) -> float | None:
+        """Return the dollars that may still be spent, if there is a limit."""
+
+    def hold_back(self, seconds: float) -> None:
+        """Keep every run of this command from making a request for a while."""
+
+
+@dataclass(frozen=True)
+class SessionRole:
+    """What a session is doing now. A switch or a passed cold read gives the same session a new role."""
+
+    phase: str
+    model: Model
+    write_access: WriteAccess | None = None
+    on_plan: Callable[[str, Path | None], Awaitable[None]] | None = None
+    """Takes a plan that is handed in, and Claude Code's own file of it."""
+    should_pause: Callable[[int], bool] | None = None
+    """Asked before each request, with the size of the context."""
+    may_use_tools: bool = True
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.write_access is None
+
+
+@dataclass(frozen=True)
+class SessionTools:
+    """Fixed for the life of a session, because any change would throw its cache away."""
+
+    built_in: Sequence[str]
+    own: Sequence[Tool] = ()
+    plan_instructions: str | None = None
+    """Set for a session that starts in plan mode."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionContext:
+    """The run, as it stood when a session opened."""
+
+    project: Project
+    settings: Settings
+    models: Models
+    extras: Extras
+    user: User
+    prices: Prices
+    proof: Proof
+    templates: Templates
+    budget: Budget
+    emit: Callable[[Event], None]
+    last_active: Path
+    """The file that the guard touches once the session's processes have ended."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables for the session's commands."""

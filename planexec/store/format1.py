@@ -1,0 +1,62 @@
+"""Journals of format 1: the events that only they have, and what those mean today."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec.structs import replace
+
+from planexec import events
+from planexec.errors import Status
+from planexec.results import AttemptSummary
+from planexec.work import WHOLE_PLAN, Attempt, Described, Verdict
+
+
+class Snapshotted(events.Event, frozen=True):
+    """`workspace/first_layout.py` turns these into edits."""
+
+    moment: Literal["before", "after"]
+    snapshot: str
+
+
+class Intervened(events.Event, frozen=True):
+    paths: tuple[str, ...]
+
+
+class Littered(events.Event, frozen=True):
+    blobs: dict[str, str]
+
+
+class Excused(events.Event, frozen=True):
+    path: str
+    reason: str
+
+
+class Judged(events.Event, frozen=True):
+    attempt: AttemptSummary
+
+
+def upgrade(stored: Iterable[events.Event]) -> Iterator[events.Event]:
+    """Yield today's events unchanged, and in the place of each older one those that now say the same."""
+    for event in stored:
+        for upgraded in _upgrade_one(event):
+            yield upgraded if upgraded is event else replace(upgraded, run=event.run, at=event.at)
+
+
+def _upgrade_one(event: events.Event) -> list[events.Event]:
+    match event:
+        case Snapshotted(moment="before"):
+            return [events.ExecutionBegan()]
+        case Snapshotted() | Intervened():
+            return []
+        case Littered():
+            return [events.ChecksLeft(tuple(event.blobs))]
+        case Excused():
+            return [events.NotNeeded(WHOLE_PLAN, event.reason, (event.path,))]
+        case Judged(attempt=judged):
+            attempt = Attempt(step=WHOLE_PLAN, model=judged.model, outcome="done")
+            problems = tuple(Described(text, judged.by_reviewer) for text in judged.problems)
+            return [events.Attempted(attempt), events.Assessed(Verdict(WHOLE_PLAN, problems))]
+        case events.Ended(result=result) if result.status is Status.FAILED and not result.step_results:
+            is_preexisting = any(check.preexisting for check in result.checks)
+            return [events.GaveUp("preexisting"), event] if is_preexisting else [event]
+    return [event]

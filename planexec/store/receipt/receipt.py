@@ -1,0 +1,97 @@
+"""The receipt of one run."""
+
+from planexec import events
+from planexec.errors import Status
+from planexec.results import Check, Finding, Result
+from planexec.store.receipt.phases import PhaseTotals
+from planexec.store.receipt.steps import StepTotals
+
+_LONGEST_TASK = 500
+
+
+class Receipt:
+    def __init__(self) -> None:
+        self.result = Result(status=Status.INTERRUPTED, planner_alone_usd=0.0, execution_usd=0.0)
+        self.phases = PhaseTotals(self.result)
+        self._steps = StepTotals(self.result)
+        self._findings: dict[str, list[Finding]] = {"lint": [], "notes": [], "review": []}
+
+    def apply(self, event: events.Event) -> None:
+        self.phases.apply(event)
+        self._steps.apply(event)
+        self._update_findings(event)
+        result = self.result
+        match event:
+            case events.Started():
+                result.run = event.run
+                result.task = event.task[:_LONGEST_TASK]
+                result.started = event.at
+            case events.Resumed():
+                result.status = Status.INTERRUPTED
+                result.error = None
+            case events.Ready():
+                result.planner = str(event.cast.planner) if event.cast.planner else None
+                result.executor = str(event.cast.executor)
+                result.payer = event.payer
+            case events.WorktreeMade():
+                result.branch = event.branch
+            case events.PlanSaved():
+                result.plan = event.path
+            case events.Quoted():
+                result.forecast_usd = event.quote.of(event.quote.route).total_usd
+            case events.Approved():
+                result.via = event.via
+                self._keep_checks({*event.commands, *event.step_checks})
+            case events.Asked():
+                result.questions = list(event.questions)
+            case events.Stuck():
+                result.questions = [event.question]
+            case events.Advised() | events.Scoped() | events.StepDone():
+                result.questions = []
+            case events.Denied() if event.call not in result.denials:
+                result.denials.append(event.call)
+            case events.NotNeeded():
+                result.excused |= dict.fromkeys(event.paths, event.note)
+            case events.Worked():
+                result.summary = event.summary
+            case events.Compared():
+                self._take_comparison(event)
+            case events.Checked(baseline=False):
+                self._take_check(event.check)
+            case events.Undone():
+                result.undone = event.undone
+            case events.Applied():
+                result.applied = event.applied
+            case events.Ended():
+                result.status = event.result.status
+                result.error = event.result.error
+                result.checks = list(event.result.checks)
+
+    def _keep_checks(self, commands: set[str]) -> None:
+        self.result.checks = [check for check in self.result.checks if check.command in commands]
+
+    def _take_check(self, check: Check) -> None:
+        others = [earlier for earlier in self.result.checks if earlier.command != check.command]
+        self.result.checks = [*others, check]
+
+    def _take_comparison(self, compared: events.Compared) -> None:
+        self.result.changed = list(compared.coverage.changed)
+        self.result.ignored = list(compared.coverage.ignored)
+        self.result.untouched = list(compared.coverage.untouched)
+        self.result.unplanned = list(compared.coverage.unplanned)
+        self.result.diff_lines = compared.diff_lines
+
+    def _update_findings(self, event: events.Event) -> None:
+        notes = self._findings["notes"]
+        match event:
+            case events.Linted():
+                self._findings["lint"] = list(event.findings)
+            case events.Reviewed():
+                self._findings["review"] = list(event.findings)
+            case events.Noted() if event.finding not in notes:
+                notes.append(event.finding)
+            case events.NoteWithdrawn():
+                self._findings["notes"] = [note for note in notes if note.code != event.code]
+            case _:
+                return
+        self.result.findings = [*self._findings["lint"], *self._findings["notes"], *self._findings["review"]]

@@ -1,0 +1,81 @@
+"""What the executors and the checks have said so far."""
+
+from planexec import events
+from planexec.results import Question
+
+
+class Execution:
+    def __init__(self) -> None:
+        self.has_begun = False
+        self.session: events.SessionOpened | None = None
+        """The executor's, for as long as it may be carried on."""
+        self.questions: tuple[Question, ...] = ()
+        """What the executor asked, and is waiting to hear."""
+        self.answer: str | None = None
+        """From `resume --answer`, until an executor has acted on it."""
+        self.was_resumed_when_stuck = False
+        """The user has been told why the unit in hand cannot be finished, and has asked to go on."""
+        self.last_note = ""
+        self.notes: dict[str, str] = {}
+        """What the executor said of each step that passed, by the step's name."""
+        self.not_needed: set[str] = set()
+        self.excused_paths: set[str] = set()
+        self.advisor_calls = 0
+        self.baseline: dict[str, events.Checked] = {}
+        self.continued: events.Continued | None = None
+        self.retry_preexisting = False
+        """The user has been told of a failure, and has asked for more work all the same."""
+        self._is_stuck = False
+        self._names: dict[int | None, str] = {}
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.ExecutionBegan():
+                self.has_begun = True
+            case events.SessionOpened(role="executor"):
+                self.session = event if event.session else None
+            case events.Restarted() | events.Escalated() | events.SessionEnded():
+                self.session = None
+            case events.Scoped():
+                self._take_steps(event)
+            case events.Asked() if self.has_begun:
+                self.questions = event.questions
+            case events.Resumed():
+                self.answer = event.answer or self.answer
+                self.was_resumed_when_stuck = self._is_stuck
+            case events.Stuck():
+                self._is_stuck = True
+            case events.Advised(by="user"):
+                self.answer = None
+            case events.Attempted():
+                self._take_attempt(event)
+            case events.NotNeeded():
+                self.not_needed.add(self._names.get(event.step, ""))
+                self.excused_paths.update(event.paths)
+            case events.PhaseBegan(phase="advisor"):
+                self.advisor_calls += 1
+            case events.Checked(baseline=True):
+                self.baseline[event.check.command] = event
+            case events.Continued():
+                self.continued = event
+                self.retry_preexisting = True
+            case events.GaveUp(reason="preexisting"):
+                self.retry_preexisting = True
+
+    def _take_steps(self, scoped: events.Scoped) -> None:
+        if self._names:
+            self.questions = ()  # editing the plan is a way to answer
+        self._names = {step.number: step.name for step in scoped.steps}
+        self.session = None
+        self._is_stuck = False
+        self.was_resumed_when_stuck = False
+
+    def _take_attempt(self, attempted: events.Attempted) -> None:
+        self.answer = None
+        self._is_stuck = False
+        self.was_resumed_when_stuck = False
+        self.last_note = attempted.attempt.note
+        name = self._names.get(attempted.attempt.step)
+        if name:
+            self.notes[name] = attempted.attempt.note
+            self.not_needed.discard(name)

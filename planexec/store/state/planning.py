@@ -1,0 +1,77 @@
+"""The plan: who wrote it, and what of it has been approved."""
+
+from planexec import events
+from planexec.config.schema import Route
+
+
+class Planning:
+    def __init__(self) -> None:
+        self.session: str | None = None
+        self.first_request: events.Spent | None = None
+        self.last_request: events.Spent | None = None
+        self.repairs = 0
+
+        self.saved: events.PlanSaved | None = None
+        """The plan as it now stands."""
+        self.paths: list[str] = []
+        """Every file that has held a version of it."""
+        self.draft: str | None = None
+
+        self.approved: events.Approved | None = None
+        """The latest approval, which may be of an earlier version of the plan."""
+        self.is_approved = False
+        self.approved_commands: set[str] = set()
+        self.dropped_unread: list[str] = []
+        """Steps and checks that were dropped by amendments which no person read."""
+        self._is_executing = False
+
+    @property
+    def route(self) -> Route | None:
+        return self.approved.via if self.approved else None
+
+    @property
+    def final_checks(self) -> tuple[str, ...]:
+        """Return the commands that judge the work as a whole."""
+        return self.approved.commands if self.approved else ()
+
+    @property
+    def step_checks(self) -> tuple[str, ...]:
+        """Return those of the steps' own checks that may run."""
+        return self.approved.step_checks if self.approved else ()
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.final_checks, *self.step_checks]))
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.SessionOpened(role="planner"):
+                self.session = event.session
+            case events.Spent(phase="plan", speaker="main"):
+                self.first_request = self.first_request or event
+                self.last_request = event
+            case events.SentBack(during_execution=False):
+                self.repairs += 1
+            case events.PlanSaved():
+                self._take_plan(event)
+            case events.Configured() if not self._is_executing:
+                self.is_approved = False  # another route or executor needs a new quote
+            case events.Approved():
+                self._approve(event)
+            case events.ExecutionBegan():
+                self._is_executing = True
+                self.session = None  # it has become the executor's, or knows nothing of the work
+
+    def _take_plan(self, saved: events.PlanSaved) -> None:
+        self.saved = saved
+        self.draft = saved.draft or self.draft
+        self.is_approved = False
+        if saved.path not in self.paths:
+            self.paths.append(saved.path)
+
+    def _approve(self, approved: events.Approved) -> None:
+        if self.saved and approved.unread and not self.is_approved:
+            self.dropped_unread += self.saved.dropped
+        self.approved = approved
+        self.is_approved = True
+        self.approved_commands.update(approved.commands, approved.step_checks)

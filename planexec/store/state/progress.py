@@ -1,0 +1,193 @@
+"""Which steps are done, what has been tried on the others, and what the run has to do next."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import msgspec
+
+from planexec import events
+from planexec.work import WHOLE_PLAN, Attempt, Problem, ScopedStep, StepNumber, StepState, Verdict
+
+MAX_PLANNER_CALLS = 2
+
+
+class Stage(Enum):
+    """What the unit in hand is waiting for."""
+
+    ATTEMPT = auto()
+    JUDGEMENT = auto()
+    DECISION = auto()
+    ROLL_BACK = auto()
+
+
+@dataclass(frozen=True)
+class History:
+    """What has been tried on one unit of work."""
+
+    step: StepNumber
+    problems: tuple[Problem, ...] = ()
+    """From its latest verdict."""
+    failures: int = 0
+    """On its present model. Resuming a run that gave up sets this back to 0."""
+    failed_reviews: int = 0
+    escalation_level: int = 0
+    advice: str | None = None
+    """What the planner or the user has said about those problems."""
+    can_ask_planner: bool = False
+    was_given_up: bool = False
+
+
+class RestartPoint(NamedTuple):
+    steps: tuple[StepNumber, ...]
+    checkpoint: int
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.steps: tuple[ScopedStep, ...] = ()
+        self.done: set[int] = set()
+        self.stage = Stage.ATTEMPT
+        self.attempt: Attempt | None = None
+        """The latest on the unit in hand."""
+        self.checkpoint = 0
+        """Where the tree stood when a step last passed."""
+        self._histories: dict[StepNumber, History] = {}
+        self._last_group = RestartPoint((), 0)
+        """The step that passed last, with any that share its checkpoint."""
+        self._is_counted = False
+        """The unit in hand is being judged again after a stop, with no new attempt."""
+        self._has_planner = False
+        self._planner_calls = 0
+
+    @property
+    def open_steps(self) -> list[ScopedStep]:
+        return [step for step in self.steps if step.state in ("open", "done") and step.number not in self.done]
+
+    @property
+    def steps_now(self) -> tuple[ScopedStep, ...]:
+        """Return the steps, each in the state that it has reached since the plan was read."""
+        states: dict[int, StepState] = dict.fromkeys(self.done, "done")
+        states |= {step.number: "open" for step in self.open_steps}
+        return tuple(msgspec.structs.replace(step, state=states.get(step.number, step.state)) for step in self.steps)
+
+    @property
+    def current(self) -> StepNumber:
+        """Return the unit in hand: the step last attempted, else the first that is open, else the whole plan."""
+        if self.attempt:
+            return self.attempt.step
+        return next((step.number for step in self.open_steps), WHOLE_PLAN)
+
+    def history(self, step: StepNumber) -> History:
+        history = self._histories.get(step) or History(step)
+        return replace(history, can_ask_planner=self._has_planner and self._planner_calls < MAX_PLANNER_CALLS)
+
+    def unsolved(self) -> list[History]:
+        """Return the histories of the units whose latest verdict found problems."""
+        return [history for history in self._histories.values() if history.problems]
+
+    def restart_point(self, step: StepNumber, *, shares_checkpoint: bool) -> RestartPoint:
+        """Return the steps that would have to be done again with `step`, and the checkpoint before them."""
+        if shares_checkpoint:
+            return RestartPoint((*self._last_group.steps, step), self._last_group.checkpoint)
+        return RestartPoint((step,), self.checkpoint)
+
+    def current_restart_point(self) -> RestartPoint:
+        return self.restart_point(self.current, shares_checkpoint=bool(self.attempt and self.attempt.shares_checkpoint))
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Scoped():
+                self._take_steps(event.steps)
+            case events.Attempted():
+                self._take_attempt(event.attempt)
+            case events.Assessed():
+                self._take_verdict(event.verdict)
+            case events.StepDone():
+                self._accept(event)
+            case events.Retried():
+                self.stage = Stage.ATTEMPT
+            case events.Restarted():
+                self._reopen(event.steps, event.checkpoint)
+            case events.Escalated() if event.steps:
+                self._reopen(event.steps, event.checkpoint)
+                for step in event.steps:
+                    self._update(step, escalation_level=event.level, failures=0)
+            case events.Edited(cause="rollback"):
+                self.stage = Stage.ATTEMPT
+            case events.Advised():
+                self._take_advice(event)
+            case events.GaveUp():
+                self._update(self.current, failures=0, failed_reviews=0, was_given_up=True)
+            case events.SentBack(during_execution=True):
+                self._planner_calls += 1
+            case events.Ready():
+                self._has_planner = event.cast.planner is not None
+            case events.Configured():
+                self._reconfigure(event)
+            case events.Resumed() if self.stage is Stage.DECISION:
+                # The user may have mended things by hand, so the tree is judged again before anyone is paid.
+                self.stage = Stage.JUDGEMENT
+                self._is_counted = True
+
+    def _update(self, step: StepNumber, **changes: object) -> None:
+        self._histories[step] = replace(self.history(step), **changes)  # type: ignore[arg-type]
+
+    def _move_on(self) -> None:
+        self.attempt = None
+        self._is_counted = False
+        self.stage = Stage.ATTEMPT if self.open_steps else Stage.JUDGEMENT
+
+    def _take_steps(self, steps: tuple[ScopedStep, ...]) -> None:
+        """Start afresh on a new or changed plan: what was tried before says nothing about it."""
+        self.steps = steps
+        self.done = {step.number for step in steps if step.state == "done"}
+        self._histories.clear()
+        self._last_group = RestartPoint((), self.checkpoint)
+        self._move_on()
+
+    def _take_attempt(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.stage = Stage.JUDGEMENT
+        self._is_counted = False
+        self._update(attempt.step, advice=None, was_given_up=False)
+
+    def _take_verdict(self, verdict: Verdict) -> None:
+        self.stage = Stage.DECISION
+        self._update(verdict.step, problems=verdict.problems)
+        if self._is_counted or not verdict.problems:
+            return
+        history = self.history(verdict.step)
+        if verdict.is_the_reviewers:
+            self._update(verdict.step, failed_reviews=history.failed_reviews + 1)
+        else:
+            self._update(verdict.step, failures=history.failures + 1)
+
+    def _accept(self, done: events.StepDone) -> None:
+        shares_checkpoint = self.attempt is not None and self.attempt.shares_checkpoint
+        self._last_group = self.restart_point(done.number, shares_checkpoint=shares_checkpoint)
+        self.checkpoint = done.checkpoint
+        self.done.add(done.number)
+        self._move_on()
+
+    def _reopen(self, steps: tuple[StepNumber, ...], checkpoint: int) -> None:
+        self.done.difference_update(steps)
+        self.checkpoint = checkpoint
+        self._last_group = RestartPoint((), checkpoint)
+        self.attempt = None
+        self.stage = Stage.ROLL_BACK
+
+    def _take_advice(self, advised: events.Advised) -> None:
+        self._update(self.current, advice=advised.text)
+        if advised.by == "user":
+            self._update(self.current, failures=0)  # an answer is always worth a try
+
+    def _reconfigure(self, configured: events.Configured) -> None:
+        """Put each unit on the model that the user now asks for."""
+        first_escalation = 1 if configured.settings.escalate else 0
+        for step, history in list(self._histories.items()):
+            is_past_the_executor = history.escalation_level > 0 or history.was_given_up
+            if "exec" in configured.given:
+                self._update(step, escalation_level=0, failures=0)
+            elif "escalate" in configured.given and is_past_the_executor:
+                self._update(step, escalation_level=first_escalation, failures=0)

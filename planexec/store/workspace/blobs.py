@@ -1,0 +1,123 @@
+"""The contents of files, kept as git objects in a folder of the run's own."""
+
+import hashlib
+import io
+import os
+import stat
+import zlib
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from planexec.changes import Version
+from planexec.errors import Invalid
+from planexec.files import replace_bytes
+from planexec.project import Project
+from planexec.store.git import Git
+
+# Whatever the user has configured, files are compared and kept byte for byte.
+_NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
+_SETTINGS = (
+    "core.fileMode=true",
+    "core.autocrlf=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.sparseCheckout=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.ignoreStat=false",
+)
+
+
+class Blobs:
+    """Objects are written here without starting git, so that noting an edit costs next to nothing."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project = project
+        self.folder = folder
+
+    def git(self, index: Path | None = None) -> Git:
+        """Return git, aimed at this folder in the place of the user's `.git`."""
+        self._create()
+        options = []
+        for setting in _SETTINGS:
+            options += ["-c", setting]
+        # A worktree may be gone by the time someone asks what its run changed.
+        tree = self.project.root if self.project.root.is_dir() else self.folder
+        index = index or self.folder / "index"
+        return Git(tree, *options, GIT_DIR=str(self.folder), GIT_WORK_TREE=str(tree), GIT_INDEX_FILE=str(index))
+
+    def add(self, content: bytes) -> str:
+        """Keep `content`, and return its id."""
+        header = b"blob %d\0" % len(content)
+        digest = hashlib.new(self._object_format, header)
+        digest.update(content)
+        blob = digest.hexdigest()
+        if not self._path(blob).exists():
+            compressor = zlib.compressobj(level=1)
+            pieces = [compressor.compress(header), compressor.compress(content), compressor.flush()]
+            replace_bytes(self._path(blob), b"".join(pieces))
+        return blob
+
+    def add_file(self, path: str) -> Version | None:
+        """Keep a file of the working tree as it is now. Return None if there is no such file."""
+        file = self.project.root / path
+        if Path(os.path.realpath(file.parent)) != file.parent:
+            return None  # one of its folders has become a link, so this would be some other file
+        try:
+            mode = file.lstat().st_mode
+            if stat.S_ISLNK(mode):
+                return Version(stat.S_IFLNK, self.add(os.fsencode(os.readlink(file))))
+            if stat.S_ISREG(mode):
+                return Version(mode, self.add(file.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        return None
+
+    def read(self, version: Version | None) -> bytes:
+        """Return a version's content, which for a missing file is empty."""
+        if version is None:
+            return b""
+        try:
+            stored = zlib.decompress(self._path(version.blob).read_bytes())
+        except (FileNotFoundError, zlib.error):
+            cause = f"The run's copy of a file (object {version.blob}) is missing or damaged, so nothing was changed."
+            raise Invalid(cause, f"Restore {self.folder} from a backup, or use git to take the work back.") from None
+        return stored.partition(b"\0")[2]
+
+    def borrow_from_repository(self) -> None:
+        """Let git read the user's objects through this folder. It never writes there."""
+        self._create()
+        if self.project.is_git:
+            objects = Git(self.project.root).text("rev-parse", "--path-format=absolute", "--git-path", "objects")
+            replace_bytes(self.folder / "objects/info/alternates", os.fsencode(f"{objects}\n"))
+
+    def copy_borrowed(self, versions: Iterable[Version | None]) -> None:
+        """Make our own copy of any of these that only the user's repository has, since git may collect it."""
+        wanted = {version.blob for version in versions if version}
+        missing = [blob for blob in wanted if not self._path(blob).exists()]
+        if not missing:
+            return
+        answers = io.BytesIO(self.git().run("cat-file", "--batch", stdin="\n".join(missing).encode()))
+        while header := answers.readline().split():
+            if header[1] == b"blob":
+                self.add(answers.read(int(header[2])))
+                answers.readline()
+
+    def _path(self, blob: str) -> Path:
+        return self.folder / "objects" / blob[:2] / blob[2:]
+
+    @cached_property
+    def _object_format(self) -> str:
+        return self.git().text("rev-parse", "--show-object-format")
+
+    def _create(self) -> None:
+        attributes = self.folder / "info/attributes"
+        if attributes.exists():
+            return
+        object_format = "sha1"
+        if self.project.is_git:
+            object_format = Git(self.project.root).text("rev-parse", "--show-object-format")
+        options = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
+        Git(self.folder.parent).run("init", *options, str(self.folder))
+        replace_bytes(attributes, _NO_CONVERSION.encode())

@@ -1,0 +1,114 @@
+"""Turns the whole-tree snapshots of a journal of format 1 into a ledger of the run's own edits."""
+
+import os
+import stat
+
+import msgspec
+
+from planexec import events
+from planexec.changes import FileChange, Version
+from planexec.errors import Status
+from planexec.paths import is_within
+from planexec.store import format1
+from planexec.store.journal import Journal
+from planexec.store.workspace import merge
+from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
+from planexec.store.workspace.scanner import TreeState
+from planexec.store.workspace.tracker import CallsInFlight
+
+_ABSENT_MODE = "000000"
+_LINK_MODE = "120000"
+
+
+class _Snapshot(msgspec.Struct, frozen=True):
+    tree: str
+    usual_mode: int
+    modes: dict[bytes, int]
+    """The permissions that differ from `usual_mode`."""
+    unheld: list[bytes]
+    """Ignored files and folders, and other repositories inside this one."""
+
+    def version(self, path: str, git_mode: str, blob: str) -> Version | None:
+        if git_mode == _ABSENT_MODE:
+            return None
+        if git_mode == _LINK_MODE:
+            return Version(stat.S_IFLNK, blob)
+        return Version(stat.S_IFREG | self.modes.get(os.fsencode(path), self.usual_mode), blob)
+
+
+def migrate(journal: Journal, blobs: Blobs) -> None:
+    """Add the ledger to a journal that lacks one. Nothing that the old release stored is rewritten but its index."""
+    if journal.setup.started.format > 1 or journal.ledger.edits or not journal.execution.has_begun:
+        return
+    blobs.borrow_from_repository()
+    changes: list[FileChange] = []
+    previous: _Snapshot | None = None
+    executor_has_run = False
+    for event in journal.folder.stored_events():
+        if isinstance(event, events.PhaseBegan) and event.phase == "execute":
+            executor_has_run = True
+        elif isinstance(event, format1.Snapshotted):
+            snapshot = msgspec.msgpack.decode((blobs.folder / event.snapshot).read_bytes(), type=_Snapshot)
+            # Between any other two snapshots, it was the user or the checks that wrote.
+            if previous and executor_has_run:
+                changes += _changes_between(blobs, previous, snapshot)
+            previous = snapshot
+            executor_has_run = False
+    if previous is None:
+        return
+
+    blobs.copy_borrowed(change.old for change in changes)
+    blobs.copy_borrowed(change.new for change in changes)
+    if executor_has_run and blobs.project.root.is_dir():
+        _leave_for_recovery(journal, blobs, previous)
+    if journal.ledger.is_undone:
+        undone = tuple(change.reversed() for change in merge.net_changes(blobs, changes))
+        journal.add(events.Undone(True, undone))
+    journal.add(events.Edited("command", tuple(changes)))
+
+
+def carry_steps_over(journal: Journal) -> None:
+    """Give the steps that a run of format 1 had finished a checkpoint, so that no restart takes their work back."""
+    if journal.progress.steps or not journal.execution.has_begun:
+        return
+    finished = journal.progress.done
+    if journal.setup.ended is Status.UNVERIFIED:
+        step_count = max(1, len(journal.receipt.result.steps))
+        finished = set(range(1, step_count + 1))
+    for number in sorted(finished):
+        journal.add(events.StepDone(number, journal.ledger.checkpoint))
+
+
+def _changes_between(blobs: Blobs, old: _Snapshot, new: _Snapshot) -> list[FileChange]:
+    git = blobs.git()
+    found = {}
+    fields = git.paths("diff-tree", "-r", "-z", "--no-renames", old.tree, new.tree)
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+        if SUBMODULE_MODE not in (old_mode, new_mode):
+            found[path] = FileChange(path, old.version(path, old_mode, old_blob), new.version(path, new_mode, new_blob))
+
+    with_new_permissions = {os.fsdecode(path) for path, _ in old.modes.items() ^ new.modes.items()} - found.keys()
+    if with_new_permissions:
+        for line in git.paths("ls-tree", "-r", "-z", old.tree):
+            header, _, path = line.partition("\t")
+            git_mode, _, blob = header.split()
+            if path in with_new_permissions:
+                found[path] = FileChange(path, old.version(path, git_mode, blob), new.version(path, git_mode, blob))
+
+    # A file that was ignored and no longer is was not made by the run, and undo must not remove it.
+    ignored = {os.fsdecode(path) for path in old.unheld}
+    return [change for change in found.values() if change.old or not is_within(change.path, ignored)]
+
+
+def _leave_for_recovery(journal: Journal, blobs: Blobs, last: _Snapshot) -> None:
+    """Describe a run that was killed while executing as one long command, begun at its last snapshot."""
+    modes = {os.fsdecode(path): stat.S_IFREG | mode for path, mode in last.modes.items()}
+    PrivateIndex(blobs).reset_to(last.tree, stat.S_IFREG | last.usual_mode, modes)
+    ignored = {os.fsdecode(path) for path in last.unheld}
+    tree = TreeState(ignored=ignored, unwatched=ignored.copy())
+    folder = journal.folder
+    last_event_at = folder.journal.stat().st_mtime
+    CallsInFlight(checkpoint=1, files={}, tree=tree).save(folder)
+    os.utime(folder.calls_in_flight, (last_event_at, last_event_at))

@@ -1,0 +1,199 @@
+"""Finds what has changed in the working tree since it last looked, at about the cost of one `git status`."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from planexec.changes import FileChange, Version
+from planexec.config import claude_files
+from planexec.errors import Invalid
+from planexec.paths import is_within
+from planexec.project import user_state_dir
+from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.index import PrivateIndex
+
+MAX_FILES = 200_000
+MAX_BYTES = 2_000_000_000
+MAX_IGNORED_FILES_IN_A_FOLDER = 2_000
+MAX_IGNORED_BYTES = 200_000_000
+REBUILT_FOLDERS = frozenset(
+    {"node_modules", ".venv", "venv", ".tox", ".nox", "target", ".gradle", ".next", ".nuxt", ".turbo", ".cache"}
+)
+"""Where git ignores these, they hold what a tool fetches or builds."""
+_CLOCK_TICK_NS = 2_000_000_000
+"""The coarsest file times in use. A file changed more recently could change again without showing it."""
+
+
+class TreeState(Struct):
+    """What the last scan found, beyond what the private index lists."""
+
+    versions: dict[str, Version | None] = {}
+    """The files that are watched one by one: uncommitted ones, and any that have been touched."""
+    ignored: set[str] = set()
+    """Ignored files, which are known by name alone since they may be huge or secret."""
+    unwatched: set[str] = set()
+    """Folders that are not looked into: other repositories, and ignored ones that are large or that tools rebuild."""
+
+
+class Scan(NamedTuple):
+    changes: list[FileChange]
+    ignored: list[str]
+    """The new files among `changes` that git ignores."""
+    unsaved: list[str]
+    """New files and folders of which no copy was kept."""
+
+
+class _Fingerprint(NamedTuple):
+    mode: int
+    size: int
+    inode: int
+    modified: int
+    changed: int
+
+
+class Scanner:
+    def __init__(self, blobs: Blobs, state: TreeState | None = None) -> None:
+        """With `state`, carry on from a scan that an earlier process made."""
+        self._blobs = blobs
+        self._root = blobs.project.root
+        self._index = PrivateIndex(blobs)
+        self._fingerprints: dict[str, _Fingerprint] = {}
+        self._has_index = state is not None
+        self.state = state or TreeState()
+        if state:
+            self._index.load()
+
+    def catch_up(self) -> list[str]:
+        """Take in what someone else has changed, and return those paths."""
+        changed = []
+        if self._has_index:
+            changed = [change.path for change in self._scan(save_ignored=False).changes]
+        if not self._has_index or self._index.is_outdated():
+            self._start_afresh()
+        return changed
+
+    def scan(self) -> Scan:
+        """Return what has changed, new files in ignored folders included."""
+        return self._scan(save_ignored=True)
+
+    def watch(self, paths: Iterable[str]) -> None:
+        """Keep a copy of these files, and watch them from now on even where they are ignored."""
+        self._add_to_watch(paths)
+        self._compare()
+
+    def accept(self, changes: Iterable[FileChange]) -> None:
+        """Take in changes that are already known, so that no scan reports them."""
+        for change in changes:
+            self.state.versions[change.path] = change.new
+            self._fingerprints.pop(change.path, None)
+
+    def _add_to_watch(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.state.versions.setdefault(path, None)
+
+    def _start_afresh(self) -> None:
+        self._add_to_watch(self._index.rebuild())
+        self._has_index = True
+        self.state.unwatched = {*self._own_records(), *self._folders_not_worth_watching()}
+        self.state.unwatched.update(path for path in self._index.submodules if (self._root / path / ".git").exists())
+        self._scan(save_ignored=False)
+
+    def _scan(self, *, save_ignored: bool) -> Scan:
+        with ThreadPoolExecutor(1) as pool:
+            touched = pool.submit(self._index.touched)
+            unlisted = self._index.unlisted(self.state.unwatched)
+        for path, version in touched.result().items():
+            self.state.versions.setdefault(path, version)
+
+        repositories = [path.removesuffix("/") for path in unlisted if path.endswith("/")]
+        self.state.unwatched.update(repositories)
+        files = {path for path in unlisted if not path.endswith("/")}
+        self.state.ignored &= files
+        new = files - self.state.ignored - self.state.versions.keys()
+        new_ignored = self._index.ignored_among(new)
+        self._add_to_watch(new - new_ignored)
+
+        saved, unsaved = self._take_in_ignored(new_ignored, save=save_ignored)
+        return Scan(self._compare(), saved, [*repositories, *unsaved])
+
+    def _take_in_ignored(self, paths: set[str], *, save: bool) -> tuple[list[str], list[str]]:
+        """Start to watch new ignored files if they are to be saved and are few enough. Return those, and the rest."""
+        new_folders: set[str] = set()
+        if any("/" in path for path in paths):
+            new_folders = self._folders_not_worth_watching() - self.state.unwatched
+            self.state.unwatched |= new_folders
+        files = sorted(path for path in paths if not is_within(path, new_folders))
+        if save and self._size_of(files) <= MAX_IGNORED_BYTES:
+            self._add_to_watch(files)
+            return files, sorted(new_folders)
+        self.state.ignored.update(files)
+        return [], [*sorted(new_folders), *files]
+
+    def _compare(self) -> list[FileChange]:
+        settled_before = time.time_ns() - _CLOCK_TICK_NS
+        suspects = {}
+        for path, version in self.state.versions.items():
+            fingerprint = self._fingerprint(path)
+            is_still_missing = fingerprint is None and version is None
+            is_untouched = fingerprint is not None and fingerprint == self._fingerprints.get(path)
+            if not (is_still_missing or is_untouched):
+                suspects[path] = fingerprint
+        self._refuse_too_much([fingerprint for fingerprint in suspects.values() if fingerprint])
+
+        changes = []
+        for path, fingerprint in sorted(suspects.items()):
+            try:
+                change = FileChange(path, self.state.versions[path], self._blobs.add_file(path))
+            except PermissionError:
+                continue
+            self.accept([change])
+            if fingerprint and fingerprint.changed < settled_before:
+                self._fingerprints[path] = fingerprint
+            if change.old != change.new:
+                changes.append(change)
+        return changes
+
+    def _fingerprint(self, path: str) -> _Fingerprint | None:
+        try:
+            found = os.lstat(f"{self._root}/{path}")
+        except OSError:
+            return None
+        if stat.S_ISDIR(found.st_mode):
+            return None
+        return _Fingerprint(found.st_mode, found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+
+    def _size_of(self, paths: Iterable[str]) -> int:
+        fingerprints = map(self._fingerprint, paths)
+        return sum(fingerprint.size for fingerprint in fingerprints if fingerprint)
+
+    def _refuse_too_much(self, files: list[_Fingerprint]) -> None:
+        if len(files) > MAX_FILES or sum(file.size for file in files) > MAX_BYTES:
+            cause = f"{self._root} has more uncommitted files than a run can keep (200,000 files or 2 GB)."
+            raise Invalid(cause, "Commit them or list them in .gitignore, then try again.")
+
+    def _folders_not_worth_watching(self) -> set[str]:
+        folders = set()
+        for folder in self._index.ignored_folders():
+            if os.path.basename(folder) in REBUILT_FOLDERS or _is_crowded(self._root / folder):
+                folders.add(folder)
+        return folders
+
+    def _own_records(self) -> list[str]:
+        """Return planexec's and Claude Code's own folders, which in a home folder are inside the tree."""
+        places = [user_state_dir().resolve(), claude_files.home().resolve()]
+        return [str(place.relative_to(self._root)) for place in places if self._root in place.parents]
+
+
+def _is_crowded(folder: Path) -> bool:
+    count = 0
+    for _parent, folders, files in os.walk(folder):
+        count += len(folders) + len(files)
+        if count > MAX_IGNORED_FILES_IN_A_FOLDER:
+            return True
+    return False

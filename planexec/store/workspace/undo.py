@@ -1,0 +1,125 @@
+"""`undo` and `apply`: take a run's changes out of a working tree, or put them in."""
+
+from typing import NamedTuple
+
+from planexec import events
+from planexec.changes import FileChange
+from planexec.errors import Invalid, Status, Stop
+from planexec.spelling import list_some
+from planexec.store import locks
+from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
+from planexec.store.workspace.stored import reopen
+from planexec.store.workspace.workspace import Reversal, Workspace
+
+
+class Outcome(NamedTuple):
+    is_present: bool
+    """Whether the run's work is in the tree now."""
+    paths: list[str]
+    copies: str | None = None
+    """The folder that holds the later edits which `--force` removed."""
+    in_worktree: str | None = None
+    """The branch, if it was the run's worktree that changed."""
+
+
+def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
+    """Take the run's changes back, or bring them back if they have been undone."""
+    with locks.hold_run(folder.path):
+        journal = Journal(folder)
+        # Once a worktree's changes have been applied, it is the user's own tree that they mean.
+        is_about_apply = journal.ledger.last_apply or isinstance(journal.ledger.unfinished_restore, events.Applied)
+        project = journal.setup.origin if is_about_apply else journal.setup.project
+        with locks.hold_tree(project, "an undo"):
+            workspace, finished = reopen(journal)
+            if isinstance(finished, events.Undone | events.Applied):
+                return _outcome(journal, finished)
+            if journal.ledger.last_apply:
+                return _toggle_apply(journal, journal.ledger.last_apply, force=force)
+            return _toggle_undo(journal, workspace, force=force)
+
+
+def apply(folder: RunFolder) -> Outcome:
+    """Bring the changes of a worktree run into the user's own tree, or change nothing."""
+    with locks.hold_run(folder.path):
+        journal = Journal(folder)
+        if not journal.setup.worktree:
+            raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
+        with locks.hold_tree(journal.setup.origin, "an apply"):
+            workspace, finished = reopen(journal)
+            if isinstance(finished, events.Applied) and finished.applied:
+                return _outcome(journal, finished)
+            changes = _changes_to_apply(journal, workspace)
+            users_tree = Workspace(journal, project=journal.setup.origin)
+            # To make a change is to take back its opposite.
+            reversal = users_tree.plan_reversal(change.reversed() for change in changes)
+            if reversal.conflicts or reversal.obstacles:
+                paths = list_some([*reversal.conflicts, *reversal.obstacles])
+                advice = f"See `planexec show {folder.id} --diff`, or merge {journal.setup.worktree.branch} with git."
+                raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
+            applied = events.Applied(True, tuple(reversal.changes))
+            users_tree.restore(applied)
+            return _outcome(journal, applied)
+
+
+def _changes_to_apply(journal: Journal, workspace: Workspace) -> list[FileChange]:
+    """Return the run's changes, and on top of them any edits made by hand to those files in the worktree."""
+    run = journal.folder.id
+    if journal.ledger.is_applied:
+        raise Invalid(f"Run {run} has been applied already.", f"`planexec undo {run}` takes it back.")
+    if journal.ledger.is_undone:
+        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
+    first_versions = {change.path: change.old for change in reversed(journal.ledger.changes_between(0))}
+    changes = []
+    for change in workspace.all_changes():
+        new = workspace.blobs.add_file(change.path) if workspace.project.root.is_dir() else change.new
+        changes.append(FileChange(change.path, first_versions[change.path], new))
+    if not changes:
+        raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
+    return changes
+
+
+def _toggle_undo(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:
+    run = journal.folder.id
+    ledger = journal.ledger
+    if not workspace.all_changes():
+        raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
+    if not workspace.project.root.is_dir():
+        raise Invalid(f"{workspace.project.root} is gone.", f"`planexec show {run} --diff` has the changes.")
+
+    changes = list(ledger.last_undo.changes) if ledger.last_undo and ledger.is_undone else ledger.changes_between(0)
+    reversal = workspace.plan_reversal(changes, force=force)
+    copies = _make_way(workspace, reversal, run, force=force)
+    undone = events.Undone(not ledger.is_undone, tuple(reversal.changes))
+    workspace.restore(undone)
+    return _outcome(journal, undone, copies)
+
+
+def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Outcome:
+    users_tree = Workspace(journal, project=journal.setup.origin)
+    reversal = users_tree.plan_reversal(last.changes, force=force)
+    copies = _make_way(users_tree, reversal, journal.folder.id, force=force)
+    applied = events.Applied(not last.applied, tuple(reversal.changes))
+    users_tree.restore(applied)
+    return _outcome(journal, applied, copies)
+
+
+def _make_way(workspace: Workspace, reversal: Reversal, run: str, *, force: bool) -> str | None:
+    """Refuse to replace the user's later edits or, with `force`, keep a copy of them and return its folder."""
+    if reversal.obstacles:
+        cause = f"Nothing was restored, because these are in the way: {list_some(reversal.obstacles)}."
+        raise Stop(Status.FAILED, cause, f"Move them aside, then `planexec undo {run}`.")
+    if reversal.conflicts and not force:
+        cause = (
+            f"Nothing was restored, because the run's lines have been edited since: {list_some(reversal.conflicts)}."
+        )
+        raise Stop(Status.FAILED, cause, f"`planexec undo {run} --force` restores them too, and keeps a copy.")
+    return workspace.keep_copies(change for change in reversal.changes if change.path in reversal.conflicts)
+
+
+def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> Outcome:
+    paths = [change.path for change in event.changes]
+    if isinstance(event, events.Applied):
+        return Outcome(event.applied, paths, copies)
+    worktree = journal.setup.worktree
+    return Outcome(not event.undone, paths, copies, worktree.branch if worktree else None)

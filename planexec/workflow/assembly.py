@@ -1,0 +1,90 @@
+"""Does the preflight, and hands each phase of a run what it needs."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from planexec import events
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow import worktree
+from planexec.workflow.crossing.cold_read import ColdReader
+from planexec.workflow.crossing.crossing import Crossing
+from planexec.workflow.execution.advisor import advisor_tool
+from planexec.workflow.execution.executor import Executor
+from planexec.workflow.execution.executor_session import ExecutorSession
+from planexec.workflow.execution.loop import StepLoop
+from planexec.workflow.execution.messages import Messages
+from planexec.workflow.execution.replanning import Replanning
+from planexec.workflow.execution.report import report_tool
+from planexec.workflow.execution.session_length import SessionLength
+from planexec.workflow.execution.write_access import TreeAccess
+from planexec.workflow.judging.checks import Checks
+from planexec.workflow.judging.judge import Judge
+from planexec.workflow.planning.approval import Approval
+from planexec.workflow.planning.planner import Planner
+from planexec.workflow.planning.quoting import Quoter
+from planexec.workflow.preflight.models import ModelChoice
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.budget import RunBudget
+from planexec.workflow.shared.commands import CommandRunner
+from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.sessions import open_sessions
+from planexec.workflow.shared.team_policy import TeamPolicy
+from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+
+
+@dataclass(frozen=True)
+class Phases:
+    """What `main.py` calls. No phase is given this."""
+
+    planner: Planner
+    approval: Approval
+    reader: ColdReader
+    crossing: Crossing
+    executor_session: ExecutorSession
+    checks: Checks
+    steps: StepLoop
+
+
+@asynccontextmanager
+async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> AsyncIterator[Phases]:
+    """Yield the phases of a run that has passed its preflight. Their sessions close on leaving."""
+    user = batch.user
+    policy = TeamPolicy(journal, batch.budget.spent_this_month)
+    budget = RunBudget(journal, batch.budget, policy)
+    models = ModelChoice(journal, batch.account, policy)
+    journal.listeners[:0] = [budget.on_event, policy.on_event, models.on_event]
+
+    journal.add(events.PhaseBegan("preflight"))
+    await models.choose()
+    if journal.setup.started.worktree:
+        await worktree.make_worktree(journal)
+    workspace = Workspace(journal, recorder_for_threads(journal))
+    runner = await in_thread(CommandRunner, journal)
+    checks = Checks(journal, plans, workspace, runner)
+    if journal.setup.worktree:
+        await worktree.prepare_worktree(journal, checks)
+
+    async with open_sessions(journal, batch, budget, runner.environment) as sessions:
+        diffs = Diffs(workspace, sessions.templates)
+        messages = Messages(journal, plans, sessions.templates, diffs, policy)
+        executors_tools = [report_tool(sessions.templates)]
+        if journal.setup.models.advisor:
+            executors_tools.append(advisor_tool(journal, plans, sessions, diffs))
+
+        planner = Planner(journal, plans, sessions, workspace, executors_tools)
+        quoter = Quoter(journal, plans, batch.account)
+        approval = Approval(journal, plans, planner, quoter, models, user)
+        reader = ColdReader(journal, plans, sessions, workspace, executors_tools)
+        crossing = Crossing(journal, plans, planner, reader, quoter, policy, messages, user)
+
+        access = TreeAccess(journal, plans, workspace, runner)
+        length = SessionLength(journal, plans)
+        executor_session = ExecutorSession(journal, sessions, messages, length, access, executors_tools)
+        executor = Executor(journal, plans, executor_session, messages, user)
+        judge = Judge(journal, plans, workspace, checks, sessions, diffs)
+        replanning = Replanning(journal, plans, planner, messages, user)
+        steps = StepLoop(journal, plans, workspace, executor, judge, replanning, approval)
+        yield Phases(planner, approval, reader, crossing, executor_session, checks, steps)

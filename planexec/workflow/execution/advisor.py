@@ -1,0 +1,35 @@
+"""The tool by which a stuck executor puts a question to a stronger model, in a fresh, read-only session."""
+
+from planexec import events
+from planexec.claude import options
+from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
+from planexec.store.journal import Journal
+from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.sessions import Sessions
+from planexec.workflow.shared.tool_schemas import object_of
+
+MAX_CALLS = 3
+
+
+def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, diffs: Diffs) -> Tool:
+    async def advise(arguments: Arguments) -> str:
+        advisor = journal.setup.models.advisor
+        if advisor is None or journal.execution.advisor_calls >= MAX_CALLS:
+            return sessions.render_prompt("denied.md", why="advice-used-up")
+        diff = await diffs.of_all_work()
+        prompt = sessions.render_prompt(
+            "advise.md", question=arguments["question"], task=plans.task, plan=plans.text_for_models, diff=diff
+        )
+        executor = journal.execution.session.model if journal.execution.session else None
+        journal.add(events.PhaseBegan("advisor", str(advisor)))
+        try:
+            session = await sessions.open(SessionRole("advisor", advisor), SessionTools(options.LOOKING))
+            turn = await session.send(prompt)
+            await session.close()
+        finally:
+            journal.add(events.PhaseBegan("execute", executor))
+        return turn.text
+
+    description = sessions.render_prompt("tools.md", tool="advisor")
+    return Tool("advisor", description, object_of(question={"type": "string"}), advise)

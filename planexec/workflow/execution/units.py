@@ -1,0 +1,42 @@
+"""The pieces in which a plan is attempted and judged."""
+
+from dataclasses import dataclass
+
+from planexec.store.journal import Journal
+from planexec.work import WHOLE_PLAN, StepNumber
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.scope import steps_of
+
+
+@dataclass(frozen=True)
+class WorkUnit:
+    """One step or, once every step is done, the whole plan."""
+
+    step: StepNumber
+    title: str
+    files: tuple[str, ...]
+    """Those that the plan says outright are to change."""
+    checks: tuple[str, ...]
+    """The approved commands that can hold it back."""
+
+    @property
+    def is_whole_plan(self) -> bool:
+        return self.step is WHOLE_PLAN
+
+
+async def unit_for(step: StepNumber, journal: Journal, plans: PlanStore) -> WorkUnit:
+    required = [target for target in (await plans.files()).targets if target.required]
+    if step is None:
+        files = [target.path for target in required]
+        return WorkUnit(WHOLE_PLAN, plans.plan.title, tuple(files), _lasting(journal.planning.checks))
+
+    planned = steps_of(plans.plan)[step - 1]
+    files = [target.path for target in required if target.step == step or not plans.plan.steps]
+    checks = (planned.check,) if planned.check and planned.check in journal.planning.step_checks else ()
+    return WorkUnit(step, planned.title, tuple(files), checks)
+
+
+def _lasting(checks: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the checks to run at the end. The steps' are among them, since a later step may break an earlier one."""
+    # `! pytest` after writing a test is not meant to last, where `pytest` is a check too.
+    return tuple(check for check in checks if not (check.startswith("!") and check[1:].strip() in checks))

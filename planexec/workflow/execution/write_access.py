@@ -1,0 +1,65 @@
+"""What an executor's tool calls may touch, and the record of what they did touch."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from planexec.policy.protection import Protection
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.shared.commands import CommandRunner
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import in_thread
+
+
+class TreeAccess:
+    """The `WriteAccess` of every executor of a run."""
+
+    def __init__(self, journal: Journal, plans: PlanStore, workspace: Workspace, runner: CommandRunner) -> None:
+        self._journal = journal
+        self._plans = plans
+        self._workspace = workspace
+        self._runner = runner
+        self._root = workspace.project.root
+        self._protected: frozenset[str] = frozenset()
+        self._protection = Protection(self._root, ())
+
+    @property
+    def checks(self) -> Sequence[str]:
+        return [self.redirect(command) for command in self._journal.planning.checks]
+
+    def redirect(self, command: str) -> str:
+        return self._runner.redirect(command)
+
+    def is_off_limits(self, path: Path) -> bool:
+        place = Path(os.path.realpath(path))
+        if place.is_relative_to(self._root):
+            return False
+        return place.is_relative_to(self._journal.setup.origin.root) or place == self._plans.path
+
+    async def at_risk_from_write(self, path: Path) -> str | None:
+        return await in_thread(lambda: self._current_protection().at_risk_from_write(path))
+
+    async def at_risk_from_shell(self, command: str, cwd: Path) -> str | None:
+        return await in_thread(lambda: self._current_protection().at_risk_from_shell(command, cwd))
+
+    async def begin_call(self, call: str, path: Path | None) -> None:
+        if path is None:
+            await in_thread(self._workspace.tracker.begin, call, None)
+            return
+        place = Path(os.path.realpath(path))
+        if place.is_relative_to(self._root) and ".git" not in place.relative_to(self._root).parts:
+            await in_thread(self._workspace.tracker.begin, call, place.relative_to(self._root).as_posix())
+
+    async def end_call(self, call: str) -> None:
+        await in_thread(self._workspace.tracker.end, call)
+
+    def _current_protection(self) -> Protection:
+        """Return a guard for the ignored files that the last scan found, bar those that the run made."""
+        ledger = self._journal.ledger
+        made = ledger.created | ledger.unsaved
+        protected = self._workspace.tracker.unsaved_paths() - made
+        if protected != self._protected:
+            self._protected = protected
+            self._protection = Protection(self._root, protected, made)
+        return self._protection

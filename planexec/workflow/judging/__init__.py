@@ -1,0 +1,1 @@
+"""Whether work is done. Only the checks and the diff say so."""

@@ -1,0 +1,116 @@
+"""Runs checks, and knows how each fared before the work began."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import anyio
+from msgspec.structs import replace
+
+from planexec import events
+from planexec.errors import Invalid
+from planexec.plans.tree import Tree
+from planexec.policy import shell
+from planexec.results import Check
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.store.worktree import commits
+from planexec.workflow.judging import failures
+from planexec.workflow.shared.commands import CommandResult, CommandRunner
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.programs import CANNOT_START
+from planexec.workflow.shared.threads import in_thread
+
+
+class Checks:
+    def __init__(self, journal: Journal, plans: PlanStore, workspace: Workspace, runner: CommandRunner) -> None:
+        self._journal = journal
+        self._plans = plans
+        self._workspace = workspace
+        self._runner = runner
+
+    async def run(self, command: str, *, may_be_preexisting: bool) -> Check:
+        self._journal.add(events.PhaseBegan("verify"))
+        self._journal.add(events.ToolUsed("Check", command))
+        result = await self._run(command)
+        check = result.check
+        if may_be_preexisting and await self._is_preexisting(result):
+            check = replace(check, preexisting=True)
+        self._journal.add(events.Checked(check, result.signature))
+        return check
+
+    async def take_baseline(self) -> None:
+        """Run each final check once before any work, to learn which failures were there already."""
+        if self._journal.ledger.worked_on:
+            return
+        for command in self._journal.planning.final_checks:
+            if command not in self._journal.execution.baseline:
+                await self._run_baseline(command)
+
+    async def require_able_to_start(self, commands: Iterable[str]) -> None:
+        """Stop before any model is paid if a check cannot start in the worktree."""
+        for command in commands:
+            before = self._journal.execution.baseline.get(command)
+            check = before.check if before else None
+            if check is None or check.exit_code in CANNOT_START:
+                check = await self._run_baseline(command)
+            if check.exit_code in CANNOT_START and not self._is_yet_to_be_written(command):
+                cause = f"The check `{command}` cannot start in the worktree:\n{check.output}\n"
+                advice = (
+                    "Name the ignored files that it needs in .worktreeinclude and start again, or install them:"
+                    ' `planexec resume RUN --setup "COMMAND"`.'
+                )
+                raise Invalid(cause, advice)
+
+    async def run_setup(self, command: str) -> Check:
+        return (await self._run(command)).check
+
+    async def _run_baseline(self, command: str) -> Check:
+        self._journal.add(events.PhaseBegan("verify"))
+        self._journal.add(events.ToolUsed("Baseline", command))
+        result = await self._run(command)
+        self._journal.add(events.Checked(result.check, result.signature, baseline=True))
+        return result.check
+
+    async def _run(self, command: str) -> CommandResult:
+        async with self._keeping_the_branch_true():
+            return await self._runner.run(command)
+
+    @asynccontextmanager
+    async def _keeping_the_branch_true(self) -> AsyncIterator[None]:
+        """In a worktree, count the tracked files that a check changes as the run's, so the branch is what passed."""
+        if not self._journal.setup.worktree:
+            yield
+            return
+        tracker = self._workspace.tracker
+        await in_thread(tracker.catch_up)
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                tracked = await in_thread(commits.tracked, self._workspace.project.root)
+                await in_thread(tracker.record_checks_changes, tracked | self._journal.ledger.worked_on)
+
+    def _is_yet_to_be_written(self, command: str) -> bool:
+        """Say whether the command runs a script of the project that the user's own tree lacks too."""
+        workdir = self._journal.setup.origin.workdir
+        for part in shell.split(command) or ():
+            scripts = [word for word in part.words[:2] if "/" in word and not word.startswith("/")]
+            if any(not (workdir / script).exists() and "/bin/" not in script for script in scripts):
+                return True
+        return False
+
+    async def _is_preexisting(self, result: CommandResult) -> bool:
+        """Say whether it failed before the run, fails no differently now, and has nothing to do with the plan."""
+        check = result.check
+        before = self._journal.execution.baseline.get(check.command)
+        if check.passed or before is None or self._journal.execution.retry_preexisting:
+            return False
+        if before.check.exit_code != check.exit_code or not failures.is_unchanged(before.failures, result.signature):
+            return False
+        paths = {target.path for target in (await self._plans.files()).targets}
+        if not paths:
+            return False
+        paths |= self._journal.ledger.worked_on
+        plan_text = f"{self._plans.task}\n{self._plans.plan.body}"
+        tree = Tree(self._workspace.project)
+        return not await in_thread(failures.concerns, result.signature, check.command, plan_text, paths, tree)

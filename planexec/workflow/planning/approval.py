@@ -1,0 +1,125 @@
+"""The quote, and the user's word on a plan or on an amendment to it."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from planexec import events
+from planexec.errors import Status, Stop
+from planexec.names import refuse_mistyped
+from planexec.store.journal import Journal
+from planexec.user import Change, Go, Proposal, Revise, Save, User
+from planexec.workflow.planning import plan_commands
+from planexec.workflow.planning.linting import lint_and_repair
+from planexec.workflow.planning.planner import Planner
+from planexec.workflow.planning.quoting import Quoter
+from planexec.workflow.preflight.models import ModelChoice
+from planexec.workflow.shared.plan_store import PlanStore
+
+
+class Approval:
+    def __init__(
+        self, journal: Journal, plans: PlanStore, planner: Planner, quoter: Quoter, models: ModelChoice, user: User
+    ) -> None:
+        self._journal = journal
+        self._plans = plans
+        self._planner = planner
+        self._quoter = quoter
+        self._models = models
+        self._user = user
+
+    async def obtain(self) -> bool:
+        """Have the plan approved if it is not yet. Return False if the user keeps it and stops."""
+        if self._journal.planning.is_approved:
+            return True
+        if self._needs_reading():
+            return await self._propose()
+        await self._vet_commands()
+        return True
+
+    async def renew(self) -> None:
+        """Settle anew which commands run, since `resume` may have brought other checks or rules."""
+        if self._journal.planning.is_approved:
+            await self._vet_commands()
+
+    async def _vet_commands(self) -> None:
+        """Approve the plan's edits unread, as naming a plan or --yes does. Its commands still need a word."""
+        unapproved = plan_commands.needing_approval(self._journal, self._plans)
+        may_ask = unapproved and not self._journal.setup.preapproved
+        is_agreed = may_ask and await self._user.approve_commands(unapproved)
+        await self._record(unapproved if is_agreed else (), unread=True)
+
+    def _needs_reading(self) -> bool:
+        setup = self._journal.setup
+        saved = self._journal.planning.saved
+        if setup.preapproved or saved is None:
+            return False
+        if not self._journal.execution.has_begun:
+            return setup.kind == "run"
+        # A handoff runs unattended without --yes, and so does the amendment that its --plan asks for.
+        return saved.by_planner and (setup.kind == "run" or self._user.approves)
+
+    async def _propose(self) -> bool:
+        while True:
+            self._journal.add(events.PhaseBegan("approve"))
+            proposal = await self._proposal()
+            decision = await self._user.approve(proposal)
+            await self._plans.take_up_edit()
+            match decision:
+                case Go():
+                    await self._record(proposal.commands, unread=False)
+                    return True
+                case Save():
+                    return False
+                case Revise(feedback):
+                    await self._planner.revise(feedback)
+                case Change():
+                    await self._change(decision)
+            if not self._journal.execution.has_begun:
+                await lint_and_repair(self._journal, self._plans, self._planner)
+
+    async def _proposal(self) -> Proposal:
+        report = (await self._plans.files()).lint
+        # Once work has begun, the files differ from the plan by design.
+        findings = () if self._journal.execution.has_begun else tuple(report.findings)
+        return Proposal(
+            path=self._plans.path,
+            text=self._plans.plan.body,
+            findings=findings,
+            quote=await self._quoter.quote(),
+            executor=str(self._journal.setup.models.executor),
+            commands=tuple(plan_commands.all_commands(self._journal, self._plans)),
+        )
+
+    async def _record(self, agreed: Collection[str], *, unread: bool) -> None:
+        journal = self._journal
+        skipped = [command for command in plan_commands.needing_approval(journal, self._plans) if command not in agreed]
+        journal.withdraw_notes("unapproved-command")
+        for command in skipped:
+            journal.note("unapproved-command", f"the plan's check `{command}` is not run, since nobody approved it")
+
+        route = journal.planning.route
+        if route is None or not journal.execution.has_begun:
+            quote = await self._quoter.quote()  # anew, since the cache may have gone cold while the user was reading
+            journal.add(events.Quoted(quote))
+            route = quote.route
+        final = [command for command in plan_commands.final_commands(journal, self._plans) if command not in skipped]
+        steps = [command for command in plan_commands.step_commands(self._plans) if command not in skipped]
+        journal.add(events.Approved(route, (*journal.setup.settings.verify, *final), tuple(steps), unread))
+
+    async def _change(self, change: Change) -> None:
+        previous = self._journal.setup.settings
+        settings = replace(previous, via=change.via or previous.via)
+        if change.exec:
+            settings = settings.with_executor(change.exec, keep_route=change.via is not None)
+        if settings == previous:
+            return
+        self._journal.add(events.Configured(settings, ("exec",) if change.exec else ()))
+        try:
+            refuse_mistyped(settings.exec, "executor")
+            await self._models.choose()
+        except Stop as stop:
+            self._journal.add(events.Configured(previous))
+            if not self._user.present:
+                raise
+            self._journal.note("unchanged", str(stop) if stop.status is Status.INVALID else stop.cause)

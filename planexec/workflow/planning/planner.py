@@ -1,0 +1,148 @@
+"""The planner: it writes the plan, revises it, and is asked again if the plan turns out to be wrong."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from planexec import events
+from planexec.claude import options
+from planexec.claude.context import SessionRole, SessionTools, Tool
+from planexec.claude.process import SessionGone
+from planexec.claude.session import Session, Turn
+from planexec.errors import Status, Stop
+from planexec.plans import export
+from planexec.plans.document import parse
+from planexec.plans.vocabulary import NOTHING_TO_DO
+from planexec.results import Question
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.sessions import Sessions
+from planexec.workflow.shared.threads import in_thread
+from planexec.workflow.shared.unchanged_tree import expecting_no_change
+
+MAX_REPAIRS = 2
+_LONGEST_QUOTE = 500
+
+
+class Planner:
+    def __init__(
+        self,
+        journal: Journal,
+        plans: PlanStore,
+        sessions: Sessions,
+        workspace: Workspace,
+        executors_tools: Sequence[Tool],
+    ) -> None:
+        """`executors_tools` are in the planner's session from the start, since a switch makes it the executor's."""
+        self._journal = journal
+        self._plans = plans
+        self._sessions = sessions
+        self._workspace = workspace
+        self._executors_tools = executors_tools
+        self._session: Session | None = None
+        self._handed_in: str | None = None
+        """What it last handed in from the session that is open."""
+
+    @property
+    def can_repair(self) -> bool:
+        return self._journal.setup.kind != "handoff" and self._journal.planning.repairs < MAX_REPAIRS
+
+    async def write_plan(self) -> bool:
+        """Have the task planned, and say whether there is anything to do."""
+        started = self._journal.setup.started
+        if await self.surviving_session():
+            message = self._sessions.render_prompt("plan-again.md", why="resumed", task=started.task)
+        else:
+            checks = self._journal.setup.settings.verify
+            message = self._sessions.render_prompt("plan.md", task=started.task, checks=checks)
+        turn = await self._converse(message, insist=True)
+        if self._plans.has_plan:
+            return True
+        last_words = self._handed_in or turn.text
+        if NOTHING_TO_DO.search(last_words):
+            self._journal.add(events.Worked(last_words))
+            return False
+        said = f" It said: {last_words[:_LONGEST_QUOTE]}" if last_words else ""
+        raise Stop(Status.FAILED, f"The planner gave no plan.{said}", "Try `planexec run` with a more definite task.")
+
+    async def revise(self, feedback: str) -> None:
+        await self._rework(why="feedback", feedback=feedback)
+
+    async def repair(self, questions: Sequence[Question]) -> None:
+        await self._rework(why="questions", questions=questions)
+        self._journal.add(events.SentBack(during_execution=False))
+
+    async def reconsider(self, message: str) -> str | None:
+        """Put a problem of the execution to a fresh session. Return its advice, or None if it amends the plan."""
+        await self.close()
+        self._journal.add(events.SessionOpened("planner", None))
+        before = self._plans.plan
+        turn = await self._converse(message, insist=False)
+        self._journal.add(events.SentBack(during_execution=True))
+        return turn.text if self._plans.plan is before else None
+
+    async def surviving_session(self) -> Session | None:
+        """Return the planner's conversation, unless it never began or Claude Code has lost it."""
+        if self._session and self._session.context.models != self._journal.setup.models:
+            await self.close()  # a session's aliases are fixed when it opens
+        if not self._session and self._journal.planning.session:
+            try:
+                self._session = await self._open(self._journal.planning.session)
+            except SessionGone:
+                self._journal.add(events.SessionOpened("planner", None))
+        return self._session
+
+    def give_up_session(self) -> None:
+        """Let go of the session, which has become the executor's."""
+        self._session = None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+        self._session = None
+
+    async def _rework(self, **request: object) -> None:
+        session = await self.surviving_session()
+        body = self._plans.plan.body
+        knows_plan = session is not None and body == self._handed_in
+        message = self._sessions.render_prompt("plan-again.md", plan=None if knows_plan else body, **request)
+        if session is None:
+            message = f"{self._plans.task}\n\n{message}"
+        await self._converse(message, insist=True)
+
+    async def _converse(self, message: str, *, insist: bool) -> Turn:
+        self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
+        async with expecting_no_change(self._journal, self._workspace, self._plans, "planning"):
+            if self._session is None:
+                self._session = await self._open(None)
+                self._journal.add(events.SessionOpened("planner", self._session.id))
+            turn = await self._session.send(message)
+            if insist and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
+                turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
+        return turn
+
+    async def _open(self, resume: str | None) -> Session:
+        model = self._journal.setup.models.planner
+        assert model, "only a run with a planner plans"
+        instructions = self._sessions.render_prompt(
+            "plan-mode.md", attended=self._sessions.is_attended, deferred=self._sessions.has_mcp_servers
+        )
+        own_tools = () if self._journal.execution.has_begun else self._executors_tools
+        tools = SessionTools(options.PLANNING, own_tools, instructions)
+        return await self._sessions.open(SessionRole("plan", model, on_plan=self._take_plan), tools, resume)
+
+    async def _take_plan(self, body: str, draft: Path | None) -> None:
+        self._handed_in = body
+        plans = self._plans
+        if NOTHING_TO_DO.match(body) and not parse(body).steps:
+            return
+        if plans.has_plan and body.strip() == plans.text_for_models.strip():
+            return
+        setup = self._journal.setup
+        task = plans.task if plans.has_plan else setup.started.task
+        # An amendment keeps the words of someone else's plan, whose labels bind nobody.
+        labelled = plans.plan.is_labelled if plans.has_plan else True
+        text = await in_thread(
+            export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
+        )
+        await plans.save(text, draft=draft, by_planner=True)

@@ -1,0 +1,1 @@
+"""Before anything is spent: trust, models, policy and the worktree."""

@@ -1,0 +1,79 @@
+"""Opens the journal of a run that has stopped, with whatever settings the user now gives."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from planexec import events
+from planexec.config.load import load
+from planexec.config.schema import Settings
+from planexec.errors import Invalid, Status
+from planexec.policy import trust
+from planexec.prompts import Templates
+from planexec.store import locks
+from planexec.store.journal import Journal
+from planexec.store.state.setup import Setup
+from planexec.store.workspace import first_layout
+from planexec.store.workspace.stored import reopen
+from planexec.workflow.job import Caller, Resume
+from planexec.workflow.preflight import admission
+from planexec.workflow.shared.threads import in_thread
+
+
+async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journal:
+    """Return the journal of a run that is ready to go on, whose locks are put in `held`."""
+    held.enter_context(locks.hold_run(request.folder.path))
+    journal = await in_thread(Journal, request.folder)
+    setup = journal.setup
+    _refuse_if_over(journal, request.flags)
+    settings = await in_thread(_settings_with, request.flags, setup)
+    is_reconfigured = settings != setup.settings
+    needs_approval = is_reconfigured or not journal.planning.is_approved
+    if setup.kind == "run" and not journal.execution.has_begun and needs_approval:
+        admission.require_approver(caller.user, caller.yes or setup.preapproved)
+    Templates(settings.templates_folder(setup.origin.workdir)).check_overrides()
+    items = await in_thread(lambda: list(trust.claude_items(setup.origin)))
+    await admission.obtain_trust(items, setup.origin, caller.user, granted=caller.trust, known=setup.started.trusted)
+    if setup.executes and not setup.started.worktree:
+        held.enter_context(locks.hold_tree(setup.origin, f"run {request.folder.id}"))
+
+    await in_thread(reopen, journal)
+    _refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
+    first_layout.carry_steps_over(journal)
+    journal.listeners.append(caller.on_event)
+    # Naming the executor again changes no setting, yet takes the work back from a stronger model.
+    if is_reconfigured or (request.flags and (journal.execution.has_begun or setup.kind == "handoff")):
+        journal.add(events.Configured(settings, tuple(request.flags)))
+    journal.add(events.Resumed(caller.yes, request.answer, journal.receipt.result.usd, journal.progress.steps_now))
+    return journal
+
+
+def _settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
+    """Return the settings as the journal froze them, bar the flags given now."""
+    settings = setup.settings
+    if flags:
+        flagged = load(setup.origin.workdir, flags).settings
+        settings = replace(settings, **{key: getattr(flagged, key) for key in flags})
+    if "exec" in flags:
+        settings = settings.with_executor(settings.exec, keep_route="via" in flags)
+    if settings.policy:
+        # An exception granted since is the way out of a refusal.
+        with suppress(Invalid):
+            current = load(setup.origin.workdir).settings.policy or settings.policy
+            settings = replace(settings, policy=replace(settings.policy, exceptions=current.exceptions))
+    return settings
+
+
+def _refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
+    run = journal.folder.id
+    ended = journal.setup.ended
+    has_succeeded = ended is not None and ended.exit_code == 0 and ended is not Status.PLANNED
+    gets_a_check = ended is Status.UNVERIFIED and ("verify" in flags or "allow" in flags)
+    if has_succeeded and not gets_a_check:
+        raise Invalid(f"Run {run} is over: it ended {ended}.", "`planexec runs` lists the others.")
+    if journal.ledger.is_undone:
+        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
+    if journal.ledger.is_applied:
+        raise Invalid(f"Run {run} has been applied to your tree.", f"Take that back with `planexec undo {run}` first.")

@@ -1,0 +1,161 @@
+"""The plan of a run: its own copy, the file that the user sees, and what it says about the tree."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from planexec import events
+from planexec.files import decode, replace_bytes
+from planexec.plans import document, export
+from planexec.plans.document import Plan
+from planexec.plans.lint import Lint, lint
+from planexec.plans.steps import Step
+from planexec.plans.targets import Target, find_targets
+from planexec.plans.tree import Tree
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.shared.scope import scope_of, steps_of
+from planexec.workflow.shared.threads import in_thread
+
+
+@dataclass(frozen=True)
+class PlanFiles:
+    """The plan, held against the files of the tree."""
+
+    lint: Lint
+    targets: list[Target]
+
+
+class PlanStore:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._plan: Plan | None = None
+        self._files: PlanFiles | None = None
+
+    @property
+    def has_plan(self) -> bool:
+        return self._plan is not None
+
+    @property
+    def plan(self) -> Plan:
+        assert self._plan, "planning comes first"
+        return self._plan
+
+    @property
+    def path(self) -> Path:
+        """Return the file that the user sees."""
+        assert self._journal.planning.saved, "planning comes first"
+        return self._place_of(self._journal.planning.saved.path)
+
+    @property
+    def paths_in_tree(self) -> list[str]:
+        """Return the files in the tree that hold the plan or an earlier version of it, from the tree's root."""
+        root = self._journal.setup.origin.root
+        places = [self._place_of(path) for path in self._journal.planning.paths]
+        return [place.relative_to(root).as_posix() for place in places if place.is_relative_to(root)]
+
+    @property
+    def task(self) -> str:
+        return self._journal.setup.started.task or self.plan.task
+
+    @property
+    def text_for_models(self) -> str:
+        """Return the plan whole and unchanged, bar our own header, whose task is sent beside it."""
+        return self.plan.body if self.plan.provenance else self.plan.text
+
+    @property
+    def steps_to_do(self) -> list[Step]:
+        """Return the steps that this run answers for, whether it has done them yet or not."""
+        numbers = {step.number for step in self._journal.progress.steps if step.state in ("open", "done")}
+        return [step for step in steps_of(self.plan) if step.number in numbers]
+
+    @property
+    def partial_scope(self) -> list[Step]:
+        """Return those steps when they are less than the whole plan, and so need saying."""
+        steps = self.steps_to_do
+        return steps if len(steps) < len(self.plan.steps) else []
+
+    async def load(self) -> None:
+        """Read the run's own copy, if it has a plan yet."""
+        if self._journal.planning.saved:
+            self._plan = await in_thread(document.load, self._journal.folder.plan)
+            self._update_scope()
+
+    async def files(self) -> PlanFiles:
+        """Return what the plan says about the tree, as that was when this version of the plan was first asked."""
+        if self._files is None:
+            self._files = await in_thread(self._hold_against_tree)
+        return self._files
+
+    async def save(self, text: str, *, draft: Path | None = None, by_planner: bool = False) -> None:
+        """Make `text` the plan, and save it where the user will look for it."""
+        setup = self._journal.setup
+        plan = await in_thread(document.parse, text)
+        self._keep_copy(plan)  # first, since this cannot be refused
+        folder = setup.settings.plans_folder(setup.origin.workdir)
+        wanted = setup.relocate(setup.started.output) if setup.started.output else folder / export.file_name(text)
+        try:
+            path = export.save(text, wanted)
+        except OSError as error:
+            path = self._journal.folder.plan
+            self._journal.note(
+                "export", f"could not write {wanted} ({error.strerror}), so the plan is kept with the run"
+            )
+        dropped = self._dropped_by(plan) if by_planner and self._journal.execution.has_begun else ()
+        self._adopt(
+            plan, events.PlanSaved(setup.origin.display(path), str(draft) if draft else None, by_planner, dropped)
+        )
+
+    async def take_up_edit(self, workspace: Workspace | None = None) -> None:
+        """Make the plan what the user's file now says. With `workspace`, the run's own edits to it are left out."""
+        text = await in_thread(self._read_users_file, workspace)
+        if text is None or text == self.plan.text:
+            return
+        plan = await in_thread(document.parse_file, text, self.path)
+        self._keep_copy(plan)
+        self._adopt(plan, events.PlanSaved(self._journal.setup.origin.display(self.path)))
+
+    def _place_of(self, shown: str) -> Path:
+        setup = self._journal.setup
+        return setup.relocate(str(setup.origin.workdir / shown))
+
+    def _read_users_file(self, workspace: Workspace | None) -> str | None:
+        if not self.path.is_file():
+            return None
+        if workspace is None or not self.path.is_relative_to(workspace.project.root):
+            return decode(self.path.read_bytes(), str(self.path))
+        content = workspace.read_without_the_runs_edits(self.path.relative_to(workspace.project.root).as_posix())
+        return None if content is None else decode(content, str(self.path))
+
+    def _keep_copy(self, plan: Plan) -> None:
+        replace_bytes(self._journal.folder.plan, plan.text.encode(errors="replace"))
+
+    def _adopt(self, plan: Plan, saved: events.PlanSaved) -> None:
+        self._plan = plan
+        self._files = None
+        self._journal.add(saved)
+        self._update_scope(is_new_plan=True)
+
+    def _update_scope(self, *, is_new_plan: bool = False) -> None:
+        scope = scope_of(self.plan, self._journal)
+        digests = [step.digest for step in scope]
+        if is_new_plan or digests != [step.digest for step in self._journal.progress.steps]:
+            self._journal.add(events.Scoped(scope))
+
+    def _dropped_by(self, amended: Plan) -> tuple[str, ...]:
+        """Return the open steps and the checks that an amendment leaves out."""
+        kept_steps = {step.name for step in steps_of(amended) if not step.ticked}
+        kept_checks = {*amended.commands, *(step.check for step in amended.steps)}
+        checks = [*self.plan.commands, *(step.check for step in self.steps_to_do if step.check)]
+        dropped = [
+            f'the step "{step.title}"' for step in self._journal.progress.open_steps if step.name not in kept_steps
+        ]
+        dropped += [f"the check `{check}`" for check in dict.fromkeys(checks) if check not in kept_checks]
+        return tuple(dropped)
+
+    def _hold_against_tree(self) -> PlanFiles:
+        setup = self._journal.setup
+        tree = Tree(setup.project)
+        selection = None if self._journal.execution.has_begun else setup.started.steps
+        report = lint(self.plan, tree, selection, may_be_begun=setup.kind == "handoff")
+        scope = self.steps_to_do if self.plan.steps else []
+        return PlanFiles(report, find_targets(self.plan, scope, report.resolved, tree))

@@ -1,0 +1,59 @@
+"""Which steps of a plan a run has to do, also when the plan changes under it."""
+
+import hashlib
+from collections.abc import Sequence
+
+from planexec.plans.document import Plan
+from planexec.plans.steps import Step
+from planexec.store.journal import Journal
+from planexec.work import ScopedStep, StepState
+
+
+def steps_of(plan: Plan) -> Sequence[Step]:
+    """Return the plan's steps. A plan with none is step 1."""
+    if plan.steps:
+        return plan.steps
+    digest = hashlib.sha256(plan.body.encode(errors="replace")).hexdigest()[:16]
+    title = plan.title or "The whole plan"
+    return [Step(number=1, title=title, line=1, end=len(plan.lines) + 1, ticked=False, name="", digest=digest)]
+
+
+def scope_of(plan: Plan, journal: Journal) -> tuple[ScopedStep, ...]:
+    """Return where each step stands, given what the run has done with earlier versions of the plan."""
+    done = _done_names(plan, journal)
+    skipped = _skipped_names(plan, journal)
+    continued = journal.execution.continued
+    ticked_in_vain = continued.unfinished if continued else ()
+
+    def state_of(step: Step) -> StepState:
+        if step.name in done:
+            return "done"
+        if step.ticked and step.name not in ticked_in_vain:
+            return "ticked"
+        return "skipped" if step.name in skipped else "open"
+
+    return tuple(ScopedStep(step.number, step.title, step.name, step.digest, state_of(step)) for step in steps_of(plan))
+
+
+def _done_names(plan: Plan, journal: Journal) -> set[str]:
+    progress = journal.progress
+    steps = steps_of(plan)
+    if not progress.steps:
+        continued = journal.execution.continued
+        passed_earlier = continued.done if continued else ()
+        return {step.name for step in steps if step.digest in passed_earlier or step.number in progress.done}
+
+    digests = {step.name: step.digest for step in progress.steps if step.number in progress.done}
+    if journal.planning.saved and journal.planning.saved.by_planner:
+        return set(digests)  # it amends what remains, and may have put the rest in other words
+    return {step.name for step in steps if digests.get(step.name) == step.digest}
+
+
+def _skipped_names(plan: Plan, journal: Journal) -> set[str]:
+    """Return the steps outside `--steps`. Once work has begun they go by name, since an edit may renumber them."""
+    if journal.execution.has_begun and journal.progress.steps:
+        return {step.name for step in journal.progress.steps if step.state == "skipped"}
+    if journal.setup.started.steps is None:
+        return set()
+    selected = {step.number for step in plan.select(journal.setup.started.steps)}
+    return {step.name for step in plan.steps if step.number not in selected}

@@ -1,0 +1,88 @@
+"""Opens a run's Claude Code sessions, and makes sure that they all close."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool
+from planexec.claude.session import Session
+from planexec.cost.prices import Prices
+from planexec.policy.proof import Proof
+from planexec.prompts import Templates
+from planexec.store.journal import Journal
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.budget import RunBudget
+
+
+class Sessions:
+    def __init__(
+        self, journal: Journal, batch: Batch, budget: RunBudget, environment: Mapping[str, str], tasks: TaskGroup
+    ) -> None:
+        settings = journal.setup.settings
+        self.templates = Templates(settings.templates_folder(journal.setup.origin.workdir))
+        self._journal = journal
+        self._batch = batch
+        self._budget = budget
+        self._environment = environment
+        self._tasks = tasks
+        self._proof = Proof(journal.setup.served_as | settings.behind)
+        self._opened: list[Session] = []
+
+    @property
+    def is_attended(self) -> bool:
+        return self._batch.user.present
+
+    @property
+    def has_mcp_servers(self) -> bool:
+        return self._batch.account.extras.mcp_servers
+
+    def render_prompt(self, template: str, /, **values: object) -> str:
+        return self.templates.render(template, **values)
+
+    async def open(self, role: SessionRole, tools: SessionTools, resume: str | None = None) -> Session:
+        session = Session(self._context(), role, tools, resume)
+        self._opened = [*(earlier for earlier in self._opened if not earlier.is_closed), session]
+        await session.open(self._tasks)
+        return session
+
+    async def ask_for(self, tool: Tool, session: Session, prompt: str) -> bool:
+        """Send a prompt that is to be answered by a call of `tool`, and say whether it was. Prose gets one reminder."""
+        turn = await session.send(prompt)
+        if not turn.handed_in:
+            turn = await session.send(self.render_prompt("insist.md", tool=tool.name))
+        return turn.handed_in
+
+    async def close_all(self) -> None:
+        while self._opened:
+            await self._opened.pop().close()
+
+    def _context(self) -> SessionContext:
+        setup = self._journal.setup
+        return SessionContext(
+            project=setup.project,
+            settings=setup.settings,
+            models=setup.models,
+            extras=self._batch.account.extras,
+            user=self._batch.user,
+            prices=Prices(setup.settings.models),
+            proof=self._proof,
+            templates=self.templates,
+            budget=self._budget,
+            emit=self._journal.add,
+            last_active=self._journal.folder.last_active,
+            environment=self._environment,
+        )
+
+
+@asynccontextmanager
+async def open_sessions(
+    journal: Journal, batch: Batch, budget: RunBudget, environment: Mapping[str, str]
+) -> AsyncIterator[Sessions]:
+    async with anyio.create_task_group() as tasks:
+        sessions = Sessions(journal, batch, budget, environment, tasks)
+        try:
+            yield sessions
+        finally:
+            await sessions.close_all()

@@ -1,0 +1,101 @@
+"""A run on a branch of its own: making the worktree, and committing what passed."""
+
+from collections.abc import Sequence
+
+from planexec import events
+from planexec.errors import Invalid, Status, Stop
+from planexec.spelling import list_some
+from planexec.store.journal import Journal
+from planexec.store.workspace.branch import select_for_commit
+from planexec.store.workspace.workspace import Workspace
+from planexec.store.worktree import commits, creation
+from planexec.workflow.judging.checks import Checks
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import in_thread
+
+_LONGEST_SUBJECT = 72
+
+
+async def make_worktree(journal: Journal) -> None:
+    """Make the run's worktree or, on resuming, see that it is still there."""
+    setup = journal.setup
+    if not setup.worktree:
+        created = await in_thread(creation.create, setup.origin, journal.folder.id)
+        journal.add(events.WorktreeMade(str(created.workdir), created.branch, created.carried))
+        if created.carried:
+            journal.note("carried", f"{len(created.carried)} uncommitted file(s) were copied into the worktree", "info")
+    if not setup.project.workdir.is_dir():
+        advice = f"Start again: `planexec handoff {journal.folder.plan}`."
+        raise Invalid(f"The worktree {setup.project.root} is gone.", advice)
+    await in_thread(creation.repair, setup.origin, setup.project.root)
+
+
+async def prepare_worktree(journal: Journal, checks: Checks) -> None:
+    """Commit the user's changes to tracked files apart from the run's, and get the checks ready to run."""
+    setup = journal.setup
+    assert setup.worktree, "the worktree is made first"
+    if journal.execution.has_begun:
+        return
+    if not journal.ledger.edits:
+        tracked = await in_thread(lambda: commits.tracked(setup.origin.root) | commits.tracked(setup.project.root))
+        paths = [path for path in setup.worktree.carried if path in tracked]
+        message = "Add the uncommitted changes that the plan was written against\n"
+        await in_thread(commits.commit, setup.project.root, paths, message, branch=setup.worktree.branch)
+    if setup.settings.setup:
+        outcome = await checks.run_setup(setup.settings.setup)
+        if not outcome.passed:
+            cause = f"The setup command `{outcome.command}` failed:\n{outcome.output}\n"
+            raise Stop(Status.FAILED, cause, "Mend it, then `planexec resume RUN`.")
+    await checks.require_able_to_start(setup.settings.verify)
+
+
+async def copy_in_named_files(journal: Journal, plans: PlanStore) -> None:
+    """Give the worktree its own copy of the ignored files that the plan names."""
+    setup = journal.setup
+    workdir = setup.origin.workdir.relative_to(setup.origin.root)
+    paths = list(dict.fromkeys((workdir / mention.path).as_posix() for mention in plans.plan.mentions))
+    copied = await in_thread(creation.copy_ignored, setup.origin, setup.project.root, paths)
+    if copied:
+        journal.add(events.CopiedIn(tuple(copied)))
+
+
+async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, status: Status) -> None:
+    """Commit the tree as it was checked, but for the user's untracked files and what git ignores."""
+    setup = journal.setup
+    assert setup.worktree, "only a worktree has a branch"
+    targets = (await plans.files()).targets
+    selection = await in_thread(
+        select_for_commit, workspace, lambda path: any(target.covers(path) for target in targets)
+    )
+    _note_left_out(journal, selection.left_out)
+    if selection.paths:
+        message = _commit_message(journal, plans, status)
+        branch = setup.worktree.branch
+        await in_thread(commits.commit, setup.project.root, selection.paths, message, branch=branch, allow_empty=True)
+
+
+def _note_left_out(journal: Journal, paths: Sequence[str]) -> None:
+    journal.withdraw_notes("not-committed")
+    if paths:
+        journal.note(
+            "not-committed",
+            f"the run changed files that git does not track, so the branch lacks them: {list_some(paths)}."
+            f" `planexec apply {journal.folder.id}` carries them too",
+        )
+
+
+def _commit_message(journal: Journal, plans: PlanStore, status: Status) -> str:
+    result = journal.receipt.result
+    trailers = [("Planexec-Run", journal.folder.id), ("Planexec-Status", str(status))]
+    provenance = plans.plan.provenance
+    planner = provenance.planner if provenance else None
+    if planner:
+        trailers.append(("Planned-By", planner))
+    for model in dict.fromkeys(attempt.model for attempt in result.attempts if not attempt.discarded):
+        trailers.append(("Executed-By", model))
+
+    title = plans.plan.title or plans.task or plans.path.stem
+    lines = [title.strip().partition("\n")[0][:_LONGEST_SUBJECT], ""]
+    for key, value in trailers:
+        lines.append(f"{key}: {' '.join(value.split())}")
+    return "\n".join(lines) + "\n"
