@@ -77,7 +77,9 @@ def worker(files):
         if is_cold_read(request):
             return PASS
         number = step_asked_for(request)
-        wanted = [files[number]] if number in files else [] if number else files.values()
+        wanted = [files[number]] if number in files else []
+        if number is None and "The work is not done yet" in request.latest:
+            wanted = files.values()
         replies = [write(name, text) for name, text in wanted if not _holds(workdir(request) / name, text)]
         if number:
             replies.append(report(number))

@@ -16,6 +16,8 @@ from planexec.results import Models
 ToolRunner = Callable[[Tool, Arguments], Awaitable[str]]
 
 SERVER = "planexec"
+_OWN_TOOL_MILLISECONDS = 7 * 24 * 3600 * 1000
+"""A report waits for its check, however short the user's limit on other servers' tools is."""
 LOOKING = ("Read", "Glob", "Grep")
 WORKING = ("Read", "Bash", "Edit", "Write", "Agent", "AskUserQuestion")
 """Searching goes through Bash, as it does in Claude Code's default set."""
@@ -71,7 +73,7 @@ def build(
         options.extra_args["plan-mode-instructions"] = tools.plan_instructions
     if tools.own:
         server: Any = create_sdk_mcp_server(SERVER, tools=[_as_mcp(tool, run_tool) for tool in tools.own])
-        options.mcp_servers = {SERVER: server | {"alwaysLoad": True}}
+        options.mcp_servers = {SERVER: server | {"alwaysLoad": True, "timeout": _OWN_TOOL_MILLISECONDS}}
     return options
 
 

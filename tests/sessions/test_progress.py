@@ -1,0 +1,146 @@
+"""Progress lasts: ticks in the plan, a second handoff, and edits to the plan while it runs."""
+
+import pytest
+from stepwise import BOXED_PLAN, OPTIONS, PLAN, RIGHT, bad_at_two, good, tries
+from world import HAIKU, PASS, bash, step, write
+
+import planexec
+from planexec.testing.actors import report, together
+
+ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in (1, 2, 3))
+
+
+def hand_off(world, **options):
+    return planexec.handoff("plan.md", **{"exec": "haiku", "retries": 0, **OPTIONS, **options})
+
+
+def ticks(world):
+    return [line[3] for line in world.read("plan.md").splitlines() if line.startswith("- [")]
+
+
+def test_boxes_are_ticked_as_steps_pass_and_undo_takes_the_ticks_back(world):
+    saved = ("\ufeff" + BOXED_PLAN.replace("\n", "\r\n")).encode()
+    world.write({"plan.md": saved})
+    seen = []
+
+    def executor(request):
+        seen.append(ticks(world).count("x"))
+        return good()(request)
+
+    world.script(haiku=executor)
+    assert hand_off(world).status == "verified"
+    assert seen == [0, 0, 1, 2, 2]
+    assert (world.repo / "plan.md").read_bytes() == saved.replace(b"[ ]", b"[x]")
+
+    assert world.cli("undo").returncode == 0
+    assert (world.repo / "plan.md").read_bytes() == saved
+
+
+def test_a_plan_that_is_all_ticked_calls_no_model(world):
+    world.write({"plan.md": BOXED_PLAN.replace("[ ]", "[x]")})
+    assert (hand_off(world).status, world.api.exchanges) == ("nothing_to_do", [])
+
+
+@pytest.mark.parametrize("plan", [BOXED_PLAN, PLAN], ids=["with boxes", "without"])
+def test_a_second_handoff_carries_on(world, plan):
+    world.write({"plan.md": plan})
+    world.script(haiku=bad_at_two())
+    assert hand_off(world).status == "failed"
+
+    world.script(haiku=good())
+    result = hand_off(world)
+    assert (result.status, tries(result)) == ("verified", [(2, "haiku"), (3, "haiku")])
+
+
+def test_a_second_handoff_starts_over_if_the_work_was_thrown_away(world):
+    world.write({"plan.md": PLAN})
+    world.script(haiku=bad_at_two())
+    hand_off(world)
+    (world.repo / "one.txt").unlink()
+
+    world.script(haiku=good())
+    assert [attempt.step for attempt in hand_off(world).attempts] == [1, 2, 3]
+
+
+def test_the_executors_own_ticks_count_for_nothing(world):
+    world.write({"plan.md": BOXED_PLAN})
+    world.script(haiku=[PASS, together(write("plan.md", BOXED_PLAN.replace("[ ]", "[x]")), ONE)])
+    assert hand_off(world).status == "failed"
+    assert ticks(world) == ["x", " ", " "]
+
+
+def test_the_executor_cannot_edit_a_step_out_of_the_plan(world):
+    world.write({"plan.md": BOXED_PLAN})
+    shortened = BOXED_PLAN.partition("- [ ] Create `two")[0]
+    world.script(haiku=[PASS, together(write("plan.md", shortened), ONE)])
+    assert hand_off(world).status == "failed"
+    assert planexec.resume().status == "failed"
+
+
+def test_failed_final_checks_are_not_forgotten_by_a_second_handoff(world):
+    world.write({"plan.md": BOXED_PLAN})
+    world.script(haiku=good())
+    assert hand_off(world, verify=["test -e four.txt"]).status == "failed"
+    assert ticks(world) == ["x", "x", " "]
+
+    world.script(haiku=[write("four.txt", "four\n")])
+    assert hand_off(world, verify=["test -e four.txt"], retries=2).status == "verified"
+    assert ticks(world) == ["x", "x", "x"]
+
+
+def test_a_second_handoff_after_a_mend_by_hand_is_not_nothing_to_do(world):
+    world.write({"plan.md": BOXED_PLAN})
+    world.script(haiku=good())
+    hand_off(world, verify=["test -e four.txt"])
+    requests = len(world.models)
+
+    world.write({"four.txt": "four\n", "plan.md": BOXED_PLAN.replace("[ ]", "[x]")})
+    assert (hand_off(world, verify=["test -e four.txt"]).status, len(world.models)) == ("verified", requests)
+
+
+def test_a_second_handoff_still_answers_for_a_test_that_the_first_removed(world):
+    world.write({"plan.md": PLAN, "tests/test_app.sh": "exit 1\n"})
+    suite = ['for test in tests/*.sh; do ! test -e "$test" || sh "$test" || exit 1; done']
+    world.script(haiku=[PASS, ONE, TWO, together(bash("rm tests/test_app.sh"), THREE)])
+    assert hand_off(world, verify=suite).status == "failed"
+    assert hand_off(world, verify=suite).status == "failed"
+
+
+def test_an_edit_to_the_plan_is_taken_up_at_the_next_step(world):
+    world.write({"plan.md": BOXED_PLAN})
+
+    def edit_meanwhile(request):
+        world.write(
+            {"plan.md": world.read("plan.md").replace("- [ ] Create `three", "- [ ] Say hello\n- [ ] Create `three")}
+        )
+        return TWO(request)
+
+    world.script(haiku=[PASS, ONE, edit_meanwhile, step(3, "hello.txt", "hello\n"), step(4, *RIGHT[3])])
+    result = hand_off(world)
+    assert (result.status, ticks(world)) == ("verified", ["x"] * 4)
+    assert "STEP 3: Say hello" in world.to(HAIKU)[3].text
+
+    assert world.cli("undo").returncode == 0
+    assert world.read("plan.md") == BOXED_PLAN.replace("- [ ] Create `three", "- [ ] Say hello\n- [ ] Create `three")
+
+
+def test_a_step_that_is_edited_after_it_passed_is_done_again(world):
+    world.write({"plan.md": PLAN})
+    world.script(haiku=[PASS, ONE, report(2, "blocked")])
+    hand_off(world)
+    world.write({"plan.md": PLAN.replace("- Create: `one.txt`", "- Create: `one.txt`, in lower case")})
+
+    world.script(haiku=good())
+    assert [step.tries for step in planexec.resume().step_results] == [2, 2, 1]
+
+
+def test_a_selection_follows_its_steps_through_an_edit(world):
+    world.write({"plan.md": PLAN})
+    world.script(haiku=[PASS, report(2, "blocked")])
+    hand_off(world, steps="2")
+    first_step = PLAN[PLAN.index("### 1.") : PLAN.index("### 2.")]
+    world.write({"plan.md": PLAN.replace(first_step, "")})
+
+    world.script(haiku=[step(1, *RIGHT[2])])
+    result = planexec.resume()
+    assert (result.status, result.changed) == ("verified", ["two.txt"])
