@@ -1,103 +1,31 @@
-"""What the rest of a run will cost on each route, found by playing it out one request at a time."""
+"""What the rest of a run will cost on each route, and which route to take."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import cached_property
 
 from planexec.config.schema import Route, Via
+from planexec.cost.conversation import Conversation, SessionState, Work
 from planexec.cost.prices import Pricing, Rates
+from planexec.cost.session_policy import LARGE_READ, SessionPolicy
 from planexec.results import Estimate, Quote, Tokens
 
-# From 710 real Claude Code sessions; docs/benchmarks.md credits them.
-OUTPUT_PER_REQUEST = 439  # the mean
-GROWTH_PER_REQUEST = 655  # the median: the large growths are file reads, which are counted apart
-MEDIAN_REQUESTS = 45
-REQUESTS_PER_STEP = 6  # the median session, spread over a plan of seven or eight steps
-
-FRESH_PROMPT = 9_000
-"""Claude Code's system prompt and our tools, until a planner's first request shows the true size."""
-LARGEST_READ = 25_000
-"""Claude Code's limit on one Read."""
-STEP_MARGIN = 8_000
-"""How near to a dearer tier, or to compaction, counts as near: about one large read."""
-HANDOVER_NOTE = 600
 HANDOFF_MUST_SAVE = 0.10
-_HORIZON = 2_000
+_LONGEST_PAYBACK = 200
+"""In requests. A route may pay back only after the work is expected to end, and the user should see how long after."""
 
 
 @dataclass(frozen=True)
-class Work:
-    """What is left to do."""
-
-    requests: int
-    reads: Sequence[int]
-    """Tokens of each file that a session with no history must read."""
-    fresh_prompt: int
-    """The first prompt of such a session, plan included."""
-    hour_cache: bool = False
-
-
-def expected_requests(steps: int, files: int) -> int:
-    size = max(steps, files)
-    return min(_HORIZON, REQUESTS_PER_STEP * size + 1) if size else MEDIAN_REQUESTS
-
-
-def read_tokens(size: int) -> int:
-    """Four bytes a token, and a tenth more for line numbers."""
-    return min(LARGEST_READ, round(size / 4 * 1.1))
-
-
-def _play(rates: Rates, work: Work, context: int, cached: int, requests: int, reads: Sequence[int] = ()) -> list[float]:
-    """The cost of each request: first the reads, then the work."""
-    costs = []
-    for growth in (*reads, *[GROWTH_PER_REQUEST] * requests):
-        tokens = Tokens(output=OUTPUT_PER_REQUEST, cache_read=cached, cache_write=context - cached)
-        costs.append(rates.cost(tokens, hour_cache=work.hour_cache))
-        cached, context = context, context + growth
-    return costs
-
-
-def _nears_a_step(rates: Rates, context: int) -> bool:
-    return rates.at(context + STEP_MARGIN) != rates.tiers[0]
-
-
-def is_near_a_limit(pricing: Pricing, context: int) -> bool:
-    """A dearer tier, or the end of the window."""
-    return not pricing.fits(context + STEP_MARGIN) or bool(pricing.rates and _nears_a_step(pricing.rates, context))
-
-
-def fresh_session_pays(pricing: Pricing, work: Work, context: int) -> bool:
-    """Whether to leave a session of this size, write a note, and do the rest of the work in a new one."""
-    fresh = work.fresh_prompt + HANDOVER_NOTE
-    if not pricing.fits(context + STEP_MARGIN):
-        return fresh < context / 2
-    if not pricing.rates or not _nears_a_step(pricing.rates, context):
-        return False
-    staying = sum(_play(pricing.rates, work, context, context, work.requests))
-    return _leaving(pricing.rates, work, context) < staying * (1 - HANDOFF_MUST_SAVE)
-
-
-def _leaving(rates: Rates, work: Work, context: int) -> float:
-    note = rates.cost(Tokens(output=HANDOVER_NOTE, cache_read=context))
-    return note + sum(_play(rates, work, work.fresh_prompt + HANDOVER_NOTE, 0, work.requests, work.reads))
-
-
-def _total(rates: Rates, work: Work, context: int, cached: int, reads: Sequence[int], *, may_leave: bool) -> float:
-    """The whole execution, with one move to a fresh session at the price step if that is cheaper."""
-    costs = _play(rates, work, context, cached, work.requests, reads)
-    context += sum(reads)
-    earliest = STEP_MARGIN // GROWTH_PER_REQUEST  # a session is not left before it has got somewhere
-    near = (n for n in range(earliest, work.requests) if _nears_a_step(rates, context + n * GROWTH_PER_REQUEST))
-    if not may_leave or (done := next(near, None)) is None:
-        return sum(costs)
-    left = work.requests - done
-    rest = Work(left, work.reads[len(work.reads) * done // work.requests :], work.fresh_prompt, work.hour_cache)
-    leaving = sum(costs[: len(reads) + done]) + _leaving(rates, rest, context + done * GROWTH_PER_REQUEST)
-    return min(sum(costs), leaving)
+class _Forecast:
+    one_off_usd: float
+    total_usd: float
+    running_totals: list[float]
+    """The cost up to each request of the work, and on to at least `_LONGEST_PAYBACK` requests."""
 
 
 @dataclass(frozen=True)
 class Situation:
+    """A plan that is about to be executed, and the planner's session that wrote it."""
+
     planner: Pricing
     executor: Pricing
     same_model: bool
@@ -106,41 +34,85 @@ class Situation:
     work: Work
     spent: float = 0.0
 
-    def estimate(self, route: Route) -> Estimate:
-        pricing = self.planner if route == "stay" else self.executor
-        context, cached, reads = self._start(route)
-        if not (rates := pricing.rates):
-            return Estimate(route, None, None, None, pricing.fits(context))
-        writes = Tokens(cache_write=context - cached)
-        one_off = rates.cost(writes, hour_cache=self.work.hour_cache)
-        if reads:
-            one_off = sum(_play(rates, self.work, context, cached, 0, reads))
-        total = _total(rates, self.work, context, cached, reads, may_leave=route != "stay")
-        return Estimate(route, one_off, total, self._pays_back_after(route, rates), pricing.fits(context))
-
-    def _start(self, route: Route) -> tuple[int, int, Sequence[int]]:
-        """The first prompt, how much of it is cached, and the growth of each request before the work begins."""
-        if route == "handoff":
-            return self.work.fresh_prompt, 0, (*self.work.reads, GROWTH_PER_REQUEST)  # the last is the verdict
-        keeps_cache = self.cache_warm and (route == "stay" or self.same_model)
-        return self.context, self.context if keeps_cache else 0, ()
-
-    def _pays_back_after(self, route: Route, rates: Rates) -> int | None:
-        if route == "stay" or not self.planner.rates:
-            return None
-        horizon = max(200, self.work.requests)
-        context, cached, reads = self._start(route)
-        ours = list(accumulate(_play(rates, self.work, context, cached, horizon, reads)))[len(reads) :]
-        staying = accumulate(_play(self.planner.rates, self.work, *self._start("stay")[:2], horizon))
-        return next((n for n, (a, b) in enumerate(zip(ours, staying, strict=True), 1) if a < b), None)
-
     def quote(self, via: Via, max_switch_usd: float | None = None) -> Quote:
-        stay, switch, handoff = (self.estimate(route) for route in ("stay", "switch", "handoff"))
+        """Price every route, and choose one as `via` says."""
+        stay = self.estimate("stay")
+        switch = self.estimate("switch")
+        handoff = self.estimate("handoff")
         route, reason = self._choose(via, switch, handoff, max_switch_usd)
-        totals = [estimate.total_usd for estimate in (stay, switch, handoff) if estimate.total_usd is not None]
-        if route != "stay" and len(totals) == 3 and totals[0] < min(totals[1:]):
+        if route != "stay" and _is_cheaper(stay, switch) and _is_cheaper(stay, handoff):
             reason += "; staying on the planner would be cheapest (--via stay)"
         return Quote(self.context, self.cache_warm, self.work.requests, (stay, switch, handoff), route, reason)
+
+    def estimate(self, route: Route) -> Estimate:
+        fits = self._pricing(route).fits(self._start(route).context)
+        forecast = self._forecasts[route]
+        if forecast is None:
+            return Estimate(route, None, None, None, fits)
+        return Estimate(route, forecast.one_off_usd, forecast.total_usd, self._pays_back_after(forecast), fits)
+
+    @cached_property
+    def _forecasts(self) -> dict[Route, _Forecast | None]:
+        executors_policy = SessionPolicy(self.executor, self.work)
+        return {
+            "stay": self._forecast("stay", SessionPolicy(self.planner, self.work)),
+            "switch": self._forecast("switch", executors_policy),
+            "handoff": self._forecast("handoff", executors_policy),
+        }
+
+    def _pricing(self, route: Route) -> Pricing:
+        if route == "stay":
+            return self.planner
+        return self.executor
+
+    def _start(self, route: Route) -> SessionState:
+        """Return the session in which a route begins. A planner is taken to have read the files that it names."""
+        if route == "handoff":
+            return SessionState(self.work.fresh_prompt, cached=0)
+        cached = 0
+        if self.cache_warm and (route == "stay" or self.same_model):
+            cached = self.context
+        return SessionState(self.context, cached, files=set(self.work.files))
+
+    def _forecast(self, route: Route, policy: SessionPolicy) -> _Forecast | None:
+        """Play a route out, or return None if its price is unknown."""
+        rates = self._pricing(route).rates
+        if rates is None:
+            return None
+        conversation = Conversation(rates, self.work, self._start(route))
+        if route == "handoff":
+            self._read_cold(conversation)
+            one_off_usd = conversation.usd
+        else:
+            one_off_usd = self._cost_of_caching(rates, conversation.state)
+
+        # Only a cold reader can be left before the first step: a switch is made in order to use the session.
+        running_totals = _execute(conversation, self.work, policy, may_leave_at_once=route == "handoff")
+        total_usd = conversation.usd
+        while len(running_totals) < _LONGEST_PAYBACK:
+            conversation.request()
+            running_totals.append(conversation.usd)
+        return _Forecast(one_off_usd, total_usd, running_totals)
+
+    def _read_cold(self, conversation: Conversation) -> None:
+        for path, tokens in self.work.files.items():
+            if self.executor.fits(conversation.context + tokens):
+                conversation.read({path: tokens})
+        conversation.request()  # the verdict
+
+    def _cost_of_caching(self, rates: Rates, session: SessionState) -> float:
+        uncached = Tokens(cache_write=session.context - session.cached)
+        return rates.cost(uncached, hour_cache=self.work.hour_cache)
+
+    def _pays_back_after(self, forecast: _Forecast) -> int | None:
+        staying = self._forecasts["stay"]
+        if staying is None:
+            return None
+        side_by_side = zip(forecast.running_totals, staying.running_totals, strict=True)
+        for requests, (usd, usd_of_staying) in enumerate(side_by_side, start=1):
+            if usd < usd_of_staying:
+                return requests
+        return None
 
     def _choose(self, via: Via, switch: Estimate, handoff: Estimate, ceiling: float | None) -> tuple[Route, str]:
         if via in ("auto", "switch") and not switch.fits:
@@ -152,7 +124,40 @@ class Situation:
             return "handoff", f"a switch could pass the policy's ceiling of ${ceiling:.2f}"
         if switch.total_usd is None or handoff.total_usd is None:
             return "switch", "the context fits, and the executor's price is unknown"
-        saving = (switch.total_usd - handoff.total_usd) / (self.spent + switch.total_usd or 1)
-        if saving >= HANDOFF_MUST_SAVE:
-            return "handoff", f"forecast to save {saving:.0%} of the run's cost"
+
+        saving_usd = switch.total_usd - handoff.total_usd
+        run_usd = self.spent + switch.total_usd
+        if saving_usd > 0 and saving_usd >= HANDOFF_MUST_SAVE * run_usd:
+            return "handoff", f"forecast to save {saving_usd / run_usd:.0%} of the run's cost"
         return "switch", "the context fits, and a handoff would save less than a tenth of the run's cost"
+
+
+def _execute(conversation: Conversation, work: Work, policy: SessionPolicy, *, may_leave_at_once: bool) -> list[float]:
+    """Play the work out, ending sessions where a run would. Return the cost up to each of its requests."""
+    running_totals = []
+    first_context = conversation.context
+    for index, step in enumerate(work.steps):
+        may_leave = index > 0 or may_leave_at_once
+        if may_leave and policy.should_end_before(index, conversation.state):
+            conversation.start_afresh()
+            first_context = conversation.context
+        conversation.read(step.files)
+
+        for requests_left in range(step.requests, 0, -1):
+            has_got_somewhere = conversation.context - first_context >= LARGE_READ
+            if has_got_somewhere and policy.should_hand_over(index, requests_left, conversation.state):
+                conversation.hand_over()
+                conversation.read(step.files)
+                first_context = conversation.context
+            conversation.request()
+            running_totals.append(conversation.usd)
+
+    conversation.request()  # the executor's last words
+    running_totals.append(conversation.usd)
+    return running_totals
+
+
+def _is_cheaper(estimate: Estimate, other: Estimate) -> bool:
+    if estimate.total_usd is None or other.total_usd is None:
+        return False
+    return estimate.total_usd < other.total_usd

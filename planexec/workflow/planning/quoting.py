@@ -6,23 +6,23 @@ import anyio
 
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
-from planexec.config.schema import Via
+from planexec.config.schema import Settings, Via
+from planexec.cost.conversation import Work, is_cache_warm
 from planexec.cost.forecast import Situation
 from planexec.cost.prices import Prices
-from planexec.cost.sizing import size_up
+from planexec.cost.sizing import PlanSize
 from planexec.names import same_model
 from planexec.plans.document import Plan
 from planexec.plans.lint import lint
-from planexec.plans.targets import files_to_change, find_targets
+from planexec.plans.targets import find_targets
 from planexec.plans.tree import Tree
 from planexec.policy import trust
 from planexec.results import SUBSCRIPTION, Quote, Tokens
 from planexec.store.journal import Journal
 from planexec.workflow.shared.batch import Account
-from planexec.workflow.shared.plan_store import PlanStore
-
-_CACHE_SECONDS = 300
-_HOUR_CACHE_SECONDS = 3600
+from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
+from planexec.workflow.shared.scope import steps_of
+from planexec.workflow.shared.threads import in_thread
 
 
 class Quoter:
@@ -34,30 +34,44 @@ class Quoter:
     async def quote(self, via: Via | None = None) -> Quote:
         """Price the open steps on each route, and choose one as `via` or the settings say."""
         setup = self._journal.setup
-        planning = self._journal.planning
+        situation = await self._situation()
+        if setup.kind == "handoff" or self._journal.execution.has_begun:
+            via = "handoff"  # there is no planner's session to carry on in
+        return await in_thread(situation.quote, via or setup.settings.via, _max_switch_usd(setup.settings))
+
+    async def _situation(self) -> Situation:
+        setup = self._journal.setup
         prices = Prices(setup.settings.models)
         executor = setup.models.executor
         planner = setup.models.planner or executor
 
-        last = planning.last_request
-        hour_cache = self._account.payer == SUBSCRIPTION or (last is not None and last.hour_cache)
-        cache_seconds = _HOUR_CACHE_SECONDS if hour_cache else _CACHE_SECONDS
-        first_prompt = planning.first_request.tokens.prompt if planning.first_request else None
-        files = files_to_change((await self._plans.files()).targets)
-        steps = len(self._journal.progress.open_steps) if self._plans.plan.steps else 0
-        situation = Situation(
+        context = 0
+        cache_warm = False
+        hour_cache = self._account.payer == SUBSCRIPTION
+        last = self._journal.planning.last_request
+        if last:
+            context = last.tokens.prompt + last.tokens.output
+            hour_cache = hour_cache or last.hour_cache
+            cache_warm = is_cache_warm(time.time() - last.at, hour_cache=hour_cache)
+
+        files = await self._plans.files()
+        return Situation(
             planner=prices.pricing(planner.id),
             executor=prices.pricing(executor.id),
             same_model=same_model(planner.id, executor.id),
-            context=last.tokens.prompt + last.tokens.output if last else 0,
-            cache_warm=last is not None and time.time() - last.at < cache_seconds,
-            work=size_up(self._plans.plan, Tree(setup.project), steps, files, first_prompt, hour_cache),
+            context=context,
+            cache_warm=cache_warm,
+            work=await in_thread(self._open_work, files, hour_cache),
             spent=self._journal.spent_usd,
         )
-        if setup.kind == "handoff" or self._journal.execution.has_begun:
-            via = "handoff"  # there is no planner's session to carry on in
-        policy = setup.settings.policy
-        return situation.quote(via or setup.settings.via, policy.max_switch_usd if policy else None)
+
+    def _open_work(self, files: PlanFiles, hour_cache: bool) -> Work:
+        tree = Tree(self._journal.setup.project)
+        size = PlanSize(self._plans.plan, files.targets, files.lint.resolved, tree)
+        steps = [step.number for step in self._journal.progress.open_steps]
+        first = self._journal.planning.first_request
+        bare_prompt = first.tokens.prompt if first else None
+        return size.expected_work(steps, bare_prompt, hour_cache=hour_cache)
 
 
 def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -> Quote:
@@ -67,17 +81,23 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
     prices = Prices(settings.models)
     planner, executor, hour_cache = anyio.run(_ask_claude_code, config, trust.is_trusted(config.project))
     scope = plan.select(None)
-    targets = find_targets(plan, scope, lint(plan, tree).resolved, tree)
+    resolved = lint(plan, tree).resolved
+    size = PlanSize(plan, find_targets(plan, scope, resolved, tree), resolved, tree)
+    steps = [step.number for step in steps_of(plan) if not step.ticked]
     situation = Situation(
         planner=prices.pricing(planner),
         executor=prices.pricing(executor),
         same_model=same_model(planner, executor),
         context=context,
         cache_warm=cache_warm,
-        work=size_up(plan, tree, len(scope), files_to_change(targets), None, hour_cache),
+        work=size.expected_work(steps, None, hour_cache=hour_cache),
         spent=_least_cost_of_planning(prices, planner, context, hour_cache),
     )
-    return situation.quote(settings.via, settings.policy.max_switch_usd if settings.policy else None)
+    return situation.quote(settings.via, _max_switch_usd(settings))
+
+
+def _max_switch_usd(settings: Settings) -> float | None:
+    return settings.policy.max_switch_usd if settings.policy else None
 
 
 async def _ask_claude_code(config: Config, trusted: bool) -> tuple[str, str, bool]:
