@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks.harness import HAIKU, measure, ours, print_table, stock
+from benchmarks.harness import HAIKU, FrontEnd, measure, ours, print_table, stock
 from benchmarks.workload import STANDARD
 
 OPUSPLAN = stock("`opusplan`", "opusplan")
@@ -27,22 +27,41 @@ PLAIN = (
 )
 
 
+def costs_of(front_end: FrontEnd, *, equipped: bool = False) -> list[float]:
+    """Return the dollars for each standard workload."""
+    with ThreadPoolExecutor(2) as pool:
+        runs = pool.map(partial(measure, front_end, equipped=equipped), STANDARD)
+    return [run.usd for run in runs]
+
+
+def equipped_name(front_end: FrontEnd) -> str:
+    return f"{front_end.name}, with skills and MCP"
+
+
 def main() -> None:
-    def costs(front_end, equipped=False):
-        with ThreadPoolExecutor(2) as pool:
-            return [run.usd for run in pool.map(partial(measure, front_end, equipped=equipped), STANDARD)]
+    usd = {front_end.name: costs_of(front_end) for front_end in PLAIN}
+    for front_end in (TUNED, OURS):
+        usd[equipped_name(front_end)] = costs_of(front_end, equipped=True)
 
-    usd = {front_end.name: costs(front_end) for front_end in PLAIN}
-    usd |= {f"{front_end.name}, with skills and MCP": costs(front_end, True) for front_end in (TUNED, OURS)}
     sizes = [workload.name for workload in STANDARD]
-    print_table(["USD", *sizes], ([name, *(f"{cost:.3f}" for cost in row)] for name, row in usd.items()))
+    cost_rows = []
+    for name, costs in usd.items():
+        cells = [f"{cost:.3f}" for cost in costs]
+        cost_rows.append([name, *cells])
+    print_table(["USD", *sizes], cost_rows)
 
-    pairs = [(OPUSPLAN.name, OURS.name), (TUNED.name, OURS.name), (OPUSPLAN.name, DEFAULT.name), tuple(usd)[-2:]]
-    rows = (
-        [f"{theirs} ÷ {mine}", *(f"{a / b:.2f}" for a, b in zip(usd[theirs], usd[mine], strict=True))]
-        for theirs, mine in pairs
-    )
-    print_table(["Their cost divided by ours", *sizes], rows)
+    comparisons = [
+        (OPUSPLAN.name, OURS.name),
+        (TUNED.name, OURS.name),
+        (OPUSPLAN.name, DEFAULT.name),
+        (equipped_name(TUNED), equipped_name(OURS)),
+    ]
+    ratio_rows = []
+    for their_name, our_name in comparisons:
+        pairs = zip(usd[their_name], usd[our_name], strict=True)
+        cells = [f"{their_cost / our_cost:.2f}" for their_cost, our_cost in pairs]
+        ratio_rows.append([f"{their_name} ÷ {our_name}", *cells])
+    print_table(["Their cost divided by ours", *sizes], ratio_rows)
 
 
 if __name__ == "__main__":

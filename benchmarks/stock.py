@@ -9,24 +9,30 @@ import anyio
 from claude_agent_sdk import (
     ClaudeAgentOptions,
     ClaudeSDKClient,
+    PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
     PermissionUpdate,
+    ResultMessage,
+    ToolPermissionContext,
 )
 
 
-async def main(task, model, executor=None):
-    async def permit(tool, _arguments, _context):
+async def take_turn(client: ClaudeSDKClient, text: str) -> ResultMessage:
+    """Send a message, and return the result that ends the model's turn."""
+    await client.query(text)
+    messages = [message async for message in client.receive_response()]
+    return messages[-1]
+
+
+async def main(task: str, model: str, executor: str | None = None) -> None:
+    async def permit(tool: str, _arguments: dict, _context: ToolPermissionContext) -> PermissionResult:
         if tool != "ExitPlanMode":
             return PermissionResultAllow()
         if executor:
             return PermissionResultDeny(interrupt=True)
         accept = PermissionUpdate(type="setMode", mode="acceptEdits", destination="session")
         return PermissionResultAllow(updated_permissions=[accept])
-
-    async def turn(text):
-        await client.query(text)
-        return [message async for message in client.receive_response()][-1]
 
     options = ClaudeAgentOptions(
         model=model,
@@ -37,11 +43,11 @@ async def main(task, model, executor=None):
         wait_for_background_agents=True,
     )
     async with ClaudeSDKClient(options) as client:
-        result = await turn(task)
+        result = await take_turn(client, task)
         if executor:
             await client.set_model(executor)
             await client.set_permission_mode("acceptEdits")
-            result = await turn("The plan is approved. Carry it out.")
+            result = await take_turn(client, "The plan is approved. Carry it out.")
     print(result.total_cost_usd)
 
 
