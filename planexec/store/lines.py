@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 def append(path: Path, item: object) -> None:
     """Append the item as one line, in one write call, so that concurrent writers do not interleave."""
-    line = _encode(item) + b"\n"
+    line = encode(item) + b"\n"
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
@@ -26,7 +26,8 @@ def append(path: Path, item: object) -> None:
         os.close(descriptor)
 
 
-def _encode(item: object) -> bytes:
+def encode(item: object) -> bytes:
+    """Return the item as JSON, whatever file names it holds."""
     try:
         return msgspec.json.encode(item)
     except UnicodeEncodeError:
@@ -34,7 +35,7 @@ def _encode(item: object) -> bytes:
         return json.dumps(msgspec.to_builtins(item)).encode()
 
 
-def _decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+def decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     try:
         return decoder.decode(line)
     except msgspec.DecodeError:
@@ -55,7 +56,7 @@ def read(path: Path, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             try:
-                yield _decode(line, decoder)
+                yield decode(line, decoder)
             except (msgspec.DecodeError, ValueError):
                 continue
 

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-import stat
+import threading
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,6 +14,7 @@ from planexec.errors import Invalid
 from planexec.files import replace_bytes
 from planexec.project import Project
 from planexec.store.git import Git
+from planexec.store.workspace import writer
 
 # Whatever the user has configured, files are compared and kept byte for byte.
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
@@ -26,6 +27,8 @@ _SETTINGS = (
     "core.trustctime=true",
     "core.checkStat=default",
     "core.ignoreStat=false",
+    "core.symlinks=true",
+    f"core.hooksPath={os.devnull}",
 )
 
 
@@ -53,33 +56,36 @@ class Blobs:
         digest = hashlib.new(self._object_format, header)
         digest.update(content)
         blob = digest.hexdigest()
-        if not self._path(blob).exists():
+        if not self.has(blob):
             compressor = zlib.compressobj(level=1)
             pieces = [compressor.compress(header), compressor.compress(content), compressor.flush()]
-            replace_bytes(self._path(blob), b"".join(pieces))
+            self._write(blob, b"".join(pieces))
         return blob
 
     def add_file(self, path: str) -> Version | None:
         """Keep a file of the working tree as it is now. Return None if there is no such file."""
-        file = self.project.root / path
-        if Path(os.path.realpath(file.parent)) != file.parent:
-            return None  # one of its folders has become a link, so this would be some other file
-        try:
-            mode = file.lstat().st_mode
-            if stat.S_ISLNK(mode):
-                return Version(stat.S_IFLNK, self.add(os.fsencode(os.readlink(file))))
-            if stat.S_ISREG(mode):
-                return Version(mode, self.add(file.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        return None
+        file = writer.read_file(str(self.project.root), path)
+        if file is None:
+            return None
+        mode, content = file
+        return Version(mode, self.add(content))
+
+    def has(self, blob: str) -> bool:
+        return os.path.exists(self._path(blob))
+
+    def read_file(self, version: Version | None) -> writer.File | None:
+        """Return a version's mode and content."""
+        if version is None:
+            return None
+        return version.mode, self.read(version)
 
     def read(self, version: Version | None) -> bytes:
         """Return a version's content, which for a missing file is empty."""
         if version is None:
             return b""
         try:
-            stored = zlib.decompress(self._path(version.blob).read_bytes())
+            with open(self._path(version.blob), "rb", buffering=0) as file:
+                stored = zlib.decompress(file.read())
         except (FileNotFoundError, zlib.error):
             cause = f"The run's copy of a file (object {version.blob}) is missing or damaged, so nothing was changed."
             raise Invalid(cause, f"Restore {self.folder} from a backup, or use git to take the work back.") from None
@@ -95,7 +101,7 @@ class Blobs:
     def copy_borrowed(self, versions: Iterable[Version | None]) -> None:
         """Make our own copy of any of these that only the user's repository has, since git may collect it."""
         wanted = {version.blob for version in versions if version}
-        missing = [blob for blob in wanted if not self._path(blob).exists()]
+        missing = [blob for blob in wanted if not self.has(blob)]
         if not missing:
             return
         answers = io.BytesIO(self.git().run("cat-file", "--batch", stdin="\n".join(missing).encode()))
@@ -104,8 +110,19 @@ class Blobs:
                 self.add(answers.read(int(header[2])))
                 answers.readline()
 
-    def _path(self, blob: str) -> Path:
-        return self.folder / "objects" / blob[:2] / blob[2:]
+    def _path(self, blob: str) -> str:
+        # A string, because a Path would take as long as the writing itself.
+        return f"{self.folder}/objects/{blob[:2]}/{blob[2:]}"
+
+    def _write(self, blob: str, compressed: bytes) -> None:
+        """Write, then rename, so that no exit leaves half an object."""
+        place = self._path(blob)
+        draft = f"{place}.{os.getpid()}-{threading.get_ident()}"
+        if not os.path.isdir(os.path.dirname(place)):
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+        with open(draft, "wb") as file:
+            file.write(compressed)
+        os.replace(draft, place)
 
     @cached_property
     def _object_format(self) -> str:

@@ -14,8 +14,8 @@ from planexec.store.journal import Journal
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
+from planexec.store.workspace.recovery import CallsInFlight
 from planexec.store.workspace.scanner import TreeState
-from planexec.store.workspace.tracker import CallsInFlight
 
 _ABSENT_MODE = "000000"
 _LINK_MODE = "120000"

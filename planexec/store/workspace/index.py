@@ -1,6 +1,7 @@
 """A private copy of git's index, by which git can say quickly what has been touched.
 
-It lists only files that are on disk byte for byte as HEAD has them, so those need no copy until they change.
+It lists files that are on disk byte for byte as HEAD has them, which need no copy until they change, and any of
+which the run has a copy of its own.
 """
 
 import json
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 from planexec.changes import Version
 from planexec.files import replace_bytes
-from planexec.paths import CACHES
+from planexec.paths import CACHES, parent_folders
 from planexec.store.git import Git, nul_separated
 from planexec.store.workspace.blobs import Blobs
 
@@ -67,7 +68,19 @@ class PrivateIndex:
             git.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(doubtful))
         self._refresh()
         self._save_modes({path: status.st_mode for path, status in on_disk.items()})
-        return list(doubtful)
+        return [path for path in doubtful if path in on_disk]
+
+    def add(self, files: dict[str, Version]) -> set[str]:
+        """List these files too, of which the run has its own copy. Return those whose names git accepts."""
+        git = self._blobs.git()
+        add_to_index(git, files)
+        self._refresh()
+        modes = {path: version.mode for path, version in files.items()}
+        if self._usual_mode:
+            self._write_modes(self._usual_mode, self._other_modes | modes)
+        else:
+            self._save_modes(self._other_modes | modes)
+        return files.keys() & git.paths("ls-files", "-z")
 
     def reset_to(self, tree: str, usual_mode: int, other_modes: dict[str, int]) -> None:
         """List the files of a git tree instead."""
@@ -118,6 +131,14 @@ class PrivateIndex:
         entries = self._blobs.git().paths("status", *options)
         return [entry[3:-1] for entry in entries if entry.startswith("!!") and entry.endswith("/")]
 
+    def ignored_folders_above(self, paths: Iterable[str]) -> set[str]:
+        """Return the outermost folders that git ignores, among those that hold `paths`."""
+        folders = {os.path.dirname(path) for path in paths}
+        for folder in list(folders):
+            folders.update(parent_folders(folder))
+        ignored = self.ignored_among(folders - {"", "."})
+        return {folder for folder in ignored if os.path.dirname(folder) not in ignored}
+
     def _copy_users_index(self) -> None:
         theirs = Git(self._project.root)
         places = ("--git-path", "index", "--git-path", "info/exclude")
@@ -158,12 +179,24 @@ class PrivateIndex:
     def _save_modes(self, modes: dict[str, int]) -> None:
         counts = Counter(modes.values())
         usual = max(counts, key=counts.__getitem__, default=0)
-        self._write_modes(usual, {path: mode for path, mode in modes.items() if mode != usual})
+        self._write_modes(usual, modes)
 
-    def _write_modes(self, usual: int, others: dict[str, int]) -> None:
+    def _write_modes(self, usual: int, modes: dict[str, int]) -> None:
         self._usual_mode = usual
-        self._other_modes = others
-        replace_bytes(self._modes_file, json.dumps([usual, others]).encode())
+        self._other_modes = {path: mode for path, mode in modes.items() if mode != usual}
+        replace_bytes(self._modes_file, json.dumps([usual, self._other_modes]).encode())
+
+
+def add_to_index(git: Git, files: dict[str, Version]) -> None:
+    """List the files in git's index, without looking at the disk."""
+    entries = [f"{_git_mode(version)} {version.blob}\t{path}" for path, version in files.items()]
+    git.run("update-index", "--replace", "-z", "--index-info", stdin=nul_separated(entries))
+
+
+def _git_mode(version: Version) -> str:
+    if version.is_link:
+        return "120000"
+    return "100755" if version.mode & stat.S_IXUSR else "100644"
 
 
 def _read_entries(git: Git) -> tuple[list[_Entry], list[str]]:

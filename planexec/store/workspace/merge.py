@@ -15,7 +15,7 @@ _HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MU
 class Reverted(NamedTuple):
     version: Version | None
     is_clean: bool
-    """False where both changed the same lines. Those then stay as the other left them."""
+    """False where both changed the same lines."""
 
 
 class _Hunk(NamedTuple):
@@ -41,13 +41,20 @@ def by_file(changes: Iterable[FileChange]) -> dict[str, list[FileChange]]:
     return {path: history for path, history in sorted(histories.items()) if history}
 
 
-def revert(blobs: Blobs, history: list[FileChange], current: Version | None) -> Reverted:
-    """Return `current` without the changes in one file's history, and with all that others did to it."""
+def revert(blobs: Blobs, history: list[FileChange], current: Version | None, *, force: bool = False) -> Reverted:
+    """Return `current` without the changes in one file's history, and with all that others did to it.
+
+    It follows the file as it would have been without the run, and carries each save by someone else over to that.
+    Where both changed the same lines, the other's stay or, with `force`, those from before the run come back.
+    """
+    without_the_run = history[0].old
+    later_saves = [change.old for change in history[1:]]
     is_clean = True
-    for change in reversed(history):
-        current, was_clean = _revert_one(blobs, change, current)
+    for change, saved in zip(history, [*later_saves, current], strict=True):
+        so_far = FileChange(change.path, without_the_run, change.new)
+        without_the_run, was_clean = _revert_one(blobs, so_far, saved, force=force)
         is_clean = is_clean and was_clean
-    return Reverted(current, is_clean)
+    return Reverted(without_the_run, is_clean)
 
 
 def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]:
@@ -61,35 +68,76 @@ def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]
     return net
 
 
-def _revert_one(blobs: Blobs, change: FileChange, current: Version | None) -> Reverted:
-    if current in (change.new, change.old):
-        return Reverted(change.old, is_clean=True)
-    if not (current and change.old and change.new):
-        return Reverted(current, is_clean=False)
-    if current.is_link or change.old.is_link or change.new.is_link:
-        return Reverted(current, is_clean=False)
+def _revert_one(blobs: Blobs, change: FileChange, current: Version | None, *, force: bool) -> Reverted:
+    old = change.old
+    new = change.new
+    if current == new:
+        return Reverted(old, is_clean=True)
+    if old in (new, current):
+        return Reverted(current, is_clean=True)
+    if old and new and current and not (old.is_link or new.is_link or current.is_link):
+        blob, is_clean = _revert_content(blobs, old, new, current, force=force)
+        return Reverted(Version(_revert_mode(old.mode, new.mode, current.mode), blob), is_clean)
+    # A file was made or removed, or is a link. Other permissions alone do not make a conflict of that.
+    if _has_same_content(current, new):
+        return Reverted(old, is_clean=True)
+    if _has_same_content(current, old):
+        return Reverted(current, is_clean=True)
+    return Reverted(old if force else current, is_clean=False)
 
-    mode = change.old.mode if current.mode == change.new.mode else current.mode
-    if current.blob == change.new.blob:
-        return Reverted(Version(mode, change.old.blob), is_clean=True)
-    if change.old.blob == change.new.blob:
-        return Reverted(Version(mode, current.blob), is_clean=True)
 
-    theirs = _hunks(blobs, change.new, current)
-    reverting = _hunks(blobs, change.new, change.old)
-    if not (theirs and reverting):
-        return Reverted(current, is_clean=False)  # a binary file has no lines to merge
-    still_needed = set(reverting).difference(theirs)
-    possible = _clear_of(sorted(still_needed), theirs)
-    content = _apply(_lines(blobs.read(change.new)), sorted([*theirs, *possible]))
-    return Reverted(Version(mode, blobs.add(content)), is_clean=len(possible) == len(still_needed))
+def _has_same_content(one: Version | None, other: Version | None) -> bool:
+    if one is None or other is None:
+        return False
+    return one.blob == other.blob and one.is_link == other.is_link
+
+
+def _revert_mode(old: int, new: int, current: int) -> int:
+    """Return `current`, with each permission that differs between `old` and `new` as it was in `old`."""
+    changed_bits = old ^ new
+    return (current & ~changed_bits) | (old & changed_bits)
+
+
+def _revert_content(blobs: Blobs, old: Version, new: Version, current: Version, *, force: bool) -> tuple[str, bool]:
+    """Return the blob of the merged content, and whether the merge was clean."""
+    if current.blob in (new.blob, old.blob):
+        return old.blob, True
+    if old.blob == new.blob:
+        return current.blob, True
+
+    lines = _lines(blobs.read(new))
+    theirs = _hunks(blobs, new, current)
+    reverting = _hunks(blobs, new, old)
+    if not (theirs and reverting):  # a binary file has no lines to merge
+        return old.blob if force else current.blob, False
+    still_needed = _not_yet_made(reverting, theirs)
+    possible = _clear_of(still_needed, theirs)
+    chosen = [*theirs, *possible]
+    if force:
+        chosen = [*_clear_of(theirs, still_needed), *still_needed]
+    return blobs.add(_apply(lines, sorted(chosen))), len(possible) == len(still_needed)
+
+
+def _not_yet_made(hunks: list[_Hunk], made: list[_Hunk]) -> list[_Hunk]:
+    """Return the hunks that are not among `made`, where one may have further lines before or after it."""
+    made_at = {(hunk.start, hunk.end): hunk.lines for hunk in made}
+    remaining = []
+    for hunk in hunks:
+        lines = made_at.get((hunk.start, hunk.end))
+        count = len(hunk.lines)
+        is_made = lines == hunk.lines
+        if lines and count:
+            is_made = hunk.lines in (lines[:count], lines[-count:])
+        if not is_made:
+            remaining.append(hunk)
+    return remaining
 
 
 def _hunks(blobs: Blobs, old: Version, new: Version) -> list[_Hunk]:
     """Return the differences, in order. `git merge-file` will not do: it calls changes on adjacent lines a conflict."""
     options = ("--unified=0", "--inter-hunk-context=0", "--no-color", "--no-ext-diff", "--no-textconv")
-    diff = blobs.git().run("diff", *options, old.blob, new.blob)
     new_lines = _lines(blobs.read(new))
+    diff = blobs.git().run("diff", *options, old.blob, new.blob)
     hunks = []
     for header in _HUNK_HEADER.finditer(diff):
         start, end = _line_range(header[1], header[2])

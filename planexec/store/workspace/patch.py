@@ -1,13 +1,12 @@
 """Changes as a unified diff."""
 
-import stat
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 from planexec.changes import FileChange, Version
-from planexec.store.git import nul_separated
 from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.index import add_to_index
 
 
 def unified_diff(blobs: Blobs, changes: Collection[FileChange]) -> str:
@@ -28,14 +27,7 @@ def count_changed_lines(diff: str) -> int:
 
 
 def _write_tree(blobs: Blobs, files: dict[str, Version | None]) -> str:
-    entries = [f"{_git_mode(version)} {version.blob}\t{path}" for path, version in files.items() if version]
     with tempfile.TemporaryDirectory() as scratch:
         git = blobs.git(index=Path(scratch, "index"))
-        git.run("update-index", "--replace", "-z", "--index-info", stdin=nul_separated(entries))
+        add_to_index(git, {path: version for path, version in files.items() if version})
         return git.text("write-tree")
-
-
-def _git_mode(version: Version) -> str:
-    if version.is_link:
-        return "120000"
-    return "100755" if version.mode & stat.S_IXUSR else "100644"

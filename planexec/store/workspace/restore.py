@@ -1,19 +1,108 @@
-"""Writes kept versions of files into a folder: all of them, or none."""
+"""Writes kept versions of files into the working tree: all of them or none, even if planexec is killed."""
 
+import fcntl
 import os
-import stat
+import pickle
+import subprocess
+import sys
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from planexec.changes import FileChange, Version
+from planexec.changes import FileChange
+from planexec.errors import Status, Stop
+from planexec.store.workspace import writer
 from planexec.store.workspace.blobs import Blobs
 
-_DRAFT_NAME = ".planexec-restoring"
+
+class NothingWritten(Stop):
+    """A file could not be replaced, and the tree is as it was."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        cause = f"No file was changed, because {path} could not be replaced: {reason}."
+        super().__init__(Status.FAILED, cause, "Mend that, and run the command again.")
 
 
-class ChangedMeanwhile(OSError):
-    """A file was saved between the decision to replace it and the write."""
+class Restore:
+    """One set of changes to the tree."""
+
+    def __init__(self, blobs: Blobs, changes: Collection[FileChange]) -> None:
+        self._blobs = blobs
+        self._changes = changes
+        self._progress_file = blobs.folder / "restore-progress"
+        self._replacements: list[writer.Replacement] = []
+
+    def prepare(self) -> None:
+        """Read both sides of every change, so that a damaged copy is found before anything is touched."""
+        self._replacements = [self._replacement(change) for change in self._changes]
+        self._progress_file.unlink(missing_ok=True)
+
+    def write(self) -> None:
+        """Make the prepared changes, or raise NothingWritten."""
+        if not self._replacements:
+            return
+        project = self._blobs.project
+        arguments = [project.root, project.workdir, self._progress_file]
+        command = [sys.executable, "-I", "-S", writer.__file__, *map(str, arguments)]
+        pipe = subprocess.PIPE
+        # Not `subprocess.run`, which kills its child at a Ctrl-C.
+        with (
+            self._lock() as lock,
+            subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=[lock], start_new_session=True
+            ) as process,
+        ):
+            answer, complaint = process.communicate(pickle.dumps(self._replacements))
+        if process.returncode != 0:
+            self.back_out()
+            reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+            raise NothingWritten("the files", reason or "the process that wrote them was killed")
+        failure = pickle.loads(answer)
+        if failure:
+            raise NothingWritten(*failure)
+
+    def was_finished(self) -> bool:
+        """Wait for the writer that a killed planexec has left running, and say whether it made every change."""
+        with self._lock():
+            return self._progress() == writer.DONE
+
+    def back_out(self) -> None:
+        """Take back what a writer had done when it was killed itself. A file that has been edited since stays."""
+        if self._progress() is None:
+            return
+        project = self._blobs.project
+        written = []
+        for change in self._changes:
+            with suppress(OSError):
+                (project.root / change.path).with_name(writer.DRAFT_NAME).unlink()
+            if self._blobs.add_file(change.path) == change.new:
+                written.append(change.reversed())
+        blocked = obstacles(project.root, written)
+        replacements = [self._replacement(change) for change in written if change.path not in blocked]
+        failure = writer.replace_all(str(project.root), str(project.workdir), replacements)
+        if failure:
+            path, reason = failure
+            cause = f"Files were left half restored, and {path} cannot be put back: {reason}."
+            raise Stop(Status.FAILED, cause, "Mend that, and run the command again.")
+        self._progress_file.unlink()
+
+    def _replacement(self, change: FileChange) -> writer.Replacement:
+        return change.path, self._blobs.read_file(change.old), self._blobs.read_file(change.new)
+
+    def _progress(self) -> bytes | None:
+        if not self._progress_file.exists():
+            return None
+        return self._progress_file.read_bytes()
+
+    @contextmanager
+    def _lock(self) -> Iterator[int]:
+        """Yield a locked descriptor. A child that inherits it holds the lock for as long as it lives."""
+        descriptor = os.open(self._blobs.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield descriptor
+        finally:
+            os.close(descriptor)
 
 
 def obstacles(root: Path, changes: Collection[FileChange]) -> dict[str, str]:
@@ -21,86 +110,17 @@ def obstacles(root: Path, changes: Collection[FileChange]) -> dict[str, str]:
     removed = {change.path for change in changes if change.new is None}
     found = {}
     for change in changes:
-        if change.new is None:
-            continue
+        if change.old or change.new is None:
+            continue  # the file is there, so nothing else can be
         for path in _files_in_the_way(root, change.path):
             if path not in removed:
                 found[change.path] = path
     return found
 
 
-def apply_all(blobs: Blobs, changes: Collection[FileChange]) -> None:
-    """Make the changes in the working tree. If one fails, take back those already made, and raise."""
-    made = []
-    try:
-        for change in _removals_first(changes):
-            if blobs.add_file(change.path) != change.old:
-                raise ChangedMeanwhile(0, "it was saved just now", change.path)
-            _put(blobs, change.path, change.new)
-            made.append(change)
-    except Exception:
-        for change in reversed(made):
-            _put(blobs, change.path, change.old)
-        raise
-
-
-def apply_remaining(blobs: Blobs, changes: Collection[FileChange]) -> None:
-    """Finish changes that a kill cut short. A file that has been edited since stays as it is."""
-    root = blobs.project.root
-    blocked = obstacles(root, changes)
-    for change in _removals_first(changes):
-        with suppress(OSError):
-            (root / change.path).with_name(_DRAFT_NAME).unlink()
-        if change.path not in blocked and blobs.add_file(change.path) == change.old:
-            _put(blobs, change.path, change.new)
-
-
-def write_file(file: Path, version: Version, content: bytes) -> None:
-    """Write, then rename, so that no exit leaves half a file."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(_DRAFT_NAME)
-    draft.unlink(missing_ok=True)
-    try:
-        if version.is_link:
-            draft.symlink_to(os.fsdecode(content))
-        else:
-            draft.touch(mode=0o600)
-            draft.write_bytes(content)
-            draft.chmod(stat.S_IMODE(version.mode))
-        _remove_empty_folders(file)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _removals_first(changes: Collection[FileChange]) -> list[FileChange]:
-    """Order the changes so that a file can take the place of a folder, and the other way round."""
-    return sorted(changes, key=lambda change: change.new is not None)
-
-
-def _put(blobs: Blobs, path: str, version: Version | None) -> None:
-    project = blobs.project
-    file = project.root / path
-    if version:
-        write_file(file, version, blobs.read(version))
-        return
-    file.unlink()
-    with suppress(OSError):  # at the first folder that still holds something
-        for folder in file.parents:
-            if project.workdir.is_relative_to(folder):
-                break
-            folder.rmdir()
-
-
-def _remove_empty_folders(place: Path) -> None:
-    if place.is_dir() and not place.is_symlink():
-        for folder, _, _ in os.walk(place, topdown=False):
-            os.rmdir(folder)
-
-
 def _files_in_the_way(root: Path, path: str) -> Iterator[str]:
     """Yield the files that stand where `path` needs a folder, or that lie in a folder of that name."""
-    for parent in PurePosixPath(path).parents:
+    for parent in reversed(PurePosixPath(path).parents):
         if (root / parent).is_symlink() or (root / parent).is_file():
             yield str(parent)
             return

@@ -26,6 +26,7 @@ REBUILT_FOLDERS = frozenset(
     {"node_modules", ".venv", "venv", ".tox", ".nox", "target", ".gradle", ".next", ".nuxt", ".turbo", ".cache"}
 )
 """Where git ignores these, they hold what a tool fetches or builds."""
+_MOST_WATCHED_ONE_BY_ONE = 200
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file times in use. A file changed more recently could change again without showing it."""
 
@@ -58,12 +59,17 @@ class _Fingerprint(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, blobs: Blobs, state: TreeState | None = None) -> None:
-        """With `state`, carry on from a scan that an earlier process made."""
-        self._blobs = blobs
+    def __init__(self, blobs: Blobs, state: TreeState | None = None, *, keeps_ignored: bool = False) -> None:
+        """With `state`, carry on from a scan that an earlier process made.
+
+        With `keeps_ignored`, ignored files that are not the run's are copied and watched too.
+        """
+        self.blobs = blobs
         self._root = blobs.project.root
         self._index = PrivateIndex(blobs)
+        self._keeps_ignored = keeps_ignored
         self._fingerprints: dict[str, _Fingerprint] = {}
+        self._left_to_git: set[str] = set()
         self._has_index = state is not None
         self.state = state or TreeState()
         if state:
@@ -73,9 +79,11 @@ class Scanner:
         """Take in what someone else has changed, and return those paths."""
         changed = []
         if self._has_index:
-            changed = [change.path for change in self._scan(save_ignored=False).changes]
+            changed = [change.path for change in self._scan(save_ignored=self._keeps_ignored).changes]
         if not self._has_index or self._index.is_outdated():
             self._start_afresh()
+        if len(self._fingerprints) > _MOST_WATCHED_ONE_BY_ONE:
+            self._leave_to_git()
         return changed
 
     def scan(self) -> Scan:
@@ -99,10 +107,27 @@ class Scanner:
 
     def _start_afresh(self) -> None:
         self._add_to_watch(self._index.rebuild())
+        self._add_to_watch(self._left_to_git)
+        self._left_to_git = set()
         self._has_index = True
-        self.state.unwatched = {*self._own_records(), *self._folders_not_worth_watching()}
-        self.state.unwatched.update(path for path in self._index.submodules if (self._root / path / ".git").exists())
-        self._scan(save_ignored=False)
+        large_folders = filter(self._is_not_worth_watching, self._index.ignored_folders())
+        submodules = [path for path in self._index.submodules if (self._root / path / ".git").exists()]
+        self.state.unwatched = {*self._own_records(), *large_folders, *submodules}
+        self._scan(save_ignored=self._keeps_ignored)
+
+    def _leave_to_git(self) -> None:
+        """Move the watched files that are at rest into the index, since git looks at thousands far sooner."""
+        at_rest = {}
+        for path in self._fingerprints:
+            version = self.state.versions[path]
+            if version and not is_within(path, self.state.unwatched):
+                at_rest[path] = version
+        if len(at_rest) <= _MOST_WATCHED_ONE_BY_ONE:
+            return
+        for path in self._index.add(at_rest):
+            del self.state.versions[path]
+            del self._fingerprints[path]
+            self._left_to_git.add(path)
 
     def _scan(self, *, save_ignored: bool) -> Scan:
         with ThreadPoolExecutor(1) as pool:
@@ -118,16 +143,24 @@ class Scanner:
         new = files - self.state.ignored - self.state.versions.keys()
         new_ignored = self._index.ignored_among(new)
         self._add_to_watch(new - new_ignored)
+        self._doubt_files_behind_links(files | touched.result().keys())
 
         saved, unsaved = self._take_in_ignored(new_ignored, save=save_ignored)
         return Scan(self._compare(), saved, [*repositories, *unsaved])
 
+    def _doubt_files_behind_links(self, files: set[str]) -> None:
+        """Look again at files whose folder is now a link: if it was moved and linked to, they seem untouched."""
+        folders = {os.path.dirname(path) for path in self._fingerprints}
+        links = {folder for folder in folders if is_within(folder, files)}
+        if links:
+            self._fingerprints = {
+                path: seen for path, seen in self._fingerprints.items() if os.path.dirname(path) not in links
+            }
+
     def _take_in_ignored(self, paths: set[str], *, save: bool) -> tuple[list[str], list[str]]:
         """Start to watch new ignored files if they are to be saved and are few enough. Return those, and the rest."""
-        new_folders: set[str] = set()
-        if any("/" in path for path in paths):
-            new_folders = self._folders_not_worth_watching() - self.state.unwatched
-            self.state.unwatched |= new_folders
+        new_folders = set(filter(self._is_not_worth_watching, self._index.ignored_folders_above(paths)))
+        self.state.unwatched |= new_folders
         files = sorted(path for path in paths if not is_within(path, new_folders))
         if save and self._size_of(files) <= MAX_IGNORED_BYTES:
             self._add_to_watch(files)
@@ -149,7 +182,7 @@ class Scanner:
         changes = []
         for path, fingerprint in sorted(suspects.items()):
             try:
-                change = FileChange(path, self.state.versions[path], self._blobs.add_file(path))
+                change = FileChange(path, self.state.versions[path], self.blobs.add_file(path))
             except PermissionError:
                 continue
             self.accept([change])
@@ -177,12 +210,8 @@ class Scanner:
             cause = f"{self._root} has more uncommitted files than a run can keep (200,000 files or 2 GB)."
             raise Invalid(cause, "Commit them or list them in .gitignore, then try again.")
 
-    def _folders_not_worth_watching(self) -> set[str]:
-        folders = set()
-        for folder in self._index.ignored_folders():
-            if os.path.basename(folder) in REBUILT_FOLDERS or _is_crowded(self._root / folder):
-                folders.add(folder)
-        return folders
+    def _is_not_worth_watching(self, ignored_folder: str) -> bool:
+        return os.path.basename(ignored_folder) in REBUILT_FOLDERS or _is_crowded(self._root / ignored_folder)
 
     def _own_records(self) -> list[str]:
         """Return planexec's and Claude Code's own folders, which in a home folder are inside the tree."""

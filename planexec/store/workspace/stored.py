@@ -6,27 +6,26 @@ from planexec import events
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
-from planexec.store.workspace import first_layout
+from planexec.store.workspace import first_layout, recovery
 from planexec.store.workspace.workspace import Workspace
 
 
 class Reopened(NamedTuple):
     workspace: Workspace
     finished: events.Restored | None
-    """The restore that had been cut short, if there was one."""
+    """The restore during which planexec was killed, if there was one and it was made all the same."""
 
 
 def reopen(journal: Journal) -> Reopened:
     """Return the run's workspace. The caller holds the run's lock."""
-    workspace = Workspace(journal)
-    first_layout.migrate(journal, workspace.blobs)
-    workspace.tracker.recover()
+    workspace = _with_complete_ledger(journal)
     unfinished = journal.ledger.unfinished_restore
+    written_to = workspace
     if isinstance(unfinished, events.Applied):
-        Workspace(journal, project=journal.setup.origin).finish_restoring()
-    else:
-        workspace.finish_restoring()
-    return Reopened(workspace, unfinished)
+        written_to = Workspace(journal, project=journal.setup.origin)
+    if written_to.finish_restoring():
+        return Reopened(workspace, unfinished)
+    return Reopened(workspace, None)
 
 
 def open_for_reading(folder: RunFolder) -> Journal:
@@ -35,7 +34,12 @@ def open_for_reading(folder: RunFolder) -> Journal:
         return Journal(folder)
     with locks.hold_run(folder.path):
         journal = Journal(folder)
-        workspace = Workspace(journal)
-        first_layout.migrate(journal, workspace.blobs)
-        workspace.tracker.recover()
+        _with_complete_ledger(journal)
     return journal
+
+
+def _with_complete_ledger(journal: Journal) -> Workspace:
+    workspace = Workspace(journal)
+    first_layout.migrate(journal, workspace.blobs)
+    recovery.record_last_calls(journal, workspace.blobs)
+    return workspace

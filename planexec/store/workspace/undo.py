@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     """Whether the run's work is in the tree now."""
     paths: list[str]
     copies: str | None = None
-    """The folder that holds the later edits which `--force` removed."""
+    """The folder that holds what `--force` removed, and lines that came during a command and were overwritten."""
     in_worktree: str | None = None
     """The branch, if it was the run's worktree that changed."""
 
@@ -36,6 +36,8 @@ def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
                 return _outcome(journal, finished)
             if journal.ledger.last_apply:
                 return _toggle_apply(journal, journal.ledger.last_apply, force=force)
+            if is_about_apply:  # it was killed, and none of it is left
+                return Outcome(is_present=False, paths=[])
             return _toggle_undo(journal, workspace, force=force)
 
 
@@ -82,14 +84,19 @@ def _changes_to_apply(journal: Journal, workspace: Workspace) -> list[FileChange
 def _toggle_undo(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:
     run = journal.folder.id
     ledger = journal.ledger
-    if not workspace.all_changes():
-        raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
     if not workspace.project.root.is_dir():
         raise Invalid(f"{workspace.project.root} is gone.", f"`planexec show {run} --diff` has the changes.")
 
-    changes = list(ledger.last_undo.changes) if ledger.last_undo and ledger.is_undone else ledger.changes_between(0)
-    reversal = workspace.plan_reversal(changes, force=force)
-    copies = _make_way(workspace, reversal, run, force=force)
+    earlier = {}
+    if ledger.last_undo and ledger.is_undone:
+        reversal = workspace.plan_reversal(ledger.last_undo.changes, force=force)
+    else:
+        reversal = workspace.plan_reversal(ledger.changes_between(0), force=force)
+        earlier = workspace.earlier_versions(0, reversal.conflicts)
+        if not (earlier or reversal.conflicts or workspace.all_changes()):
+            raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
+    _refuse_if_in_the_way(reversal, run, force=force)
+    copies = workspace.keep_copies(reversal.forced_changes(), earlier)
     undone = events.Undone(not ledger.is_undone, tuple(reversal.changes))
     workspace.restore(undone)
     return _outcome(journal, undone, copies)
@@ -98,23 +105,22 @@ def _toggle_undo(journal: Journal, workspace: Workspace, *, force: bool) -> Outc
 def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Outcome:
     users_tree = Workspace(journal, project=journal.setup.origin)
     reversal = users_tree.plan_reversal(last.changes, force=force)
-    copies = _make_way(users_tree, reversal, journal.folder.id, force=force)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    copies = users_tree.keep_copies(reversal.forced_changes())
     applied = events.Applied(not last.applied, tuple(reversal.changes))
     users_tree.restore(applied)
     return _outcome(journal, applied, copies)
 
 
-def _make_way(workspace: Workspace, reversal: Reversal, run: str, *, force: bool) -> str | None:
-    """Refuse to replace the user's later edits or, with `force`, keep a copy of them and return its folder."""
+def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
+    """Raise Stop if the reversal would replace someone else's files or, without `force`, their edits."""
     if reversal.obstacles:
         cause = f"Nothing was restored, because these are in the way: {list_some(reversal.obstacles)}."
         raise Stop(Status.FAILED, cause, f"Move them aside, then `planexec undo {run}`.")
     if reversal.conflicts and not force:
-        cause = (
-            f"Nothing was restored, because the run's lines have been edited since: {list_some(reversal.conflicts)}."
-        )
+        paths = list_some(reversal.conflicts)
+        cause = f"Nothing was restored, because the run's lines have been edited since: {paths}."
         raise Stop(Status.FAILED, cause, f"`planexec undo {run} --force` restores them too, and keeps a copy.")
-    return workspace.keep_copies(change for change in reversal.changes if change.path in reversal.conflicts)
 
 
 def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> Outcome:

@@ -1,18 +1,16 @@
 """The working tree as a run sees it. Its methods block, so a running workflow calls them in a thread."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from planexec import events
 from planexec.changes import FileChange, Version
-from planexec.errors import Status, Stop
 from planexec.project import Project
 from planexec.store.journal import Journal
-from planexec.store.workspace import merge, restore
+from planexec.store.workspace import copies, merge, restore
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.patch import unified_diff
+from planexec.store.workspace.scanner import Scanner
 from planexec.store.workspace.tracker import EditTracker
 
 
@@ -25,6 +23,11 @@ class Reversal(NamedTuple):
     obstacles: list[str]
     """Someone else's files, which stand where a file has to be put back."""
 
+    def forced_changes(self) -> list[FileChange]:
+        """Return the changes to the files that are in conflict."""
+        conflicts = set(self.conflicts)
+        return [change for change in self.changes if change.path in conflicts]
+
 
 class Workspace:
     def __init__(
@@ -36,7 +39,9 @@ class Workspace:
         self.blobs = Blobs(self.project, journal.folder.snapshots)
         self._folder = journal.folder
         self.record = record or journal.add
-        self.tracker = EditTracker(journal.folder, self.blobs, self.ledger, self.record)
+        # A worktree's ignored files are copies of the user's, and `apply` must carry any change to them.
+        scanner = Scanner(self.blobs, keeps_ignored=journal.setup.started.worktree)
+        self.tracker = EditTracker(journal.folder, scanner, self.ledger, self.record)
 
     def changes(self, start: int = 0, end: int | None = None) -> list[FileChange]:
         """Return what the run changed between two checkpoints, apart from ticking the plan."""
@@ -59,7 +64,9 @@ class Workspace:
         current = self.blobs.add_file(path)
         if current is None:
             return None
-        history = merge.by_file(self.ledger.changes_between(0)).get(path, [])
+        history = merge.by_file(self.ledger.changes_between(0)).get(path)
+        if history is None:
+            return self.blobs.read(current)
         return self.blobs.read(merge.revert(self.blobs, history, current).version or current)
 
     def tick_plan(self, path: str, tick: Callable[[bytes], bytes]) -> None:
@@ -74,59 +81,64 @@ class Workspace:
     def roll_back(self, checkpoint: int) -> None:
         """Take back the work done since a checkpoint. The user's edits stay, and a copy is kept of all that goes."""
         reversal = self.plan_reversal(self.ledger.work_between(checkpoint))
-        copies = self.keep_copies(reversal.changes)
-        self.restore(events.Edited("rollback", tuple(reversal.changes), copies=copies))
+        earlier = self.earlier_versions(checkpoint, reversal.conflicts)
+        folder = self.keep_copies(reversal.changes, earlier)
+        self.restore(events.Edited("rollback", tuple(reversal.changes), copies=folder))
 
     def plan_reversal(self, changes: Iterable[FileChange], *, force: bool = False) -> Reversal:
-        """Work out how to take `changes` back. With `force`, later edits to the same lines go too."""
+        """Work out how to take `changes` back. With `force`, others' edits to the same lines go too."""
         needed = []
         conflicts = []
         for path, history in merge.by_file(changes).items():
-            current = self.blobs.add_file(path)
-            starting_from = current
-            is_at_odds = not merge.revert(self.blobs, history[-1:], current).is_clean
-            if is_at_odds and path in self.ledger.byproducts:
+            current = self._current_version(path)
+            wanted, is_clean = merge.revert(self.blobs, history, current, force=force)
+            if not is_clean and path in self.ledger.byproducts:
                 continue  # a build or a server has written it since, and it is no longer the run's
-            if is_at_odds:
+            if not is_clean:
                 conflicts.append(path)
-            if is_at_odds and force:
-                starting_from = history[-1].new
-            wanted = merge.revert(self.blobs, history, starting_from).version
             if wanted != current:
                 needed.append(FileChange(path, current, wanted))
         blocked = restore.obstacles(self.project.root, needed)
         possible = [change for change in needed if change.path not in blocked]
         return Reversal(possible, conflicts, sorted(set(blocked.values())))
 
-    def keep_copies(self, changes: Iterable[FileChange]) -> str | None:
-        """Save the files that `changes` will replace as plain files in a new folder, and return the folder."""
-        replaced = {change.path: change.old for change in changes if change.old}
-        if not replaced:
-            return None
-        self._folder.discarded.mkdir(exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=self._folder.discarded, prefix=f"{self.ledger.checkpoint}-"))
-        for path, version in replaced.items():
-            restore.write_file(folder / path, version, self.blobs.read(version))
-        return str(folder)
+    def earlier_versions(self, checkpoint: int, conflicts: Collection[str]) -> dict[str, Version]:
+        """Return the versions since a checkpoint that may hold text of the user's which no reversal brings back."""
+        overwritten = copies.overwritten_after_commands(self.blobs, self.ledger, checkpoint)
+        return overwritten | copies.before_each_edit(self.ledger, checkpoint, set(conflicts))
+
+    def keep_copies(self, changes: Iterable[FileChange], earlier: dict[str, Version] | None = None) -> str | None:
+        """Save the files that `changes` will replace, and any `earlier_versions`, in a new folder. Return it."""
+        versions = copies.replaced_by(changes) | (earlier or {})
+        return copies.save(self.blobs, self._folder.discarded, self.ledger.checkpoint, versions)
 
     def restore(self, outcome: events.Restored) -> None:
         """Make the changes of `outcome` in the tree and record it, or change nothing."""
-        for change in outcome.changes:
-            self.blobs.read(change.new)  # find a damaged copy before anything is touched
+        writing = restore.Restore(self.blobs, outcome.changes)
+        writing.prepare()
         self.record(events.Restoring(outcome))
         try:
-            restore.apply_all(self.blobs, outcome.changes)
-        except OSError as error:
+            writing.write()
+        except restore.NothingWritten:
             self.record(events.Restoring(None))
-            cause = f"No file was changed, because {error.filename} could not be replaced: {error.strerror}."
-            raise Stop(Status.FAILED, cause, "Mend that, and run the command again.") from None
+            raise
         self.record(outcome)
 
     def finish_restoring(self) -> bool:
-        """Finish a restore that a kill cut short, and say whether there was one."""
+        """Settle a restore during which planexec was killed. Say whether it was made; if not, none of it is left."""
         outcome = self.ledger.unfinished_restore
         if outcome is None or not self.project.root.is_dir():
             return False
-        restore.apply_remaining(self.blobs, outcome.changes)
-        self.record(outcome)
-        return True
+        writing = restore.Restore(self.blobs, outcome.changes)
+        if not outcome.changes or writing.was_finished():
+            self.record(outcome)
+            return True
+        writing.back_out()
+        self.record(events.Restoring(None))
+        return False
+
+    def _current_version(self, path: str) -> Version | None:
+        try:
+            return self.blobs.add_file(path)
+        except OSError as error:
+            raise restore.NothingWritten(path, str(error.strerror)) from None

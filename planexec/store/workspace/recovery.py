@@ -1,0 +1,102 @@
+"""Finds out what a run's last tool calls did, after planexec was killed during them."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from planexec.changes import FileChange, Version
+from planexec.files import replace_bytes, replace_surrogates
+from planexec.spelling import list_some
+from planexec.store import lines
+from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
+from planexec.store.workspace import copies
+from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.recording import describe_edit
+from planexec.store.workspace.scanner import Scan, Scanner, TreeState
+
+_GUARD_SECONDS = 3
+"""How long the guard may need to end a killed run's processes."""
+
+
+class CallsInFlight(msgspec.Struct):
+    """What the tree was like when the calls now running began. It is on disk in case planexec is killed."""
+
+    checkpoint: int
+    files: dict[str, Version | None]
+    tree: TreeState | None
+
+    def save(self, folder: RunFolder) -> None:
+        replace_bytes(folder.calls_in_flight, lines.encode(self))
+
+
+def record_last_calls(journal: Journal, blobs: Blobs) -> None:
+    """Record as the run's whatever changed between the start of its last calls and the end of its processes."""
+    folder = journal.folder
+    root = blobs.project.root
+    if not folder.calls_in_flight.exists() or not root.is_dir():
+        return
+    calls = lines.decode(folder.calls_in_flight.read_bytes(), msgspec.json.Decoder(CallsInFlight))
+    ended = _when_processes_ended(folder)
+    scan = _changes_since(calls, journal, blobs)
+    ours = []
+    saved_since = []
+    for change in scan.changes:
+        if _changed_at(root / change.path) <= ended:
+            ours.append(change)
+        else:
+            saved_since.append(change)
+
+    _keep_versions_before(saved_since, journal, blobs)
+    ignored = {change.path for change in ours}.intersection(scan.ignored)
+    edited = describe_edit(blobs, "command", ours, ignored=sorted(ignored))
+    if edited:
+        journal.add(edited)
+    folder.calls_in_flight.unlink()
+
+
+def _changes_since(calls: CallsInFlight, journal: Journal, blobs: Blobs) -> Scan:
+    """Return what has changed since the calls began, and is not in the ledger."""
+    recorded = journal.ledger.changes_between(calls.checkpoint)
+    before = calls.files | {change.path: change.new for change in recorded if change.path in calls.files}
+    edits = [FileChange(path, old, blobs.add_file(path)) for path, old in before.items()]
+    scan = Scan([], [], [])
+    if calls.tree:
+        scanner = Scanner(blobs, calls.tree)
+        scanner.accept([*recorded, *edits])
+        scan = scanner.scan()
+    scan.changes.extend(change for change in edits if change.old != change.new)
+    return scan
+
+
+def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Blobs) -> None:
+    """Keep a copy of files that were saved after the kill, since the last call may have overwritten them first."""
+    blobs.copy_borrowed(change.old for change in changes)
+    versions = {path: old for path, old in copies.replaced_by(changes).items() if blobs.has(old.blob)}
+    folder = copies.save(blobs, journal.folder.discarded, journal.ledger.checkpoint, versions)
+    if folder:
+        paths = replace_surrogates(list_some(list(versions)))
+        message = f"these were saved after the run was killed, so they count as yours: {paths}."
+        journal.note("saved-after-kill", f"{message} {folder} has them as they were before its last call", "info")
+
+
+def _when_processes_ended(folder: RunFolder) -> float:
+    began = folder.calls_in_flight.stat().st_mtime
+    deadline = time.time() + _GUARD_SECONDS
+    while _modified_at(folder.last_active) < began and time.time() < deadline:
+        time.sleep(0.05)
+    return max(began, _modified_at(folder.last_active))
+
+
+def _changed_at(file: Path) -> float:
+    """Return when a file last changed. One that is gone counts as the run's: bringing it back loses nothing."""
+    with suppress(OSError):
+        return os.lstat(file).st_ctime
+    return 0.0
+
+
+def _modified_at(file: Path) -> float:
+    return file.stat().st_mtime if file.exists() else 0.0
