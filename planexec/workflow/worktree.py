@@ -6,9 +6,10 @@ from planexec import events
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.branch import select_for_commit
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits, creation
+from planexec.store.worktree import commits, creation, ignored
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
@@ -41,6 +42,7 @@ async def prepare_worktree(journal: Journal, checks: Checks) -> None:
         paths = [path for path in setup.worktree.carried if path in tracked]
         message = "Add the uncommitted changes that the plan was written against\n"
         await in_thread(commits.commit, setup.project.root, paths, message, branch=setup.worktree.branch)
+        await in_thread(commits.mark_start, setup.project.root)
     if setup.settings.setup:
         outcome = await checks.run_setup(setup.settings.setup)
         if not outcome.passed:
@@ -64,14 +66,24 @@ async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, 
     setup = journal.setup
     assert setup.worktree, "only a worktree has a branch"
     targets = (await plans.files()).targets
-    selection = await in_thread(
-        select_for_commit, workspace, lambda path: any(target.covers(path) for target in targets)
-    )
+    branch = setup.worktree.branch
+    private = await in_thread(_users_private_files, setup)
+    await in_thread(commits.uncommit, setup.project.root, private, branch=branch)
+
+    def is_planned(path: str) -> bool:
+        return any(target.covers(path) for target in targets)
+
+    selection = await in_thread(select_for_commit, workspace, branch, private, is_planned)
     _note_left_out(journal, selection.left_out)
     if selection.paths:
         message = _commit_message(journal, plans, status)
-        branch = setup.worktree.branch
         await in_thread(commits.commit, setup.project.root, selection.paths, message, branch=branch, allow_empty=True)
+
+
+def _users_private_files(setup: Setup) -> set[str]:
+    """Return the untracked and ignored files of the user's that were copied into the worktree."""
+    copied = setup.copied_in.union(ignored.included(setup.origin.root))
+    return copied - commits.files_at_start(setup.project.root)
 
 
 def _note_left_out(journal: Journal, paths: Sequence[str]) -> None:

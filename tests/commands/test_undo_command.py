@@ -1,14 +1,21 @@
 """Taking a run's changes back, and bringing them back again."""
 
+import os
+import shutil
 import stat
+import subprocess
+from pathlib import Path
 
 import pytest
-from world import bash, step, write
+from world import BIN, FIX, PASS, bash, fixer, step, write
+
+import planexec
+from planexec.testing import Failure
 
 USERS_FILES = {"app.txt": b"broken, and my edit\r\n", "new/key.pem": b"\0\xffmine"}
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def run_over_the_users_files(world):
     world.write(USERS_FILES)
     (world.repo / "new/key.pem").chmod(0o600)
@@ -17,7 +24,10 @@ def run_over_the_users_files(world):
     assert world.run().changed == ["app.txt", "made/by.txt", "new/key.pem"]
 
 
-def test_undo_brings_back_every_byte_and_mode(world):
+def test_undo_brings_back_every_byte_and_mode_even_after_gc(world, run_over_the_users_files):
+    world.commit()
+    world.git("gc", "-q", "--prune=now")
+    assert "-broken, and my edit" in world.cli("show", "--diff").stdout
     assert world.cli("undo").returncode == 0
     for name, content in USERS_FILES.items():
         assert (world.repo / name).read_bytes() == content
@@ -26,7 +36,7 @@ def test_undo_brings_back_every_byte_and_mode(world):
     assert not (world.repo / "made").exists()
 
 
-def test_undo_refuses_for_as_long_as_it_would_overwrite_a_later_edit(world):
+def test_undo_refuses_for_as_long_as_it_would_overwrite_a_later_edit(world, run_over_the_users_files):
     world.write({"app.txt": "fixed, and edited since\n"})
     code, refusal = world.json("undo")
     assert code == 1
@@ -37,7 +47,15 @@ def test_undo_refuses_for_as_long_as_it_would_overwrite_a_later_edit(world):
     assert world.cli("undo").returncode == 0
 
 
-def test_a_second_undo_brings_the_changes_back_and_neither_writes_the_index(world):
+def test_force_names_the_folder_that_holds_the_later_edit(world, run_over_the_users_files):
+    world.write({"app.txt": "fixed, and edited since\n"})
+    code, outcome = world.json("undo", "--force")
+    assert code == 0
+    assert (world.repo / "app.txt").read_bytes() == USERS_FILES["app.txt"]
+    assert Path(outcome["copies"], "app.txt").read_text() == "fixed, and edited since\n"
+
+
+def test_a_second_undo_brings_the_changes_back_and_neither_writes_the_index(world, run_over_the_users_files):
     index = world.repo / ".git/index"
     index_before = index.read_bytes()
     assert world.cli("undo").returncode == 0
@@ -46,3 +64,56 @@ def test_a_second_undo_brings_the_changes_back_and_neither_writes_the_index(worl
     assert world.read("made/by.txt") == "run"
     assert not (world.repo / "new").exists()
     assert index.read_bytes() == index_before
+
+
+def test_undo_removes_what_the_run_wrote_in_an_ignored_folder(world):
+    world.write({"build/mine.txt": "mine"})
+    world.script(haiku=[PASS, write("build/written.py", "new"), bash("echo new > build/made.py"), FIX])
+    assert world.handoff(permissions="bypass").status == "verified"
+    assert world.cli("undo").returncode == 0
+    assert os.listdir(world.repo / "build") == ["mine.txt"]
+
+
+@pytest.mark.parametrize("output", [(), ("--json",)], ids=["text", "json"])
+def test_a_file_with_a_latin_1_name_is_removed_shown_and_brought_back(world, output):
+    name = os.fsdecode(b"caf\xe9.txt")
+    world.write({name: "mine\n", "plan.md": "Write the word fixed in `app.txt`."})
+    world.script(haiku=[PASS, bash("python3 -c \"import os; os.remove(b'caf\\xe9.txt')\""), FIX])
+    handoff = ("handoff", "plan.md", "--exec", "haiku", "--permissions", "bypass")
+    assert world.cli(*handoff, *output).returncode == 0
+    assert not (world.repo / name).exists()
+    for command in (["show"], ["show", "--diff"], ["show", "--html", str(world.home / "run.html")], ["runs"], ["undo"]):
+        subprocess.run([BIN / "planexec", *command, *output], capture_output=True, check=True)
+    assert world.read(name) == "mine\n"
+
+
+def rename(old, new):
+    old.rename(new)
+
+
+def copy_and_delete(old, new):
+    shutil.copytree(old, new, symlinks=True)
+    shutil.rmtree(old)
+
+
+@pytest.mark.parametrize(("move", "worktree"), [(rename, False), (copy_and_delete, False), (rename, True)])
+def test_a_moved_project_shows_resumes_and_undoes(world, monkeypatch, move, worktree):
+    world.script(haiku=[bash("echo half > app.txt"), Failure(401)])
+    stopped = world.run(worktree=worktree, permissions="bypass")
+    moved = world.repo.with_name("moved")
+    move(world.repo, moved)
+    world.repo = moved
+    monkeypatch.chdir(moved)
+
+    shown = world.json("show", "--diff")[1]
+    assert shown["run"] == stopped.run
+    assert "+half" in shown["diff"]
+
+    world.script(haiku=fixer())
+    assert planexec.resume().status == "verified"
+    if worktree:
+        assert world.cli("apply").returncode == 0
+    assert world.read("app.txt") == "fixed\n"
+    assert world.cli("undo").returncode == 0
+    assert world.read("app.txt") == "broken\n"
+    assert not moved.with_name("repo").exists()

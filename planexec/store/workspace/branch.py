@@ -1,7 +1,7 @@
 """Which files of a worktree belong on the run's branch."""
 
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from planexec.changes import FileChange, Version
 from planexec.store.git import Git
 from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
 from planexec.store.workspace.workspace import Workspace
+from planexec.store.worktree import repository
 
 
 class Selection(NamedTuple):
@@ -18,27 +19,42 @@ class Selection(NamedTuple):
     """What the run changed, and the branch will lack."""
 
 
-def select_for_commit(workspace: Workspace, is_planned: Callable[[str], bool]) -> Selection:
+def select_for_commit(
+    workspace: Workspace, branch: str, private: Collection[str], is_planned: Callable[[str], bool]
+) -> Selection:
     """Choose all that is tracked, and what the run made unless git ignores it and the plan does not list it.
 
-    An untracked file of the user's may be a secret, so it is never chosen.
+    The user's `private` files may be secrets, so they are never chosen; nor is a copy that the plan does not list.
     """
     root = workspace.project.root
     ledger = workspace.ledger
-    committed = _files_in_head(root)
+    committed = _files_on_branch(root, branch)
     _adopt_edits_by_hand(workspace, committed)
 
     touched = {change.path for change in ledger.changes_between(0)}
-    made = [
-        path
-        for path in touched - committed.keys()
-        if path in ledger.created and not _is_in_inner_repository(root, path)
-    ]
-    ignored = PrivateIndex(workspace.blobs).ignored_among(made)
+    new = (touched & ledger.created) - committed.keys()
+    made = {path for path in new if not _is_in_inner_repository(root, path)}
+    doubtful = PrivateIndex(workspace.blobs).ignored_among(made) | _copies_of(private, made, workspace)
     chosen = touched & committed.keys()
-    chosen.update(path for path in made if path not in ignored or is_planned(path))
-    left_out = [change.path for change in workspace.all_changes() if change.path not in chosen]
+    chosen.update(path for path in made if path not in doubtful or is_planned(path))
+
+    left_out = []
+    for change in workspace.all_changes():
+        is_inner = _is_in_inner_repository(root, change.path)
+        is_removed_already = change.new is None and change.path not in private and not is_inner
+        if change.path not in chosen and not is_removed_already:
+            left_out.append(change.path)
     return Selection(sorted(chosen), left_out)
+
+
+def _copies_of(private: Collection[str], made: set[str], workspace: Workspace) -> set[str]:
+    """Return the files among `made` that have the very content of a private file, as it is or as it was."""
+    changes = workspace.all_changes()
+    versions = [workspace.blobs.add_file(path) for path in private]
+    versions += [change.old for change in changes if change.path in private]
+    contents = {version.blob for version in versions if version}
+    contents.discard(workspace.blobs.add(b""))
+    return {change.path for change in changes if change.new and change.new.blob in contents} & made
 
 
 def _adopt_edits_by_hand(workspace: Workspace, committed: dict[str, Version]) -> None:
@@ -54,9 +70,11 @@ def _adopt_edits_by_hand(workspace: Workspace, committed: dict[str, Version]) ->
         workspace.record(events.Edited("check", tuple(changes)))
 
 
-def _files_in_head(root: Path) -> dict[str, Version]:
+def _files_on_branch(root: Path, branch: str) -> dict[str, Version]:
+    git = Git(root)
+    tip = repository.branch_tip(git, branch) or "HEAD"  # the executor may have renamed the branch
     files = {}
-    for line in Git(root).paths("ls-tree", "-r", "-z", "HEAD"):
+    for line in git.paths("ls-tree", "-r", "-z", tip):
         header, _, path = line.partition("\t")
         git_mode, _, blob = header.split()
         mode = int(git_mode, 8)

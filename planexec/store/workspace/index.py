@@ -146,8 +146,10 @@ class PrivateIndex:
         self._head = theirs.head()
         if self._head:
             replace_bytes(self._blobs.folder / "HEAD", f"{self._head}\n".encode())
-        if exclude.is_file():
-            shutil.copyfile(exclude, self._blobs.folder / "info/exclude")
+        # Our git does not read the repository's settings, so a file of rules that they name is copied too.
+        named_rules = theirs.ask("config", "--type=path", "core.excludesFile") or os.devnull
+        rules = [file.read_bytes() for file in (self._project.root / named_rules, exclude) if file.is_file()]
+        replace_bytes(self._blobs.folder / "info/exclude", b"\n".join(rules))
         if index.is_file():
             for file in (index, *index.parent.glob("sharedindex.*")):
                 shutil.copy2(file, self._blobs.folder)  # with its time, by which git knows which entries to doubt

@@ -10,6 +10,9 @@ from planexec.store.worktree import repository, submodules
 from planexec.store.worktree.copying import is_behind_link
 from planexec.store.worktree.repository import git_without_hooks
 
+_START = "refs/worktree/planexec-start"
+"""References under `refs/worktree/` belong to one worktree, and go with it."""
+
 
 def tracked(root: Path) -> set[str]:
     """Return the paths in the index of the working tree at `root`."""
@@ -41,6 +44,41 @@ def commit(root: Path, paths: Collection[str], message: str, *, branch: str, all
         else:
             git.run("symbolic-ref", "HEAD", reference)
             git.run("reset", "--quiet")
+
+
+def mark_start(root: Path) -> None:
+    """Remember the commit on which the run's own work begins."""
+    git_without_hooks(root).run("update-ref", _START, "HEAD")
+
+
+def files_at_start(root: Path) -> set[str]:
+    """Return the files of the commit on which the run began. Release 0.1 marked none, and then HEAD stands in."""
+    git = Git(root)
+    return set(git.paths("ls-tree", "-r", "-z", "--name-only", _start(git) or "HEAD"))
+
+
+def uncommit(root: Path, paths: Collection[str], *, branch: str) -> None:
+    """Take the run's first commit that added one of `paths` off the branch, with all after it. No file changes.
+
+    An executor that runs `git add -A` and commits would otherwise publish the user's untracked files.
+    """
+    git = git_without_hooks(root)
+    start = _start(git)
+    tip = repository.branch_tip(git, branch)
+    if not (paths and start and tip):
+        return
+    unwanted = set(paths)
+    for candidate in git.text("rev-list", "--reverse", "--first-parent", f"{start}..{tip}", "--").split():
+        added = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{candidate}^", candidate, "--")
+        if unwanted.intersection(added):
+            git.run("update-ref", "-m", "planexec: uncommit", f"refs/heads/{branch}", f"{candidate}^", tip)
+            git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+            git.run("reset", "--quiet")
+            return
+
+
+def _start(git: Git) -> str | None:
+    return git.ask("rev-parse", "--verify", "--quiet", _START)
 
 
 def _write_tree(root: Path, parent: str, paths: Collection[str]) -> str:

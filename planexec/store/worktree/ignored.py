@@ -21,7 +21,7 @@ def copy_usual(copier: Copier, repositories: Iterable[str]) -> None:
         for entry in _ignored_entries(copier.source_root, repository):
             _copy_if_needed(copier, entry)
     _copy_active_virtualenv(copier)
-    for path in _included(copier.source_root):
+    for path in included(copier.source_root):
         if _leads_out(copier.source_root, path):
             copier.copy_content(path)
         else:
@@ -92,7 +92,7 @@ def _copy_active_virtualenv(copier: Copier) -> None:
         copier.copy(path)
 
 
-def _included(root: Path) -> list[str]:
+def included(root: Path) -> list[str]:
     """Return the files that match a pattern in `.worktreeinclude` and are also ignored."""
     if not (root / ".worktreeinclude").is_file():
         return []

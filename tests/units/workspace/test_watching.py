@@ -1,0 +1,226 @@
+"""Which changes a scan around a command finds, and which it leaves alone."""
+
+import shutil
+import time
+
+import pytest
+from stored_run import StoredRun, contents
+
+from planexec.store.workspace import scanner
+
+
+@pytest.fixture
+def files_at_rest(monkeypatch):
+    """Have the scanner trust file times at once, as it does for files that are a few seconds old."""
+    monkeypatch.setattr(scanner, "_CLOCK_TICK_NS", 0)
+
+
+def wait_for_the_next_second():
+    """Git compares file times by the second."""
+    time.sleep(1.02 - time.time() % 1)
+
+
+def test_a_file_that_the_run_only_stopped_ignoring_is_not_its_own(world):
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({".gitignore": ""})
+    assert "SECRET" not in run.diff()
+    assert run.undo().paths == [".gitignore"]
+    assert world.read(".env") == "SECRET=1\n"
+
+
+def test_a_large_folder_that_the_run_stopped_ignoring_is_not_its_own(world):
+    world.write({".gitignore": "node_modules/\n", "node_modules/left-pad/index.js": "mine"})
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({".gitignore": ""})
+        world.commit()
+    with run.command():
+        pass
+    assert run.changed() == [".gitignore"]
+
+
+def test_a_file_that_the_run_began_to_ignore_still_comes_back(world):
+    world.write({"notes.txt": "mine\n"})
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({".gitignore": "notes.txt\n"})
+    with run.command():
+        world.write({"notes.txt": "overwritten\n"})
+    run.undo()
+    assert world.read("notes.txt") == "mine\n"
+
+
+def test_undo_removes_what_write_put_in_an_ignored_folder(world):
+    world.write({"build/mine.txt": "mine"})
+    before = contents(world.repo)
+    run = StoredRun(world.repo)
+    run.write("build/lib/new.py", "new")
+    run.undo()
+    assert contents(world.repo) == before
+
+
+def test_undo_removes_what_a_command_put_in_an_ignored_folder(world):
+    world.write({"build/mine.txt": "mine"})
+    before = contents(world.repo)
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"build/lib/new.py": "new"})
+    run.undo()
+    assert contents(world.repo) == before
+
+
+def test_undo_brings_back_an_ignored_file_that_write_replaced(world):
+    run = StoredRun(world.repo)
+    run.write(".env", "SECRET=2\n")
+    run.undo()
+    assert world.read(".env") == "SECRET=1\n"
+
+
+def test_an_ignored_file_that_the_plan_names_is_watched_around_commands(world):
+    run = StoredRun(world.repo)
+    run.workspace.tracker.watch([".env"])
+    with run.command():
+        (world.repo / ".env").unlink()
+    run.undo()
+    assert world.read(".env") == "SECRET=1\n"
+
+
+def test_what_the_repositorys_own_excludes_file_ignores_is_not_copied(world):
+    world.write({"ignores": "*.key\n"}, world.home)
+    world.git("config", "core.excludesFile", str(world.home / "ignores"))
+    world.write({"my.key": "secret"})
+    run = StoredRun(world.repo)
+    run.workspace.tracker.catch_up()
+    assert "my.key" in run.workspace.tracker.unsaved_paths()
+
+
+def test_installed_packages_are_named_and_left_in_place(world):
+    world.write({".gitignore": "node_modules/\n"})
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"web/node_modules/left-pad/index.js": "", "app.txt": "fixed\n"})
+    assert run.workspace.ledger.unsaved == {"web/node_modules"}
+    assert run.undo().paths == ["app.txt"]
+
+
+def test_build_output_that_was_rebuilt_since_does_not_hold_up_undo(world):
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"build/app.o": "first", "app.txt": "fixed\n"})
+    world.write({"build/app.o": "rebuilt"})
+    assert run.undo().paths == ["app.txt"]
+
+
+def test_a_change_of_permissions_that_git_cannot_see_is_undone(world):
+    before = contents(world.repo)
+    wait_for_the_next_second()
+    run = StoredRun(world.repo)
+    with run.command():
+        (world.repo / "app.txt").chmod(0o600)
+    run.undo()
+    assert contents(world.repo) == before
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_folder_that_was_moved_and_linked_to_comes_back(world, files_at_rest, is_committed):
+    world.write({"docs/deep/notes.txt": "mine\n"})
+    if is_committed:
+        world.commit()
+    before = contents(world.repo)
+    run = StoredRun(world.repo)
+    with run.command():
+        (world.repo / "docs").rename(world.repo / "manual")
+        (world.repo / "docs").symlink_to("manual")
+    run.undo()
+    assert contents(world.repo) == before
+
+
+def test_a_write_during_a_command_loses_none_of_the_commands_work(world):
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"app.txt": "the command's\n"})
+        run.write("app.txt", "the subagent's\n")
+    run.undo()
+    assert world.read("app.txt") == "broken\n"
+
+
+def test_catching_up_during_a_command_loses_none_of_its_work(world):
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"app.txt": "fixed\n"})
+        run.workspace.tracker.catch_up()
+    assert run.changed() == ["app.txt"]
+
+
+@pytest.fixture
+def many_untracked_files(world, files_at_rest):
+    world.write({f"data/{number}.txt": f"{number}\n" for number in range(300)})
+    world.write({"data/git~1": "a name that git refuses"})
+    (world.repo / "data/7.txt").chmod(0o600)
+
+
+def test_undo_is_exact_among_many_untracked_files(world, many_untracked_files):
+    before = contents(world.repo)
+    run = StoredRun(world.repo)
+    with run.command():
+        (world.repo / "data/7.txt").unlink()
+        world.write({"data/8.txt": "9\n"})
+    assert run.undo().paths == ["data/7.txt", "data/8.txt"]
+    assert contents(world.repo) == before
+
+
+def test_many_untracked_files_stay_the_users_after_a_commit(world, many_untracked_files):
+    run = StoredRun(world.repo)
+    run.workspace.tracker.catch_up()
+    world.git("commit", "-qm", "Empty", "--allow-empty")
+    with run.command():
+        world.write({"data/8.txt": "changed\n"})
+    assert run.undo().paths == ["data/8.txt"]
+    assert world.read("data/8.txt") == "8\n"
+
+
+def test_a_kill_among_many_untracked_files_loses_none(world, many_untracked_files):
+    before = contents(world.repo)
+    run = StoredRun(world.repo)
+    run.begin_call()
+    shutil.rmtree(world.repo / "data")
+    run.kill()
+    run.undo()
+    assert contents(world.repo) == before
+
+
+@pytest.fixture
+def submodule(world):
+    library = world.home / "library"
+    world.write({"lib.txt": "library\n"}, library)
+    world.git("init", "-q", cwd=library)
+    world.git("add", "-A", cwd=library)
+    world.git("commit", "-qm", "Library", cwd=library)
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor")
+    world.commit()
+
+
+def test_a_write_inside_a_submodule_is_shown_and_undone(world, submodule):
+    run = StoredRun(world.repo)
+    run.write("vendor/lib.txt", "patched\n")
+    with run.command():
+        world.write({"app.txt": "fixed\n"})
+    assert "+++ b/vendor/lib.txt" in run.diff()
+    assert run.undo().paths == ["app.txt", "vendor/lib.txt"]
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_a_submodule_is_among_what_commands_must_not_remove(world, submodule):
+    run = StoredRun(world.repo)
+    run.workspace.tracker.catch_up()
+    assert "vendor" in run.workspace.tracker.unsaved_paths()
+
+
+def test_a_repository_that_a_command_made_is_named_and_left_in_place(world):
+    run = StoredRun(world.repo)
+    with run.command():
+        world.write({"clone/file": "", "app.txt": "fixed\n"})
+        world.git("init", "-q", "clone")
+    assert run.workspace.ledger.unsaved == {"clone"}
+    assert run.undo().paths == ["app.txt"]
