@@ -49,7 +49,7 @@ def test_a_check_that_changes_to_the_main_checkout_tests_the_worktree(world, in_
     world.write({"app.txt": f"{in_main}\n"})
     check = f"cd {world.repo} && {CHECK}"
     world.script(haiku=[PASS, step(1, "app.txt", f"{in_worktree}\n")])
-    result = world.handoff(f"{PLAN}- Check: `{check}`\n", worktree=True, retries=0, verify=[], permissions="bypass")
+    result = world.handoff(f"{PLAN}- Check: `{check}`\n", worktree=True, retries=0, verify=[], allow=["Bash"])
     assert result.status == status
     assert [ran.command for ran in result.checks] == [check]
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,7 +12,6 @@ from planexec.errors import Status
 from planexec.paths import is_within
 from planexec.store import format1
 from planexec.store.journal import Journal
-from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
 from planexec.store.workspace.recovery import CallsInFlight
@@ -37,12 +37,58 @@ class _Snapshot(msgspec.Struct, frozen=True):
         return Version(stat.S_IFREG | self.modes.get(os.fsencode(path), self.usual_mode), blob)
 
 
+class _History(NamedTuple):
+    work: list[FileChange]
+    """What changed while an executor ran."""
+    latest: dict[str, _Snapshot]
+    """The last snapshot called "before", and the last called "after"."""
+    was_killed_at: _Snapshot | None
+    """The last snapshot of all, if an executor ran after it."""
+
+
 def migrate(journal: Journal, blobs: Blobs) -> None:
     """Add the ledger to a journal that lacks one. Nothing that the old release stored is rewritten but its index."""
     if journal.setup.started.format > 1 or journal.ledger.edits or not journal.execution.has_begun:
         return
     blobs.borrow_from_repository()
-    changes: list[FileChange] = []
+    history = _read_history(journal, blobs)
+    if history is None:
+        return
+
+    undone = []
+    if journal.ledger.is_undone:
+        # Not the reverse of the work: `undo --force` put the later edits that it removed into the last snapshot.
+        brought_back = _changes_between(blobs, history.latest["before"], history.latest["after"])
+        worked_on = {change.path for change in history.work}
+        undone = [change.reversed() for change in brought_back if change.path in worked_on]
+    changes = [*history.work, *undone]
+    blobs.copy_borrowed(change.old for change in changes)
+    blobs.copy_borrowed(change.new for change in changes)
+    if history.was_killed_at and blobs.project.root.is_dir():
+        _leave_for_recovery(journal, blobs, history.was_killed_at)
+    if journal.ledger.is_undone:
+        journal.add(events.Undone(True, tuple(undone)))
+    journal.add(events.Edited("command", tuple(history.work)))
+
+
+def carry_steps_over(journal: Journal) -> None:
+    """Give the steps that a run of format 1 had finished a checkpoint, so that no restart takes their work back."""
+    if journal.progress.steps or not journal.execution.has_begun:
+        return
+    finished = journal.progress.done
+    result = journal.receipt.result
+    if journal.setup.ended is Status.UNVERIFIED:
+        step_count = max(1, len(result.steps))
+        finished = set(range(1, step_count + 1))
+    for number in sorted(finished):
+        # Dated back, or a killed run would be charged with all the time since.
+        journal.add(events.StepDone(number, journal.ledger.checkpoint, at=result.started))
+
+
+def _read_history(journal: Journal, blobs: Blobs) -> _History | None:
+    """Return what the snapshots say, or None if there are none."""
+    work: list[FileChange] = []
+    latest: dict[str, _Snapshot] = {}
     previous: _Snapshot | None = None
     executor_has_run = False
     for event in journal.folder.stored_events():
@@ -52,32 +98,13 @@ def migrate(journal: Journal, blobs: Blobs) -> None:
             snapshot = msgspec.msgpack.decode((blobs.folder / event.snapshot).read_bytes(), type=_Snapshot)
             # Between any other two snapshots, it was the user or the checks that wrote.
             if previous and executor_has_run:
-                changes += _changes_between(blobs, previous, snapshot)
+                work += _changes_between(blobs, previous, snapshot)
+            latest[event.moment] = snapshot
             previous = snapshot
             executor_has_run = False
     if previous is None:
-        return
-
-    blobs.copy_borrowed(change.old for change in changes)
-    blobs.copy_borrowed(change.new for change in changes)
-    if executor_has_run and blobs.project.root.is_dir():
-        _leave_for_recovery(journal, blobs, previous)
-    if journal.ledger.is_undone:
-        undone = tuple(change.reversed() for change in merge.net_changes(blobs, changes))
-        journal.add(events.Undone(True, undone))
-    journal.add(events.Edited("command", tuple(changes)))
-
-
-def carry_steps_over(journal: Journal) -> None:
-    """Give the steps that a run of format 1 had finished a checkpoint, so that no restart takes their work back."""
-    if journal.progress.steps or not journal.execution.has_begun:
-        return
-    finished = journal.progress.done
-    if journal.setup.ended is Status.UNVERIFIED:
-        step_count = max(1, len(journal.receipt.result.steps))
-        finished = set(range(1, step_count + 1))
-    for number in sorted(finished):
-        journal.add(events.StepDone(number, journal.ledger.checkpoint))
+        return None
+    return _History(work, latest, previous if executor_has_run else None)
 
 
 def _changes_between(blobs: Blobs, old: _Snapshot, new: _Snapshot) -> list[FileChange]:

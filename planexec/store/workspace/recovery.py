@@ -7,8 +7,10 @@ from pathlib import Path
 
 import msgspec
 
+from planexec import events
 from planexec.changes import FileChange, Version
 from planexec.files import replace_bytes, replace_surrogates
+from planexec.results import Finding
 from planexec.spelling import list_some
 from planexec.store import lines
 from planexec.store.journal import Journal
@@ -50,7 +52,9 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
         else:
             saved_since.append(change)
 
-    _keep_versions_before(saved_since, journal, blobs)
+    note = _keep_versions_before(saved_since, journal, blobs)
+    if note:
+        journal.add(events.Noted(note, at=ended))  # dated back, since the time until now is not the run's
     ignored = {change.path for change in ours}.intersection(scan.ignored)
     edited = describe_edit(blobs, "command", ours, ignored=sorted(ignored))
     if edited:
@@ -72,15 +76,21 @@ def _changes_since(calls: CallsInFlight, journal: Journal, blobs: Blobs) -> Scan
     return scan
 
 
-def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Blobs) -> None:
-    """Keep a copy of files that were saved after the kill, since the last call may have overwritten them first."""
+def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Blobs) -> Finding | None:
+    """Copy what the files saved after the kill held before the last call, which may have overwritten them first.
+
+    Return a note that says where the copies are.
+    """
     blobs.copy_borrowed(change.old for change in changes)
     versions = {path: old for path, old in copies.replaced_by(changes).items() if blobs.has(old.blob)}
     folder = copies.save(blobs, journal.folder.discarded, journal.ledger.checkpoint, versions)
-    if folder:
-        paths = replace_surrogates(list_some(list(versions)))
-        message = f"these were saved after the run was killed, so they count as yours: {paths}."
-        journal.note("saved-after-kill", f"{message} {folder} has them as they were before its last call", "info")
+    if folder is None:
+        return None
+    message = (
+        f"these were saved after the run was killed, so they count as yours: {list_some(list(versions))}."
+        f" {folder} has them as they were before its last call"
+    )
+    return Finding("info", "saved-after-kill", None, replace_surrogates(message))
 
 
 def _when_processes_ended(folder: RunFolder) -> float:

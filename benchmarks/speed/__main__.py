@@ -1,0 +1,22 @@
+"""Usage: python -m benchmarks.speed [startup] [run] [scale] [edits] [undo] [long] [jobs]"""
+
+import sys
+
+from benchmarks.harness import print_table
+from benchmarks.speed import commands, runs, workspace
+
+TABLES = {
+    "startup": commands.startup,
+    "run": runs.against_a_bare_script,
+    "scale": commands.at_scale,
+    "edits": workspace.telling_edits_apart,
+    "undo": workspace.large_changes,
+    "long": runs.many_tool_calls,
+    "jobs": runs.many_plans,
+}
+
+for name in sys.argv[1:] or TABLES:
+    if name not in TABLES:
+        sys.exit(__doc__)
+    rows = list(TABLES[name]())
+    print_table([name, "time", "against"], rows)

@@ -1,0 +1,84 @@
+"""Whole runs, on the real Claude Code and a scripted API."""
+
+import sys
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.harness import HAIKU, PLANEXEC, FrontEnd, measure, ours, scratch, stock
+from benchmarks.speed.timing import Row, Shell, Usage, milliseconds, ratio_row
+from benchmarks.workload import STANDARD, TASK, Job, Workload, make_repository, plan_text
+from planexec.testing import Call, Reply, Request, Script, ScriptedApi, call
+from planexec.testing.actors import VERDICT, in_turn, report, verdict
+
+_CALLS_IN_A_RESPONSE = 10
+_THIRTY_RESPONSES = Workload("thirty responses", explorers=0, reads=0, edits=5, looks=4)
+
+
+def against_a_bare_script() -> Iterator[Row]:
+    api_call = f"import planexec; print(planexec.run({TASK!r}, exec='haiku', via='switch', yes=True).usd)"
+    bare = stock("bare", "claude-opus-5-6", HAIKU)
+    front_ends = [
+        ours("`run --via switch`", "opus", "haiku", "--via", "switch"),
+        FrontEnd("`planexec.run`", [sys.executable, "-c", api_call]),
+    ]
+    for workload in STANDARD:
+        samples: dict[str, list[float]] = {front_end.name: [] for front_end in (bare, *front_ends)}
+        for _ in range(5):
+            for front_end in (bare, *front_ends):
+                samples[front_end.name].append(measure(front_end, workload).seconds)
+        bare_seconds = median(samples.pop(bare.name))
+        for name, seconds in samples.items():
+            yield ratio_row(f"{name}, {workload.name}", median(seconds), bare_seconds, "a bare SDK script")
+
+
+def many_tool_calls() -> Iterator[Row]:
+    fixed = _run_with_calls(0)
+    for calls in (200, 2000):
+        usage = _run_with_calls(calls)
+        each = (usage.seconds - fixed.seconds) / calls
+        processor_each = (usage.processor_seconds - fixed.processor_seconds) / calls
+        remark = f"{milliseconds(processor_each)} of it planexec's processor time; peak {usage.peak_megabytes:.0f} MB"
+        yield [f"each of {calls:,} tool calls", milliseconds(each), remark]
+
+
+def many_plans() -> Iterator[Row]:
+    serial = _run_eight_plans(jobs=1)
+    parallel = _run_eight_plans(jobs=8)
+    remark = f"{serial.seconds / parallel.seconds:.1f} × sooner than `--jobs 1`; peak {parallel.peak_megabytes:.0f} MB"
+    yield ["eight plans, `--jobs 8`", f"{parallel.seconds:.1f} s", remark]
+
+
+def _run_with_calls(calls: int) -> Usage:
+    with scratch() as (home, repository), ScriptedApi(_executor_that_looks(calls)) as api:
+        make_repository(repository, STANDARD[0])
+        plan = home / "plan.md"
+        plan.write_text("Look around, then leave a mark.")
+        return Shell(repository, api.environment(home)).watch(PLANEXEC, "handoff", plan)
+
+
+def _executor_that_looks(calls: int) -> Script:
+    """Return a script that runs `calls` commands which only look, and then makes one file."""
+    replies = []
+    for first in range(0, calls, _CALLS_IN_A_RESPONSE):
+        numbers = range(first, first + _CALLS_IN_A_RESPONSE)
+        replies.append(Reply(calls=tuple(Call("Bash", {"command": f"echo {number}"}) for number in numbers)))
+    work = in_turn(*replies, call("Bash", command="touch done"), report())
+
+    def script(request: Request) -> Reply:
+        if VERDICT in request.tools and not request.calls:
+            return verdict()
+        return work(request)
+
+    return script
+
+
+def _run_eight_plans(jobs: int) -> Usage:
+    with scratch() as (home, repository), ScriptedApi(Job(_THIRTY_RESPONSES), latency=0.3) as api:
+        make_repository(repository, _THIRTY_RESPONSES)
+        plans = [home / f"plan{number}.md" for number in range(8)]
+        for plan in plans:
+            plan.write_text(plan_text(_THIRTY_RESPONSES))
+        shell = Shell(repository, api.environment(home))
+        usage = shell.watch(PLANEXEC, "handoff", *plans, "--exec", "haiku", "--jobs", str(jobs))
+        assert len(api.requests) >= 8 * 30
+        return usage
