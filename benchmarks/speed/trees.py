@@ -1,5 +1,6 @@
 """Large working trees."""
 
+import subprocess
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,6 +27,7 @@ def make_large_repository(root: Path) -> None:
     (root / ".gitignore").write_text("vendor/\n*.o\n")
     let_files_age()
     commit_all(root)
+    subprocess.run(["git", "gc", "--quiet"], cwd=root, check=True)  # a clone's objects are packed
 
 
 def let_files_age() -> None:

@@ -37,9 +37,22 @@ class Judged(events.Event, frozen=True):
 
 def upgrade(stored: Iterable[events.Event]) -> Iterator[events.Event]:
     """Yield today's events unchanged, and in the place of each older one those that now say the same."""
-    for event in stored:
+    for event in _without_time_for_snapshots(stored):
         for upgraded in _upgrade_one(event):
             yield upgraded if upgraded is event else replace(upgraded, run=event.run, at=event.at)
+
+
+def _without_time_for_snapshots(stored: Iterable[events.Event]) -> Iterator[events.Event]:
+    """Date events back by the time that snapshots took, which release 0.1 did not count as the run's."""
+    uncounted = 0.0
+    previous_at = 0.0
+    for event in stored:
+        if isinstance(event, Snapshotted):
+            uncounted += event.at - previous_at
+        elif isinstance(event, events.Resumed | events.Ended):
+            uncounted = 0.0
+        previous_at = event.at
+        yield replace(event, at=event.at - uncounted) if uncounted else event
 
 
 def _upgrade_one(event: events.Event) -> list[events.Event]:
