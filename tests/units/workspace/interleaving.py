@@ -162,16 +162,18 @@ class Interleaving:
 
     def _kill(self):
         if self._is_running():
+            path = self._random.choice(PATHS)
             self._run.begin_call()
+            self._edit("run", path)
             self._command_works()
             self._run.kill()
-            # Nothing tells these from the last command's work: a removal has no time, and the commit is gone.
-            self._user_saves_a_new_line()
+            # Not a removal, which leaves no time by which to tell it from the command's work.
+            self._user_saves_a_new_line(path)
             self._run.resume()
 
-    def _user_saves_a_new_line(self):
+    def _user_saves_a_new_line(self, path):
         def append():
-            file = self.root / self._random.choice(PATHS)
+            file = self.root / path
             text = file.read_text() if file.exists() else ""
             write_file(file, f"{text}{self._line('user')}\n")
 
