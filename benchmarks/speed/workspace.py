@@ -53,8 +53,7 @@ def large_changes() -> Iterator[Row]:
                 f"`show --diff`, {file_count:,} files changed": shell.command(PLANEXEC, "show", "--diff"),
                 f"`undo`, {file_count:,} files changed": shell.command(PLANEXEC, "undo"),
             }
-            there_and_back = shell.command("sh", "-c", "git stash -q && git stash pop -q")
-            yield from compare(commands, there_and_back, "`git stash` and `pop`", rounds=5)
+            yield from compare(commands, shell.command("git", "status"), "`git status`", rounds=5)
 
 
 def _measure_tree(tree: str, root: Path, status: Action) -> Iterator[Row]:
