@@ -1,0 +1,121 @@
+"""Old code, new tests: does anything fail without the change?"""
+
+from planexec.evidence import commands, names
+from planexec.evidence.findings import Evidence, Reason, Shortfall
+from planexec.evidence.sides import Sides
+from planexec.evidence.trials import Trials
+from planexec.evidence.work import Work
+
+
+class OldCode:
+    """Looks for a check that fails on the old code, and leaves the outcome in `evidence` and `shortfalls`."""
+
+    def __init__(self, work: Work, sides: Sides, trials: Trials) -> None:
+        self._work = work
+        self._sides = sides
+        self._trials = trials
+        self._code = {path for path in sides.old_code if not names.is_prose(path)}
+        self._tests = self._written_tests()
+        self._tests_passed = False
+        self.evidence: Evidence | None = None
+        self.shortfalls: list[Shortfall] = []
+
+    async def try_it(self) -> None:
+        hollow_steps = await self._hollow_steps()
+        if hollow_steps:
+            self.shortfalls = hollow_steps
+            return
+        doubts = []
+        for command in self._candidates():
+            outcome = await self._try(command)
+            if isinstance(outcome, Evidence):
+                self.evidence = outcome
+                return
+            if outcome:
+                doubts.append(outcome)
+        self.shortfalls = [*doubts, self._why_nothing_fails(doubts)]
+
+    def _candidates(self) -> list[str]:
+        """Return the checks to try, the narrowest first."""
+        if not self._sides.old_code:
+            return []
+        suites = self._work.passing(self._work.user_checks)
+        suites.sort(key=lambda command: self._work.latest[command].seconds)
+        return [*self._work.plans_own_checks, *suites]
+
+    async def _hollow_steps(self) -> list[Shortfall]:
+        """Return a shortfall for each step that changed both code and tests, and whose check needs neither.
+
+        One honest step must not vouch for the others.
+        """
+        shortfalls = []
+        for command in self._work.plans_own_checks:
+            files = self._work.step_files.get(command, ())
+            tests = tuple(path for path in self._tests if path in files)
+            if not tests or self._code.isdisjoint(files) or self._only_reads(command):
+                continue
+            result = await self._trials.result(command, self._sides.old_code)
+            if result.passed and not self._trials.lacks_its_test(result, self._sides.old_code):
+                shortfalls.append(self._hollow(command, tests))
+        return shortfalls
+
+    async def _try(self, command: str) -> Evidence | Shortfall | None:
+        """Return the evidence that a check gives, or why its failure is none, or None if it passes."""
+        if command not in self._work.user_checks and self._only_reads(command):
+            return Shortfall(Reason.ONLY_SEARCHES, command)
+        tree = self._sides.old_code
+        stubbed = tuple(self._sides.stubbed)
+        is_analyser = commands.only_analyses(command)
+        if is_analyser:
+            # With the new tests it would fail on a missing name, which says nothing of behaviour.
+            tree = self._sides.original
+            stubbed = ()
+
+        result = await self._trials.result(command, tree)
+        if self._trials.lacks_its_test(result, tree):
+            return Shortfall(Reason.NO_SUCH_TEST, command, output=result.output)
+        if result.passed:
+            self._tests_passed |= not is_analyser
+            return None
+        doubt = await self._trials.doubt(result, tree, is_last_use=not self._sides.old_unclear)
+        if doubt is None and not is_analyser:
+            doubt = await self._mismatch(command)
+        return doubt or Evidence(result, stubbed)
+
+    async def _mismatch(self, command: str) -> Shortfall | None:
+        """Return a shortfall if the old code may have failed only because some unclear file calls the new."""
+        callers = {path: version for path, version in self._sides.old_unclear.items() if _can_call(path)}
+        if not callers:
+            return None
+        tree = self._sides.old_code | callers
+        if self._trials.can_afford(command, tree):
+            result = await self._trials.result(command, tree)
+            if result.exit_code and not self._trials.lacks_its_test(result, tree):
+                return None
+        return Shortfall(Reason.UNCLEAR_FILES, command, tuple(callers))
+
+    def _why_nothing_fails(self, doubts: list[Shortfall]) -> Shortfall:
+        # After any other doubt the new tests may well be sound, and the executor could do nothing about it.
+        is_clear = all(doubt.reason == Reason.ONLY_SEARCHES for doubt in doubts)
+        if is_clear and self._code and self._tests and self._tests_passed:
+            return self._hollow("", self._tests)
+        return Shortfall(Reason.NOTHING_FAILS)
+
+    def _hollow(self, command: str, tests: tuple[str, ...]) -> Shortfall:
+        """Return the shortfall for tests that passed, which are not to blame if the tree kept some new code."""
+        kept = tuple(path for path in self._sides.old_unclear if names.is_source(path))
+        if kept:
+            return Shortfall(Reason.UNCLEAR_FILES, command, kept)
+        return Shortfall(Reason.NEW_TESTS_PASS, command, tests)
+
+    def _only_reads(self, command: str) -> bool:
+        return commands.only_searches(command, self._sides.old_code) or commands.only_analyses(command)
+
+    def _written_tests(self) -> tuple[str, ...]:
+        """Return the files in which the run wrote tests, as opposed to deleting them or configuring their runner."""
+        written = [change.path for change in self._sides.changes_to(self._sides.old_tests) if change.new]
+        return tuple(path for path in written if names.is_test(path) or path in self._code)
+
+
+def _can_call(path: str) -> bool:
+    return names.is_source(path) or names.is_script(path) or names.is_task_file(path)

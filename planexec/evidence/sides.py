@@ -1,0 +1,153 @@
+"""Divides a run's changes into the code and whatever judges it, and says what the further trees hold."""
+
+import posixpath
+import stat
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from planexec.changes import FileChange, Version
+from planexec.evidence import inline_tests, manifests, names, stubs
+from planexec.evidence.roles import Role, Roles
+from planexec.store.workspace import merge
+from planexec.store.workspace.blobs import Blobs
+
+Overlay = dict[str, Version | None]
+"""A tree, as the files in which it differs from the working tree. None stands for a file that is not there."""
+
+
+@dataclass
+class Sides:
+    """Each overlay takes one side of the changes back. A file that holds both code and tests is in two of them."""
+
+    changes: list[FileChange]
+    old_code: Overlay = field(default_factory=dict)
+    old_tests: Overlay = field(default_factory=dict)
+    old_unclear: Overlay = field(default_factory=dict)
+    """Files that could be on either side, such as one that the plan does not name."""
+    inseparable: list[str] = field(default_factory=list)
+    """Code with old tests inside it that cannot be put back."""
+    stubbed: list[str] = field(default_factory=list)
+    """The files of `old_code` that hold empty stand-ins for new functions."""
+
+    @property
+    def original(self) -> Overlay:
+        return {change.path: change.old for change in self.changes}
+
+    def changes_to(self, paths: Collection[str]) -> tuple[FileChange, ...]:
+        return tuple(change for change in self.changes if change.path in paths)
+
+
+def divide(
+    changes: Sequence[FileChange],
+    blobs: Blobs,
+    planned: Collection[str],
+    user_checks: Sequence[str],
+    plan_checks: Sequence[str],
+) -> Sides:
+    """Return the sides of `changes`. `planned` is every file that the plan names, changed or not. It blocks."""
+    roles = Roles(blobs.project, planned, user_checks, plan_checks)
+    divider = _Divider(blobs, roles, [_as_it_stands(blobs, change) for change in changes])
+    return divider.divide(plan_checks)
+
+
+def _as_it_stands(blobs: Blobs, change: FileChange) -> FileChange:
+    """Return the change with any later edit of the user's in both versions, so that it is never taken for the run's."""
+    current = blobs.add_file(change.path)
+    if current == change.new:
+        return change
+    return FileChange(change.path, merge.revert(blobs, [change], current).version, current)
+
+
+class _Divider:
+    def __init__(self, blobs: Blobs, roles: Roles, changes: list[FileChange]) -> None:
+        self._blobs = blobs
+        self._roles = roles
+        self._sides = Sides([change for change in changes if change.old != change.new])
+        self._new_tests: list[str] = []
+
+    def divide(self, plan_checks: Sequence[str]) -> Sides:
+        for change in self._sides.changes:
+            self._place(change)
+        used = stubs.names_used("\n".join([*self._new_tests, *plan_checks]))
+        for change in self._sides.changes_to(self._sides.old_code):
+            self._add_stubs(change, used)
+        return self._sides
+
+    def _place(self, change: FileChange) -> None:
+        path = change.path
+        role = self._roles.of(path)
+        if names.lists_dependencies(path) and role != Role.TEST:
+            return  # Every tree keeps the new dependencies: a test that fails for want of a package shows nothing.
+        if manifests.is_manifest(path) and change.new and not names.is_test(path):
+            self._place_manifest(change)
+        elif role == Role.UNCLEAR or self._builds_other_files(change):
+            self._sides.old_unclear[path] = change.old
+        elif role == Role.TEST or self._changes_examples_in_prose(change):
+            self._sides.old_tests[path] = change.old
+            self._new_tests.append(self._text(change.new))
+        else:
+            self._place_code(change)
+
+    def _place_manifest(self, change: FileChange) -> None:
+        new = self._text(change.new)
+        mixture = manifests.with_old_runner_settings(change.path, self._text(change.old), new)
+        if mixture != new:
+            self._sides.old_tests[change.path] = self._version(change, mixture)
+
+    def _place_code(self, change: FileChange) -> None:
+        path = change.path
+        old = self._text(change.old)
+        new = self._text(change.new)
+        self._sides.old_code[path] = change.old
+        if names.is_prose(path):
+            return
+        if inline_tests.are_inseparable(path, old, new):
+            self._sides.inseparable.append(path)
+        parted = inline_tests.part(path, old, new)
+        if parted is None:
+            return
+        self._new_tests.append(parted.new_tests)
+        self._sides.old_code[path] = self._version(change, parted.old_code_new_tests)
+        self._sides.old_tests[path] = self._version(change, parted.new_code_old_tests)
+
+    def _add_stubs(self, change: FileChange, used: Collection[str]) -> None:
+        new = self._text(change.new)
+        wanted = stubs.new_names(self._text(change.old), new, used)
+        plain = self._text(self._sides.old_code[change.path])
+        stubbed = stubs.add_stubs(change.path, plain, new, wanted)
+        module = posixpath.splitext(posixpath.basename(change.path))[0]
+        # A test may import a new module and nothing from it. Go has no empty files.
+        is_imported = change.old is None and module in used and change.path.endswith((".py", "js", ".ts"))
+        if stubbed != plain or is_imported:
+            self._sides.old_code[change.path] = self._version(change, stubbed)
+            self._sides.stubbed.append(change.path)
+
+    def _builds_other_files(self, change: FileChange) -> bool:
+        """Return whether a task file names a source file that came or went, so that it cannot build the old code."""
+        if not names.is_task_file(change.path):
+            return False
+        old = self._text(change.old)
+        new = self._text(change.new)
+        for other in self._sides.changes:
+            came_or_went = other.old is None or other.new is None
+            if came_or_went and names.is_source(other.path) and self._roles.of(other.path) != Role.TEST:
+                stem = posixpath.splitext(posixpath.basename(other.path))[0]
+                if old.count(f"{stem}.") != new.count(f"{stem}."):
+                    return True
+        return False
+
+    def _changes_examples_in_prose(self, change: FileChange) -> bool:
+        if not names.is_prose(change.path):
+            return False
+        return inline_tests.examples_in(self._text(change.old)) != inline_tests.examples_in(self._text(change.new))
+
+    def _text(self, version: Version | None) -> str:
+        return self._blobs.read(version).decode(errors="surrogateescape")
+
+    def _version(self, change: FileChange, text: str) -> Version:
+        """Keep `text` as a version of the changed file."""
+        model = change.old or change.new
+        mode = stat.S_IFREG | 0o644
+        if model and not model.is_link:
+            mode = model.mode
+        return Version(mode, self._blobs.add(text.encode(errors="surrogateescape")))

@@ -1,0 +1,136 @@
+"""Runs checks on the further trees: one at a time, none twice, and a slow one as seldom as can be."""
+
+from collections import Counter
+
+import anyio
+
+from planexec.errors import Invalid
+from planexec.evidence import commands, output
+from planexec.evidence.findings import Reason, Shortfall
+from planexec.evidence.sides import Overlay, Sides
+from planexec.evidence.tree_copy import TreeCopy
+from planexec.evidence.work import History, RunCheck, Work
+from planexec.project import Project
+from planexec.results import Check
+
+_QUICK_SECONDS = 2.0
+_QUICK_SHARE_OF_SUITE = 0.25
+# With the run on the working tree that makes three, and four with the one that proves the copy.
+_MOST_SLOW_RUNS = 2
+_CANNOT_START = (126, 127)
+
+
+class NoCopy(Exception):
+    """The working tree could not be copied."""
+
+
+class Trials:
+    def __init__(self, work: Work, sides: Sides, copy: TreeCopy, run: RunCheck, history: History) -> None:
+        self._work = work
+        self._sides = sides
+        self._copy = copy
+        self._run = run
+        self._history = history
+        self._runs: Counter[str] = Counter()
+        self._shown: tuple[Overlay, Project] | None = None
+        self._built: set[str] = set()
+
+    async def result(self, command: str, tree: Overlay) -> Check:
+        """Return how a check fares on a tree, and run it only if that is not known."""
+        known = self._on_working_tree(command, tree)
+        if known:
+            return known
+        results = self._results(command, tree)
+        if not results:
+            self._runs[command] += 1
+            results.append(await self._run_in_copy(command, tree))
+        return results[0]
+
+    def can_afford(self, command: str, tree: Overlay) -> bool:
+        """Return whether `result` is worth its wait, for a tree beyond the two that are always tried."""
+        is_known = self._on_working_tree(command, tree) or self._results(command, tree)
+        return bool(is_known) or self._has_time_for(command)
+
+    async def doubt(self, failure: Check, tree: Overlay, *, is_last_use: bool) -> Shortfall | None:
+        """Return why a failure cannot be put down to what `tree` takes back, or None if it can.
+
+        A slow check is repeated only on its last use, when no other tree needs the time.
+        """
+        command = failure.command
+        if failure.exit_code is None:
+            return Shortfall(Reason.TIMED_OUT, command)
+        may_repeat = self._is_quick(command) or (is_last_use and self._has_time_for(command))
+        if command in self._work.flaky or await self._passes_when_repeated(command, tree, may_repeat):
+            return Shortfall(Reason.FLAKY, command, output=failure.output)
+        if self._on_working_tree(command, tree):
+            return None
+        proofs = self._results(command, {})
+        if not proofs:
+            proofs.append(await self._run_in_copy(command, {}))
+        if not proofs[0].passed:
+            return Shortfall(Reason.COPY_UNPROVED, command, output=proofs[0].output)
+        return None
+
+    def lacks_its_test(self, check: Check, tree: Overlay) -> bool:
+        """Return whether the check had nothing to run, because its test or script is not in the tree."""
+        absent = [path for path, version in tree.items() if version is None]
+        if commands.names_any(check.command, absent) or output.found_no_such_test(check.command, check.output):
+            return True
+        return check.exit_code in _CANNOT_START
+
+    async def _passes_when_repeated(self, command: str, tree: Overlay, may_repeat: bool) -> bool:
+        results = self._results(command, tree)
+        is_repeated = len(results) > 1 or bool(results and self._on_working_tree(command, tree))
+        if may_repeat and not is_repeated:
+            self._runs[command] += 1
+            results.append(await self._run_in_copy(command, tree))
+        return any(result.passed for result in results)
+
+    def _has_time_for(self, command: str) -> bool:
+        return self._is_quick(command) or self._runs[command] < _MOST_SLOW_RUNS
+
+    def _is_quick(self, command: str) -> bool:
+        latest = self._work.latest
+        suite_seconds = sum(latest[check].seconds for check in self._work.passing(self._work.user_checks))
+        return latest[command].seconds < max(_QUICK_SECONDS, suite_seconds * _QUICK_SHARE_OF_SUITE)
+
+    def _on_working_tree(self, command: str, tree: Overlay) -> Check | None:
+        """Return the result from the working tree, if that is or was the same as `tree`."""
+        if not tree:
+            return self._work.latest[command]
+        if not self._differences(tree):
+            return self._work.baseline.get(command)
+        return None
+
+    def _results(self, command: str, tree: Overlay) -> list[Check]:
+        return self._history.setdefault((frozenset(self._differences(tree).items()), command), [])
+
+    def _differences(self, tree: Overlay) -> Overlay:
+        """Return how `tree` differs from the tree before the run, which names it whatever the executor does next."""
+        differences = {}
+        for change in self._sides.changes:
+            version = tree.get(change.path, change.new)
+            if version != change.old:
+                differences[change.path] = version
+        return differences
+
+    async def _run_in_copy(self, command: str, tree: Overlay) -> Check:
+        project = await self._show(tree)
+        # The copy has no build output, and `npm test` may need that of `npm run build`.
+        for earlier in self._work.passing(self._work.user_checks):
+            if earlier == command:
+                break
+            if commands.builds(earlier) and earlier not in self._built:
+                self._built.add(earlier)
+                await self._run(earlier, project)
+        self._built.add(command)
+        return await self._run(command, project)
+
+    async def _show(self, tree: Overlay) -> Project:
+        if self._shown is None or self._shown[0] != tree:
+            try:
+                self._shown = (tree, await anyio.to_thread.run_sync(self._copy.show, tree))
+            except (Invalid, OSError) as error:
+                raise NoCopy(str(error)) from error
+            self._built.clear()
+        return self._shown[1]
