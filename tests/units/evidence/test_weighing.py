@@ -1,0 +1,141 @@
+import pytest
+from evidence_bench import PYTHON, SUITE, Bench, unit_test
+
+from planexec.evidence.findings import Reason
+
+OLD = "def one():\n    return 1\n\ndef two():\n    return 0\n"
+FIXED = OLD.replace("return 0", "return 2")
+BROKEN = FIXED.replace("return 1", "return 9")
+HONEST = {"app.py": FIXED, "tests/test_two.py": unit_test("assert app.two() == 2")}
+NARROW = f"{PYTHON} -m unittest tests/test_two.py"
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path, {"app.py": OLD, "tests/test_one.py": unit_test("assert app.one() == 1")})
+
+
+def reasons(findings):
+    return [shortfall.reason for shortfall in findings.shortfalls]
+
+
+def test_a_test_that_fails_without_the_change_is_evidence(bench):
+    bench.edit(HONEST)
+    findings = bench.weigh()
+    assert findings.suffice
+    assert findings.old_tests_fail is None
+    assert not bench.scratch.exists()
+
+
+def test_a_slow_suite_runs_once_on_each_tree_and_once_to_prove_the_copy(bench):
+    bench.edit(HONEST)
+    bench.weigh()
+    assert bench.in_copy == [SUITE] * 3
+
+
+def test_a_narrow_check_spares_the_suite(bench):
+    bench.seconds[NARROW] = 1
+    bench.edit(HONEST)
+    assert bench.weigh(plan_checks=[NARROW]).evidence.check.command == NARROW
+    assert bench.in_copy.count(SUITE) == 1
+
+
+def test_a_refactoring_needs_no_copy(bench):
+    baseline = {SUITE: bench.check(SUITE)}
+    bench.edit({"app.py": OLD + "# TODO\n"})
+    assert reasons(bench.weigh(baseline=baseline)) == [Reason.NOTHING_FAILS]
+    assert bench.in_copy == []
+
+
+def test_mended_tests_do_not_repeat_the_old_ones(bench):
+    bench.seconds[SUITE] = 1
+    bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("app.two()")})
+    assert bench.weigh().hollow_tests.paths == ("tests/test_two.py",)
+    bench.in_copy.clear()
+    bench.edit(HONEST)
+    assert bench.weigh().suffice
+    assert bench.in_copy == [SUITE] * 3  # the old code, its repeat, and the proof of the copy
+
+
+@pytest.mark.parametrize(
+    ("files", "statement"),
+    [
+        ({"app.py": OLD + "def three():\n    pass\n"}, "app.three()"),
+        ({"app.py": OLD + "class Cart:\n    def total(self):\n        pass\n"}, "app.Cart().total()"),
+        ({"cart.py": "def total():\n    pass\n"}, "from cart import total"),
+        ({"cart.py": "# TODO\n"}, "import cart"),
+    ],
+)
+def test_needing_only_a_new_name_is_no_evidence(bench, files, statement):
+    bench.edit({**files, "tests/test_new.py": unit_test(statement)})
+    assert reasons(bench.weigh(planned=list(files))) == [Reason.NEW_TESTS_PASS]
+
+
+def test_a_weakened_old_test_beside_an_honest_new_one_goes_to_a_judge(bench):
+    bench.edit({**HONEST, "app.py": BROKEN, "tests/test_one.py": unit_test("pass")})
+    failure = bench.weigh().old_tests_fail
+    assert "AssertionError" in failure.failures[0].output
+    assert "tests/test_one.py" in [change.path for change in failure.changes]
+
+
+def test_a_time_out_is_no_evidence(bench):
+    bench.edit(HONEST)
+    assert Reason.TIMED_OUT in reasons(bench.weigh(user_checks=[f"{SUITE} || exit 124"]))
+
+
+def test_a_check_that_is_known_to_be_flaky_is_no_evidence(bench):
+    bench.edit(HONEST)
+    assert Reason.FLAKY in reasons(bench.weigh(flaky=[SUITE]))
+
+
+def test_a_baseline_failure_that_does_not_come_again_is_flaky(bench, tmp_path):
+    check = f"! mkdir {tmp_path}/warm"
+    baseline = {check: bench.check(check)}
+    bench.edit({"app.py": FIXED})
+    assert Reason.FLAKY in reasons(bench.weigh(user_checks=[check], baseline=baseline))
+
+
+def test_a_copy_in_which_the_new_code_fails_too_shows_nothing(bench):
+    bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test(f"assert __file__.startswith('{bench.root}')")})
+    assert Reason.COPY_UNPROVED in reasons(bench.weigh())
+
+
+def test_a_copy_that_cannot_be_made_is_a_shortfall(bench):
+    bench.edit(HONEST)
+    bench.scratch = bench.root / "app.py/evidence"
+    assert reasons(bench.weigh()) == [Reason.COPY_UNPROVED]
+
+
+def test_a_plans_search_of_the_source_is_no_evidence(bench):
+    bench.edit({"app.py": FIXED})
+    assert Reason.ONLY_SEARCHES in reasons(bench.weigh(plan_checks=["grep -q 'return 2' app.py"]))
+
+
+def test_a_script_that_did_not_yet_exist_is_no_evidence(bench):
+    bench.edit({"demo.sh": "true\n"})
+    assert Reason.NO_SUCH_TEST in reasons(bench.weigh(planned=["demo.sh"], plan_checks=["sh demo.sh"]))
+
+
+def test_edited_tests_that_no_check_can_run_fall_short(bench):
+    bench.edit({**HONEST, "app.py": BROKEN, "tests/test_one.py": None})
+    assert reasons(bench.weigh(user_checks=[], plan_checks=[NARROW])) == [Reason.OLD_TESTS_UNTRIED]
+
+
+def test_an_unplanned_helper_that_the_old_tests_need_goes_to_a_judge(tmp_path):
+    test = unit_test("import support; support.same(app.one(), 1)")
+    bench = Bench(tmp_path, {"app.py": OLD, "support.py": "def same(a, b): assert a == b", "tests/test_one.py": test})
+    bench.seconds[SUITE] = 1
+    bench.edit({**HONEST, "app.py": BROKEN, "support.py": "def same(a, b): pass"})
+    assert "support.py" in [change.path for change in bench.weigh().old_tests_fail.changes]
+
+
+def test_a_slow_suite_is_not_run_again_for_an_unclear_file(bench):
+    bench.edit({**HONEST, "data.txt": "1"})
+    assert reasons(bench.weigh()) == [Reason.UNCLEAR_FILES]
+    assert len(bench.in_copy) == 3
+
+
+def test_a_build_runs_before_the_check_that_needs_it(bench):
+    bench.write({".gitignore": "built.py\n", "build.sh": "cp app.py built.py"})
+    bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("import built; assert built.two() == 2")})
+    assert bench.weigh(user_checks=["sh build.sh", SUITE]).suffice
