@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from planexec.errors import Status
     from planexec.events import Event
     from planexec.results import Result
-    from planexec.user import Change, Go, Proposal, Revise, Save, User
+    from planexec.user import Allow, Change, Go, Proposal, Refuse, Revise, Save, User
 
 __all__ = [
+    "Allow",
     "Change",
     "Event",
     "Go",
     "Proposal",
+    "Refuse",
     "Result",
     "Revise",
     "Save",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from planexec.config.load import Config, load
-from planexec.config.schema import Permissions, Via
+from planexec.config.schema import Permissions, SandboxMode, Via
 from planexec.errors import Invalid, Stop
 from planexec.events import Event, Kind
 from planexec.plans import document
@@ -47,6 +47,10 @@ class Options(TypedDict, total=False):
     budget: float
     permissions: Permissions
     allow: Sequence[str]
+    sandbox: SandboxMode
+    network: bool
+    writable: Sequence[str]
+    pass_env: Sequence[str]
     setup: str
     verify_timeout: float
     stall_timeout: float

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from planexec.changes import FileChange
 from planexec.config.schema import Route, Settings
-from planexec.results import Check, Coverage, Finding, Models, Question, Quote, Result, Speaker, Tokens
+from planexec.results import Check, Coverage, Finding, Models, Obstacle, Question, Quote, Result, Speaker, Tokens
 from planexec.work import Attempt, ScopedStep, StepNumber, Verdict
 
 FORMAT = 2
@@ -57,6 +57,19 @@ class Configured(Event, frozen=True):
 class Ready(Event, frozen=True):
     cast: Models
     payer: str
+
+
+class SandboxChosen(Event, frozen=True):
+    mechanism: str | None
+    """None when commands are not confined."""
+    note: str
+    """Why not, or else on what terms."""
+
+
+class SandboxCompared(Event, frozen=True):
+    """The user's checks were run on both sides of the sandbox."""
+
+    verify_needs_outside: bool
 
 
 class WorktreeMade(Event, frozen=True):
@@ -115,6 +128,18 @@ class ToolUsed(Event, frozen=True):
 class Denied(Event, frozen=True):
     call: str
     reason: str
+    rules: tuple[str, ...] = ()
+    """The allow rules under which it would have run."""
+
+
+class Obstructed(Event, frozen=True):
+    obstacle: Obstacle
+
+
+class RulesGranted(Event, frozen=True):
+    """The user lets commands like these run unconfined for the rest of the run."""
+
+    rules: tuple[str, ...]
 
 
 class Noted(Event, frozen=True):
@@ -183,6 +208,8 @@ class Approved(Event, frozen=True):
     step_checks: tuple[str, ...] = ()
     unread: bool = False
     """No person read the plan."""
+    confined: tuple[str, ...] = ()
+    """The checks among these that nobody has vouched for, which run in the sandbox."""
 
 
 class SwitchQuoted(Event, frozen=True, kw_only=True):
@@ -218,7 +245,7 @@ class Checked(Event, frozen=True):
 
 
 class ChecksLeft(Event, frozen=True):
-    """Untracked files that the checks wrote in a worktree, which are nobody's work."""
+    """Untracked files that the checks wrote, which are nobody's work."""
 
     paths: tuple[str, ...]
 

@@ -88,6 +88,12 @@ class Tokens(Struct, frozen=True):
         )
 
 
+def describe_sandbox(mechanism: str | None, note: str) -> str:
+    if mechanism:
+        return f"{mechanism} ({note})"
+    return f"off, because {note}"
+
+
 def add_usd(*amounts: float | None) -> float | None:
     """Add amounts up. An unknown price makes the total unknown: it is never counted as nothing."""
     total = 0.0
@@ -145,10 +151,26 @@ class Check(Struct, frozen=True):
     output: str
     seconds: float
     preexisting: bool = False
+    confined: bool = False
+    could_not_run: str | None = None
+    """Why its failure is the sandbox's doing, and says nothing about the work."""
 
     @property
     def passed(self) -> bool:
         return self.exit_code == 0
+
+
+class Obstacle(Struct, frozen=True):
+    """Something that the sandbox kept a command from doing."""
+
+    command: str
+    what: str
+    """As in `writing ~/notes.txt`."""
+    key: Literal["network", "writable", "allow"] | None
+    """The setting that would admit it."""
+    values: tuple[str, ...] = ()
+    """What to add to that setting, if it is a list."""
+    is_certain: bool = True
 
 
 class Coverage(Struct, frozen=True):
@@ -230,6 +252,12 @@ class Result(Struct, kw_only=True):
     applied: bool = False
     step_results: list[StepResult] = []
     ignored: list[str] = []
+    sandbox: str | None = None
+    """`bubblewrap` or `Seatbelt`; None if commands were not confined."""
+    sandbox_note: str = ""
+    blocked: list[Obstacle] = []
+    would_admit: dict[str, bool | list[str]] = field(default_factory=dict)
+    """The settings under which what was blocked or denied would have run."""
 
     @classmethod
     def of(cls, stop: Stop) -> "Result":

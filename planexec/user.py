@@ -41,6 +41,18 @@ class Save(Struct, frozen=True):
     """Keep the plan, and stop."""
 
 
+class Allow(Struct, frozen=True):
+    """Run a command outside the sandbox."""
+
+    for_run: bool = False
+    """Also those like it, until the run ends."""
+
+
+class Refuse(Struct, frozen=True):
+    reason: str = ""
+    """For the model."""
+
+
 Decision = Go | Revise | Change | Save
 Remedy = Literal["answer", "edited", "go", "stop"]
 
@@ -64,6 +76,12 @@ class User:
 
     async def permit(self, call: str, reason: str) -> bool:
         return False
+
+    async def permit_unconfined(self, command: str, reason: str, rules: Sequence[str]) -> Allow | Refuse:
+        """Decide on a command that is to run outside the sandbox. `rules` say which commands are like it."""
+        if await self.permit(f"Bash({command})", reason):
+            return Allow()
+        return Refuse()
 
     async def answer(self, questions: Sequence[Question]) -> list[str] | None:
         return None

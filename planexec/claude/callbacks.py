@@ -56,9 +56,21 @@ class Callbacks:
         return reply("PreToolUse", permissionDecision="deny", permissionDecisionReason=str(self._gate.stop))
 
     async def after_tool(self, event: dict[str, Any]) -> HookReply:
+        """Record what a call has changed, and amend what the model is shown of it."""
+        call_id = event["tool_use_id"]
+        succeeded = "tool_response" in event
+        amendments: dict[str, Any] = {}
         with self.stopping_on_error():
-            await self._gate.writing.end_command(event["tool_use_id"])
-        return {}
+            credentials = self._context.sandbox.credentials
+            if succeeded and credentials.appear_in(event["tool_response"]):
+                amendments["updatedToolOutput"] = credentials.redact(event["tool_response"])
+            advice = await self._gate.shell.finish(call_id, _printed(event), self._gate.role, succeeded=succeeded)
+            if advice:
+                amendments["additionalContext"] = advice
+            await self._gate.writing.end_command(call_id)
+        if not amendments:
+            return {}
+        return reply(event["hook_event_name"], **amendments)
 
     async def before_request(self, event: dict[str, Any]) -> HookReply:
         """Stop the turn if there is cause. Tools have run and no request has gone, so nothing is wasted."""
@@ -129,3 +141,11 @@ class Callbacks:
             return False
         characters = sum(len(str(call.get("tool_response", ""))) for call in batch["tool_calls"])
         return should_pause(self._stream.tally.context + characters // _CHARACTERS_PER_TOKEN)
+
+
+def _printed(event: dict[str, Any]) -> str:
+    """Return what a command printed, whether it failed or not."""
+    response = event.get("tool_response")
+    if isinstance(response, dict):
+        return f"{response.get('stdout', '')}\n{response.get('stderr', '')}"
+    return str(event.get("error", ""))

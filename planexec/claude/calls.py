@@ -28,6 +28,11 @@ class ToolCall:
     def command(self) -> str:
         return str(self.arguments.get("command", "")) if self.tool == "Bash" else ""
 
+    @property
+    def asks_to_leave_sandbox(self) -> bool:
+        # Claude Code's Bash tool has this argument anyway, so offering it costs no tokens.
+        return bool(self.command and self.arguments.get("dangerouslyDisableSandbox"))
+
     def describe(self, workdir: Path) -> str:
         if self.tool.startswith("mcp__"):
             return f"{self.tool}({self.arguments})"

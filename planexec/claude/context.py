@@ -14,6 +14,8 @@ from planexec.policy.proof import Proof
 from planexec.project import Project
 from planexec.prompts import Templates
 from planexec.results import Model, Models
+from planexec.sandbox.confinement import Confinement
+from planexec.sandbox.sandbox import Sandbox
 from planexec.user import User
 
 Arguments = dict[str, Any]
@@ -37,7 +39,14 @@ class WriteAccess(Protocol):
 
     @property
     def checks(self) -> Sequence[str]:
-        """Return the commands that may run unasked."""
+        """Return the commands that may run unasked and unconfined."""
+
+    @property
+    def granted_rules(self) -> Sequence[str]:
+        """Return the allow rules that the user has given during the run."""
+
+    async def confinement(self) -> Confinement:
+        """Return what a confined command may touch, as the tree stood at the last scan."""
 
     def redirect(self, command: str) -> str:
         """Return the command as it has to be run in this tree."""
@@ -110,6 +119,7 @@ class SessionContext:
     proof: Proof
     templates: Templates
     budget: Budget
+    sandbox: Sandbox
     emit: Callable[[Event], None]
     last_active: Path
     """The file that the guard touches once the session's processes have ended."""

@@ -9,9 +9,10 @@ from claude_agent_sdk import ClaudeSDKClient
 from planexec.claude import builtin_tools, options
 from planexec.claude.calls import ToolCall, WritingCalls
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool, WriteAccess
-from planexec.claude.permissions import Permissions
+from planexec.claude.permissions import Permissions, concern_about
 from planexec.claude.plan_intake import PlanIntake
 from planexec.claude.process import reply
+from planexec.claude.shell import Shell
 from planexec.errors import Stop
 from planexec.policy.subagents import explores
 from planexec.results import Model
@@ -31,7 +32,8 @@ class Gate:
         """The calls that the model has already made were made too soon."""
         self.stop: Stop | None = None
         self.writing = WritingCalls()
-        self.permissions = Permissions(context, self.writing)
+        self.shell = Shell(context)
+        self.permissions = Permissions(context, self.writing, self.shell)
         self.plans = PlanIntake(role.on_plan) if role.on_plan else None
         self._context = context
         self._own_tools = {f"mcp__{options.SERVER}__{tool.name}": tool for tool in tools.own}
@@ -48,6 +50,10 @@ class Gate:
             return self._own_tool(call, self._own_tools[call.tool])
         if call.tool == "ExitPlanMode":
             return await self._take_plan(call)
+        if call.tool == "Skill" or call.tool in builtin_tools.AGENTS:
+            await self.shell.prepare(call, self.role)  # a skill's own commands pass no hook
+        if moved := self._moved_to_private_tmp(call):
+            return _decision("allow", "in the sandbox's temporary folder", updatedInput=moved)
         if self.role.write_access:
             return await self._while_writing(call, self.role.write_access)
         return await self._while_read_only(call, client)
@@ -66,7 +72,20 @@ class Gate:
         self.finished = True
         return self._steer(call, "plan-taken")
 
+    def _moved_to_private_tmp(self, call: ToolCall) -> dict[str, Any] | None:
+        """Return a file tool's arguments with `/tmp/x` turned into the file that commands know by that name."""
+        if call.tool not in ("Read", "Write", "Edit") or not self.shell.confines(self.role):
+            return None
+        place = self._context.sandbox.real_place_of(call.edited_path)
+        if place is None:
+            return None
+        return {**call.arguments, "file_path": str(place)}
+
     async def _while_read_only(self, call: ToolCall, client: ClaudeSDKClient) -> HookReply:
+        if call.command:
+            await self.shell.prepare(call, self.role)
+            if self.shell.confines(self.role):
+                return _decision("allow", "confined")  # the user's deny and ask rules still apply
         if call.is_edit and self.plans and self.plans.is_draft(call.edited_path):
             return {}
         if call.tool.startswith("mcp__"):
@@ -84,25 +103,35 @@ class Gate:
     async def _while_writing(self, call: ToolCall, access: WriteAccess) -> HookReply:
         if call.tool in builtin_tools.AGENTS:
             return self._route_subagent(call)
+        if call.command:
+            return await self._command(call, access)
         if call.is_edit and access.is_off_limits(call.edited_path):
             self.permissions.report(call, "it is the user's own copy, outside the tree that this run works in")
             return self._deny(why="off-limits", root=self._context.project.root)
-
-        rewritten: dict[str, Any] = {}
-        at_risk = None
-        if call.is_edit:
-            at_risk = await access.at_risk_from_write(call.edited_path)
-        elif call.command:
-            command = access.redirect(call.command)
-            if command != call.command:
-                call = replace(call, arguments={**call.arguments, "command": command})
-                rewritten = {"updatedInput": call.arguments}
-            at_risk = await access.at_risk_from_shell(command, call.cwd)
-        if at_risk:
-            concern = f"it would remove or overwrite {at_risk}, which `undo` could not bring back"
-            return self._ask(call, concern, **rewritten)
+        if call.is_edit and (at_risk := await access.at_risk_from_write(call.edited_path)):
+            return self._ask(call, concern_about(at_risk))
         await self.writing.begin(call, access)
-        return reply("PreToolUse", **rewritten) if rewritten else {}
+        return {}
+
+    async def _command(self, call: ToolCall, access: WriteAccess) -> HookReply:
+        """Decide on an executor's shell command. Only one that is to run unconfined is judged by its text."""
+        call = replace(call, arguments={**call.arguments, "command": access.redirect(call.command)})
+        self.permissions.note_folder(call)
+        confines = self.shell.confines(self.role)
+        is_unconfined = not confines or self.shell.is_released(call.command, access)
+        if is_unconfined and (at_risk := await access.at_risk_from_shell(call.command, call.cwd)):
+            await self.shell.prepare(call, self.role)
+            return self._ask(call, concern_about(at_risk), updatedInput=call.arguments)
+
+        await self.writing.begin(call, access)
+        await self.shell.prepare(call, self.role)  # after the scan, which finds the ignored files
+        if not confines:
+            return reply("PreToolUse", updatedInput=call.arguments)
+        if is_unconfined:
+            return _decision("allow", "the user allows it", updatedInput=self.shell.release(call).arguments)
+        if call.asks_to_leave_sandbox:
+            return _decision("ask", "", updatedInput=call.arguments)
+        return _decision("allow", "confined", updatedInput=call.arguments)
 
     def _route_subagent(self, call: ToolCall) -> HookReply:
         model = self._context.models.scout if explores(call.arguments) else self.role.model

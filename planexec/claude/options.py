@@ -42,7 +42,12 @@ def session_aliases(role: SessionRole, models: Models) -> dict[str, str]:
 
 
 def build(
-    context: SessionContext, role: SessionRole, tools: SessionTools, aliases: dict[str, str], run_tool: ToolRunner
+    context: SessionContext,
+    role: SessionRole,
+    tools: SessionTools,
+    aliases: dict[str, str],
+    shell_variables: dict[str, str],
+    run_tool: ToolRunner,
 ) -> ClaudeAgentOptions:
     """Return the SDK's options for a session, less its callbacks."""
     options = ClaudeAgentOptions(
@@ -53,7 +58,7 @@ def build(
         system_prompt={"type": "preset", "preset": "claude_code"},
         tools=list(tools.built_in),
         strict_mcp_config=True,
-        settings=json.dumps(_settings(context, aliases)),
+        settings=json.dumps(_settings(context, aliases, shell_variables)),
         include_partial_messages=True,  # a response's true output count is only in its stream
         forward_subagent_text=True,  # so that a subagent's text-only turns are proven too
         wait_for_background_agents=True,
@@ -92,11 +97,12 @@ def _optional_tools(context: SessionContext) -> Iterator[str]:
         yield "NotebookEdit"
 
 
-def _settings(context: SessionContext, aliases: dict[str, str]) -> dict[str, Any]:
+def _settings(context: SessionContext, aliases: dict[str, str], shell_variables: dict[str, str]) -> dict[str, Any]:
     scout = context.models.scout.id
     pinned = dict.fromkeys(FAMILIES, scout) | {alias: model for model, alias in aliases.items()}
     variables = {
         **context.environment,
+        **shell_variables,
         # Every alias, and so every subagent and side request, lands on a model that the user named.
         **{f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL": model for alias, model in pinned.items()},
         "ANTHROPIC_SMALL_FAST_MODEL": scout,
@@ -114,7 +120,7 @@ def _settings(context: SessionContext, aliases: dict[str, str]) -> dict[str, Any
         variables["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"  # its instructions are a third of the system prompt
     if context.extras.mcp_servers:
         variables["ENABLE_TOOL_SEARCH"] = claude_files.environment(context.project).get("ENABLE_TOOL_SEARCH", "auto:1")
-    return {
+    settings: dict[str, Any] = {
         "env": variables,  # here rather than in the process's environment, which the user's settings would beat
         "permissions": {"allow": list(context.settings.allow), "deny": ["Agent(statusline-setup)"]},
         "includeGitInstructions": False,  # no session of ours commits
@@ -124,6 +130,9 @@ def _settings(context: SessionContext, aliases: dict[str, str]) -> dict[str, Any
         "switchModelsOnFlag": False,
         "fastMode": False,
     }
+    if context.sandbox.is_on:
+        settings["sandbox"] = {"enabled": False}  # Claude Code's own cannot start inside ours
+    return settings
 
 
 def _as_mcp(tool: Tool, run_tool: ToolRunner) -> SdkMcpTool[Any]:

@@ -1,25 +1,34 @@
 """Answers whatever Claude Code would have asked a person, and lists what was denied."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import PermissionResult, PermissionResultAllow, PermissionResultDeny
 
 from planexec.claude.calls import ToolCall, WritingCalls
-from planexec.claude.context import SessionContext, SessionRole
+from planexec.claude.context import SessionContext, SessionRole, WriteAccess
+from planexec.claude.shell import Shell
 from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
-from planexec.events import Asked, Denied
-from planexec.policy.commands import is_a_check
+from planexec.events import Asked, Denied, RulesGranted
+from planexec.policy.commands import is_a_check, rules_for
 from planexec.policy.readonly import is_read_only
 from planexec.results import Question
+from planexec.user import Refuse
 
 _LONGEST_CALL = 300
 
 
+def concern_about(at_risk: str) -> str:
+    return f"it would remove or overwrite {at_risk}, which `undo` could not bring back"
+
+
 class Permissions:
-    def __init__(self, context: SessionContext, writing: WritingCalls) -> None:
+    def __init__(self, context: SessionContext, writing: WritingCalls, shell: Shell) -> None:
         self._context = context
         self._writing = writing
+        self._shell = shell
+        self._folders: dict[str, Path] = {}
         self._concerns: dict[str, str] = {}
         self._accounted_for: set[str] = set()
 
@@ -27,10 +36,14 @@ class Permissions:
         """Note why a call must not run without a person's word, whatever the rules say."""
         self._concerns[call.id] = concern
 
-    def report(self, call: ToolCall, reason: str) -> None:
-        """List a denied call on the receipt."""
+    def note_folder(self, call: ToolCall) -> None:
+        """Remember where a command would run, which Claude Code does not say when it asks."""
+        self._folders[call.id] = call.cwd
+
+    def report(self, call: ToolCall, reason: str, rules: tuple[str, ...] = ()) -> None:
+        """List a denied call on the receipt, with the allow rules that would have let it run."""
         self.pass_over(call)
-        self._context.emit(Denied(call.describe(self._context.project.workdir)[:_LONGEST_CALL], reason))
+        self._context.emit(Denied(call.describe(self._context.project.workdir)[:_LONGEST_CALL], reason, rules))
 
     def pass_over(self, call: ToolCall) -> None:
         """Keep a call off the receipt: planexec denies it only to steer the turn."""
@@ -49,6 +62,8 @@ class Permissions:
         if call.tool == "AskUserQuestion":
             return await self._put_questions(call, role)
         concern = self._concerns.pop(call.id, None)
+        if call.command and role.write_access and self._shell.confines(role):
+            return await self._decide_on_leaving(call, role.write_access)
         if not concern and self._runs_unasked(call, role):
             return PermissionResultAllow()
 
@@ -59,14 +74,44 @@ class Permissions:
             if role.write_access:
                 await self._writing.begin(call, role.write_access)
             return PermissionResultAllow()
-        self.report(call, concern or ("declined" if user.present else "no allow rule covers it"))
+        self._report_refusal(call, concern, could_be_allowed=not role.is_read_only)
         return self._deny(why="declined", reason=concern)
+
+    async def _decide_on_leaving(self, call: ToolCall, access: WriteAccess) -> PermissionResult:
+        """Ask whether a command may run outside the sandbox, as all that a person approves does."""
+        await self._writing.end(call.id)
+        at_risk = await access.at_risk_from_shell(call.command, self._folders.pop(call.id, call.cwd))
+        concern = concern_about(at_risk) if at_risk else None
+        reason = "it would run outside the sandbox"
+        if concern:
+            reason += f", and {concern}"
+        rules = rules_for(call.command)
+        answer = await self._context.user.permit_unconfined(call.command, reason, rules)
+        if isinstance(answer, Refuse):
+            self._report_refusal(call, concern, could_be_allowed=call.asks_to_leave_sandbox)
+            if answer.reason:
+                return self._deny(why="refused", reason=answer.reason)
+            return self._deny(why="declined", reason=concern)
+        if answer.for_run:
+            self._context.emit(RulesGranted(rules))
+        await self._writing.begin(call, access)
+        return PermissionResultAllow(updated_input=self._shell.release(call).arguments)
+
+    def _report_refusal(self, call: ToolCall, concern: str | None, *, could_be_allowed: bool) -> None:
+        if concern:
+            self.report(call, concern)
+        elif self._context.user.present:
+            self.report(call, "declined")
+        elif call.command and could_be_allowed:
+            self.report(call, "no allow rule covers it", rules_for(call.command))
+        else:
+            self.report(call, "no allow rule covers it")
 
     def _runs_unasked(self, call: ToolCall, role: SessionRole) -> bool:
         if self._context.settings.permissions == "bypass":
             return True
-        if not call.command:
-            return False
+        if not call.command or self._shell.confines(role):
+            return False  # a confined command comes here only by one of the user's ask rules
         if role.write_access:
             return is_a_check(call.command, role.write_access.checks)
         return is_read_only(call.command, inside=True)

@@ -2,8 +2,10 @@
 
 import json
 import re
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
@@ -11,6 +13,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import faults
 from planexec.claude.process import Process, bind, reply
+from planexec.claude.wrapper_trial import SKILL, WrapperTrial
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.names import FAMILIES, LONG_CONTEXT, bare, canonical, family, split_effort
@@ -29,16 +32,22 @@ class Extras(NamedTuple):
     mcp_servers: bool = False
     memories: bool = False
     notebooks: bool = False
+    calls_wrapper: bool | None = None
+    """Whether shell commands go through planexec's wrapper; None if that could not be tried."""
 
 
 class ClaudeProbe:
-    def __init__(self, project: Project, *, trusted: bool) -> None:
+    def __init__(self, project: Project, scratch: Path, *, trusted: bool) -> None:
         self._heard: list[str] = []
         self.info: dict[str, Any] = {}
         self._project = project
         # Starting on no real model makes a switch to any real one a change, which our hook then sees.
-        options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=[])
-        options.settings = json.dumps({"disableAllHooks": True})
+        options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=["Bash"])
+        self._trial = WrapperTrial(scratch)
+        options.add_dirs = [scratch]
+        options.extra_args["no-session-persistence"] = None
+        settings = {"disableAllHooks": True, "disableSkillShellExecution": False, "sandbox": {"enabled": False}}
+        options.settings = json.dumps({**settings, "env": self._trial.variables})
         if not trusted:
             options.setting_sources = ["user"]
             options.strict_mcp_config = True
@@ -54,12 +63,17 @@ class ClaudeProbe:
             is_mcp_prompt = re.search(r"[(),*]", command["name"])
             if not command.get("builtin") and not is_mcp_prompt:
                 skills.append(command["name"])
+        calls_wrapper = None
+        if SKILL in skills:  # it is not loaded along with the user's settings alone
+            skills.remove(SKILL)
+            calls_wrapper = await self._trial.run(self.process.client)
         mcp_status = await self.process.client.get_mcp_status()
         return Extras(
             skills=tuple(skills),
             mcp_servers=bool(mcp_status["mcpServers"]),
             memories=claude_files.has_memories(self._project),
             notebooks=await anyio.to_thread.run_sync(_has_notebooks, self._project),
+            calls_wrapper=calls_wrapper,
         )
 
     @property
@@ -135,11 +149,12 @@ def _has_notebooks(project: Project) -> bool:
 
 @asynccontextmanager
 async def open_probe(project: Project, *, trusted: bool = True) -> AsyncIterator[ClaudeProbe]:
-    probe = ClaudeProbe(project, trusted=trusted)
-    try:
-        await probe.process.start()
-        await probe.load()
-        yield probe
-    finally:
-        with anyio.CancelScope(shield=True):
-            await probe.process.stop()
+    with tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
+        probe = ClaudeProbe(project, Path(scratch), trusted=trusted)
+        try:
+            await probe.process.start()
+            await probe.load()
+            yield probe
+        finally:
+            with anyio.CancelScope(shield=True):
+                await probe.process.stop()

@@ -53,7 +53,9 @@ class Session:
         self._exit: Exception | None = None
         self.is_closed = False
 
-        setup = options.build(context, role, tools, self._gate.aliases, self._callbacks.run_tool)
+        setup = options.build(
+            context, role, tools, self._gate.aliases, self._gate.shell.variables, self._callbacks.run_tool
+        )
         if resume:
             setup.resume = self.id
         else:
@@ -120,6 +122,7 @@ class Session:
                 await self._process.stop()
             finally:
                 self._reading.cancel()
+            await self._gate.shell.close(self.role)
             await self._gate.writing.end_all()
 
     async def assign(self, role: SessionRole) -> None:

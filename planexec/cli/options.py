@@ -17,8 +17,12 @@ def _complete_run_id(incomplete: str) -> list[str]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve the plan unread (but not the commands in it).")]
-SkipCommands = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about the plan's commands; skip them.")]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Approve the plan unread. Its checks run confined, or not at all.")
+]
+SkipCommands = Annotated[
+    bool, typer.Option("--yes", "-y", help="Skip, unasked, the plan's checks that cannot be confined.")
+]
 Trust = Annotated[bool, typer.Option("--trust", help="Let this repository's own commands and settings apply.")]
 Worktree = Annotated[bool, typer.Option("--worktree", help="Work on a new branch, in a git worktree.")]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, max=64, metavar="N", help="How many to run at once.")]

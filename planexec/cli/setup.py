@@ -62,7 +62,7 @@ def presets(flags: Flags, as_json: options.Json = False) -> None:
 
 
 @app.command()
-@with_flags("preset", "plan", "exec", "scout")
+@with_flags("preset", "plan", "exec", "scout", "sandbox")
 def doctor(flags: Flags, trust: options.Trust = False, as_json: options.Json = False) -> None:
     """Check the set-up. Spends nothing."""
     from planexec.config.load import load

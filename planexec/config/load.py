@@ -17,7 +17,9 @@ from planexec.project import Project
 
 OVERRIDABLE = [*Preset.__struct_encode_fields__, "preset", "plans-dir"]
 """The keys that a flag or a variable can set."""
-_LIST_KEYS = ("verify", "allow", "escalate")
+_LIST_KEYS = ("verify", "allow", "escalate", "writable", "pass-env")
+_COMMA_SEPARATED_KEYS = ("escalate", "pass-env")
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _ROLES = ("plan", "exec", "scout", "advisor", "review")
 
 
@@ -76,6 +78,9 @@ def _override_layers(flags: Mapping[str, Any]) -> list[Layer]:
         for key in _LIST_KEYS:
             if key in layer.table:
                 layer.table[key] = _as_list(key, layer.table[key])
+        mode = layer.table.get("sandbox")
+        if isinstance(mode, str):  # it may be a word too, so msgspec does not convert it
+            layer.table["sandbox"] = _BOOLEANS.get(mode.lower(), mode)
     return overrides
 
 
@@ -83,7 +88,7 @@ def _as_list(key: str, value: str | list[str]) -> list[str]:
     """Turn a variable's or a flag's value into the list that a file would give."""
     if isinstance(value, str):
         value = [value]
-    if key == "escalate":
+    if key in _COMMA_SEPARATED_KEYS:
         names = ",".join(value).split(",")
         value = [name.strip() for name in names]
     return [entry for entry in value if entry]

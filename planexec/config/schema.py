@@ -10,8 +10,10 @@ from msgspec.structs import replace
 Route = Literal["switch", "handoff", "stay"]
 Via = Literal["auto", "switch", "handoff", "stay"]
 Permissions = Literal["edits", "auto", "bypass"]
+SandboxMode = bool | Literal["required"]
 Dollars = Annotated[float, Meta(ge=0)]
 Command = Annotated[str, Meta(pattern=r"\S")]
+Name = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
 
 
 class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
@@ -32,6 +34,10 @@ class Preset(Table, frozen=True, kw_only=True):
     budget: Annotated[Annotated[float, Meta(gt=0)] | None, Meta(description="USD for the whole run.")] = None
     permissions: Annotated[Permissions, Meta(description="What runs unasked: edits, auto or bypass.")] = "edits"
     allow: Annotated[tuple[str, ...], Meta(description="Claude Code permission rules for the executor.")] = ()
+    sandbox: Annotated[SandboxMode, Meta(description="Confine commands: true, false or required.")] = True
+    network: Annotated[bool, Meta(description="Let confined commands reach the network.")] = False
+    writable: Annotated[tuple[Name, ...], Meta(description="Further paths that confined commands may write.")] = ()
+    pass_env: Annotated[tuple[Name, ...], Meta(description="Secret variables that commands get all the same.")] = ()
     setup: Annotated[Command | None, Meta(description="A command that prepares a new worktree.")] = None
     verify_timeout: Annotated[float, Meta(gt=0, description="Seconds for each verify or setup command.")] = 600
     stall_timeout: Annotated[float, Meta(gt=0, description="Seconds of silence from the API before stopping.")] = 600

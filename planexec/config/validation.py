@@ -17,6 +17,7 @@ _SEE_REFERENCE = "docs/configuration.md lists every key."
 _ADVICE_BY_KEY = {
     "via": "Choose auto, switch, handoff or stay.",
     "permissions": "Choose edits, auto or bypass.",
+    "sandbox": 'Choose true, false or "required".',
     "allow": "Write a list of rules, each a tool's name with or without a pattern: `WebSearch`, `Bash(make *)`.",
 }
 _PERMISSION_RULE = re.compile(r"[\w.*-]+(?:\(.+\))?", re.DOTALL)  # Edit, mcp__docs__* or Bash(make *)

@@ -20,6 +20,7 @@ _TASK_RUNNERS = re.compile(
 # To these too, but they hand what follows `--` to the task that was named.
 _FORWARDING_TASK_RUNNERS = {"npm", "tox", "nox", "task"}
 
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _BASH_RULE = re.compile(r"Bash(?:\((?P<pattern>.*)\))?", re.DOTALL)
 
 
@@ -80,6 +81,45 @@ def is_allowed(line: str, allow: Sequence[str], deny: Sequence[str]) -> bool:
     if f"Bash({line})" in allow:
         return True
     return all(_is_command_allowed(command, allow) for command in commands)
+
+
+def is_covered(line: str, allow: Sequence[str]) -> bool:
+    """Return whether the rules allow the line, bar any of its commands that only read within their folder."""
+    if is_allowed(line, allow, deny=()):
+        return True
+    commands = _commands_that_act(line)
+    return bool(commands) and all(_is_command_allowed(command, allow) for command in commands)
+
+
+def is_forbidden(line: str, rules: Sequence[str]) -> bool:
+    """Return whether one of these deny or ask rules matches a command of the line, or might."""
+    commands = split(line)
+    if commands is None:
+        return any(_BASH_RULE.fullmatch(rule.strip()) for rule in rules)
+    for command in commands:
+        program, arguments = unwrap(command.words)
+        if _matches_a_rule(command, rules) or _matches_a_rule(Command([program, *arguments]), rules):
+            return True
+    return False
+
+
+def rules_for(line: str) -> tuple[str, ...]:
+    """Return allow rules for commands like this one: `Bash(npm install *)` for `npm install left-pad | tail`."""
+    rules = []
+    for command in _commands_that_act(line):
+        program_and_task = command.words[:2]
+        if len(program_and_task) == 2 and _SUBCOMMAND.fullmatch(program_and_task[1]):
+            rules.append(f"Bash({' '.join(program_and_task)} *)")
+        else:
+            rules.append(f"Bash({' '.join(command.words)})")
+    if not is_covered(line, rules):
+        return (f"Bash({line})",)
+    return tuple(dict.fromkeys(rules))
+
+
+def _commands_that_act(line: str) -> list[Command]:
+    commands = split(line) or []
+    return [command for command in commands if not only_reads(command) or may_leave_folder(command)]
 
 
 def _is_command_allowed(command: Command, allow: Sequence[str]) -> bool:

@@ -18,7 +18,7 @@ _RISKY_CLAUDE_SETTING = re.compile(
     r"hooks|env|.*Helper|.*AuthRefresh|awsCredentialExport|.*[sS]tatusLine|fileSuggestion|enabledPlugins"
     r"|extraKnownMarketplaces|mcpServers|enableAllProjectMcpServers|enabledMcpjsonServers|sandbox|autoMemoryDirectory"
 )
-_RISKY_KEYS = ("verify", "setup", "allow", "permissions")
+_RISKY_KEYS = ("verify", "setup", "allow", "permissions", "writable", "pass-env")
 
 _RUNS_COMMANDS = re.compile(
     r"""
@@ -64,7 +64,7 @@ def config_items(config: Config) -> Iterator[Item]:
     """Yield what needs trust in the repository's configuration of planexec."""
     settings = config.settings
     for key in _RISKY_KEYS:
-        value = getattr(settings, key)
+        value = getattr(settings, key.replace("-", "_"))
         is_harmless = not value or value == "edits"
         if is_harmless or not config.is_set_by_project(key):
             continue
@@ -72,6 +72,11 @@ def config_items(config: Config) -> Iterator[Item]:
             value = [value]
         for entry in value:
             yield _item(f"planexec's {key}: {entry}")
+
+    if settings.network and config.is_set_by_project("network"):
+        yield _item("planexec's network: true")
+    if not settings.sandbox and config.is_set_by_project("sandbox"):
+        yield _item("planexec's sandbox: false")
 
     templates = settings.templates_folder(config.project.workdir)
     if templates and config.is_set_by_project("templates"):

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
 from planexec import events
+from planexec.config.credentials import Credentials
 from planexec.errors import Invalid
 from planexec.results import Finding, Level
 from planexec.store.receipt.receipt import Receipt
@@ -32,6 +34,8 @@ class Journal:
         self.ledger = Ledger()
         self.receipt = Receipt()
         self.listeners: list[Callable[[events.Event], None]] = []
+        self.credentials = Credentials({})
+        """These are taken out of every event that is added."""
         self._fold(started)
         for event in stored:
             self._fold(event)
@@ -44,6 +48,8 @@ class Journal:
     def add(self, event: events.Event) -> None:
         """Write an event down, and then act on it."""
         event = replace(event, run=self.folder.id)
+        if self.credentials.appear_in(event):
+            event = msgspec.convert(self.credentials.redact(msgspec.to_builtins(event)), type(event))
         self.folder.append(event)
         self._fold(event)
         for listener in self.listeners:

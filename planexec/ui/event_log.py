@@ -2,15 +2,15 @@
 
 from planexec import events
 from planexec.cost.money import switch_quote
-from planexec.results import Models, Quote
+from planexec.results import Models, Quote, describe_sandbox
 from planexec.spelling import list_some
 from planexec.ui.console import Part, err, say
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model
-from planexec.ui.messages import check_outcome, styled_status
+from planexec.ui.messages import check_outcome, describe_obstacle, styled_status
 from planexec.ui.progress import RunProgress
 from planexec.ui.quote import describe_route, show_quote
 
-_NO_CHECKS = "none configured: the plan's own if approved, or else none"
+_NO_CHECKS = "none configured: the plan's own, if it has any"
 
 
 class EventLog:
@@ -25,6 +25,8 @@ class EventLog:
         match event:
             case events.Ready() if run.is_first and not run.reached_approval:
                 self._introduce(event)
+            case events.SandboxChosen() if run.is_first:
+                say(err, ("Sandbox  ", "dim"), describe_sandbox(event.mechanism, event.note))
             case events.PhaseBegan():
                 self._log_phase(event)
             case events.ToolUsed() if run.phase != "verify":
@@ -46,6 +48,8 @@ class EventLog:
                 self._say((f"  {finding.level}: ", style), finding.message)
             case events.Denied():
                 self._say(("  Denied ", "yellow"), f"{one_line(event.call)}: {event.reason}")
+            case events.Obstructed():
+                self._say(("  Blocked ", "yellow"), describe_obstacle(event.obstacle))
             case events.Waiting():
                 self._say(("  API: ", "yellow"), f"{event.cause}; trying again in {duration(event.seconds)}")
             case events.Checked():

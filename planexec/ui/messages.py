@@ -3,8 +3,9 @@
 from rich.console import Console
 
 from planexec.errors import Status
-from planexec.results import Check, Finding, Question
+from planexec.results import Check, Finding, Obstacle, Question
 from planexec.ui.console import Part, say
+from planexec.ui.formats import one_line
 
 _LEVEL_STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
 
@@ -21,10 +22,16 @@ def check_outcome(check: Check) -> str:
     """Say whether a check passed or how it failed."""
     if check.passed:
         return "passed"
+    if check.could_not_run:
+        return f"could not run: {check.could_not_run}"
     failure = "timed out" if check.exit_code is None else f"failed (exit {check.exit_code})"
     if check.preexisting:
         return f"{failure}, as it did before the run"
     return failure
+
+
+def describe_obstacle(obstacle: Obstacle) -> str:
+    return f"{one_line(obstacle.command)}: {obstacle.what}"
 
 
 def show_finding(console: Console, finding: Finding, file: str | None = None) -> None:

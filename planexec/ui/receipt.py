@@ -1,5 +1,6 @@
 """The receipt: how a run ended, who did what, and what it cost."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,11 +8,11 @@ from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.errors import Status
-from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage
+from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage, describe_sandbox
 from planexec.spelling import list_some
 from planexec.ui.console import say
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model, token_count
-from planexec.ui.messages import check_outcome, show_finding, show_question, styled_status
+from planexec.ui.messages import check_outcome, describe_obstacle, show_finding, show_question, styled_status
 from planexec.ui.steps import STEP_COLUMNS, has_step_table, step_rows
 from planexec.ui.table import Column, show_table
 
@@ -98,6 +99,10 @@ def headline(result: Result) -> str:
     """Return the sentence that follows the status: what happened, or what to do next."""
     changed = f"{plural(len(result.changed), 'file')} changed"
     match result.status:
+        case Status.VERIFIED if any(check.could_not_run for check in result.checks):
+            return f"{changed}, and every check that could run passed."
+        case Status.UNVERIFIED if result.checks:
+            return f"{changed}, but no check could run in the sandbox. Try `planexec resume --verify COMMAND`."
         case Status.VERIFIED if len(result.checks) == 1:
             return f"{changed}, and the check passed."
         case Status.VERIFIED:
@@ -159,8 +164,7 @@ def facts(result: Result) -> Iterator[Fact]:
     for check in result.checks:
         yield "Check", f"{check.command}: {check_outcome(check)}"
     yield from _attempt_facts(result)
-    for call in result.denials:
-        yield "Denied", one_line(call)
+    yield from _sandbox_facts(result)
     if result.branch:
         yield "Branch", result.branch + (" (applied to your tree)" if result.applied else "")
     if result.attempts:
@@ -176,6 +180,18 @@ def _plan_facts(result: Result) -> Iterator[Fact]:
         yield "Plan", result.plan
     if result.steps_done and not result.step_results:
         yield "Steps", f"{len(result.steps_done)} of {len(result.steps)} reported done"
+
+
+def _sandbox_facts(result: Result) -> Iterator[Fact]:
+    """Yield how commands ran, all that was kept from running, and the lines of configuration that would admit it."""
+    if result.sandbox_note:
+        yield "Sandbox", describe_sandbox(result.sandbox, result.sandbox_note)
+    for call in result.denials:
+        yield "Denied", one_line(call)
+    for obstacle in result.blocked:
+        yield "Blocked", describe_obstacle(obstacle)
+    for key, value in result.would_admit.items():
+        yield "To admit", f"{key} = {json.dumps(value, ensure_ascii=False)}"
 
 
 def _file_facts(result: Result) -> Iterator[Fact]:

@@ -13,7 +13,7 @@ from planexec.ui.keyboard import choose, edit, read_line
 from planexec.ui.live import LiveView
 from planexec.ui.messages import show_finding, show_question
 from planexec.ui.quote import show_quote
-from planexec.user import Change, Decision, Go, Proposal, Remedy, Revise, Save, User
+from planexec.user import Allow, Change, Decision, Go, Proposal, Refuse, Remedy, Revise, Save, User
 
 _ROUTE_KEYS: dict[str, Via] = {"a": "auto", "s": "switch", "h": "handoff", "p": "stay"}
 _REMEDY_KEYS: dict[str, Remedy] = {"a": "answer", "e": "edited", "g": "go", "s": "stop"}
@@ -64,12 +64,25 @@ class TerminalUser(User):
         async with self._asking():
             say(err, ("Allow ", "bold"), call, ("?", "bold"))
             if reason:
-                sentence = reason[0].upper() + reason[1:]
-                say(err, (sentence, "dim"))
+                _show_reason(reason)
             key = await choose("yes", "no", "always, for this call in this run")
             if key == "a":
                 self._always_allowed.add(call)
             return key != "n"
+
+    async def permit_unconfined(self, command: str, reason: str, rules: Sequence[str]) -> Allow | Refuse:
+        async with self._asking():
+            say(err, ("Allow ", "bold"), f"Bash({command})", ("?", "bold"))
+            _show_reason(reason)
+            always = f"always in this run: {', '.join(rules)}"
+            match await choose("yes, once", always, "no", "tell the model why not"):
+                case "y":
+                    return Allow()
+                case "a":
+                    return Allow(for_run=True)
+                case "t":
+                    return Refuse(await read_line("Why not?"))
+            return Refuse()
 
     async def answer(self, questions: Sequence[Question]) -> list[str]:
         async with self._asking():
@@ -90,6 +103,11 @@ def _show_list(heading: str, items: Sequence[str]) -> None:
     say(err, (heading, "bold"))
     for item in items:
         say(err, f"  {item}")
+
+
+def _show_reason(reason: str) -> None:
+    sentence = reason[0].upper() + reason[1:]
+    say(err, (sentence, "dim"))
 
 
 async def _confirm() -> bool:

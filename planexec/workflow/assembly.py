@@ -1,7 +1,7 @@
 """Does the preflight, and hands each phase of a run what it needs."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from planexec import events
@@ -25,10 +25,12 @@ from planexec.workflow.planning.approval import Approval
 from planexec.workflow.planning.planner import Planner
 from planexec.workflow.planning.quoting import Quoter
 from planexec.workflow.preflight.models import ModelChoice
+from planexec.workflow.preflight.sandboxing import open_sandbox
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import open_sessions
 from planexec.workflow.shared.team_policy import TeamPolicy
@@ -59,15 +61,17 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
 
     journal.add(events.PhaseBegan("preflight"))
     await models.choose()
-    if journal.setup.started.worktree:
-        await worktree.make_worktree(journal)
-    workspace = Workspace(journal, recorder_for_threads(journal))
-    runner = await in_thread(CommandRunner, journal)
-    checks = Checks(journal, plans, workspace, runner)
-    if journal.setup.worktree:
-        await worktree.prepare_worktree(journal, checks)
+    async with AsyncExitStack() as opened:
+        sandbox = await opened.enter_async_context(open_sandbox(journal, batch.account.extras))
+        if journal.setup.started.worktree:
+            await worktree.make_worktree(journal)
+        workspace = Workspace(journal, recorder_for_threads(journal))
+        runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
+        checks = Checks(journal, plans, workspace, runner)
+        if journal.setup.worktree:
+            await worktree.prepare_worktree(journal, checks)
 
-    async with open_sessions(journal, batch, budget, runner.environment) as sessions:
+        sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner))
         diffs = Diffs(workspace, sessions.templates)
         messages = Messages(journal, plans, sessions.templates, diffs, policy)
         executors_tools = [report_tool(sessions.templates)]

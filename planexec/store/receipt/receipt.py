@@ -1,6 +1,7 @@
 """The receipt of one run."""
 
 from planexec import events
+from planexec.config.schema import Settings
 from planexec.errors import Status
 from planexec.results import Check, Finding, Result
 from planexec.store.receipt.phases import PhaseTotals
@@ -15,11 +16,13 @@ class Receipt:
         self.phases = PhaseTotals(self.result)
         self._steps = StepTotals(self.result)
         self._findings: dict[str, list[Finding]] = {"lint": [], "notes": [], "review": []}
+        self._settings = Settings()
 
     def apply(self, event: events.Event) -> None:
         self.phases.apply(event)
         self._steps.apply(event)
         self._update_findings(event)
+        self._update_sandbox(event)
         result = self.result
         match event:
             case events.Started():
@@ -66,6 +69,30 @@ class Receipt:
                 result.status = event.result.status
                 result.error = event.result.error
                 result.checks = list(event.result.checks)
+
+    def _update_sandbox(self, event: events.Event) -> None:
+        match event:
+            case events.Started() | events.Configured():
+                self._settings = event.settings
+            case events.SandboxChosen():
+                self.result.sandbox = event.mechanism
+                self.result.sandbox_note = event.note
+            case events.Obstructed(obstacle) if obstacle not in self.result.blocked:
+                self.result.blocked.append(obstacle)
+                self._admit(obstacle.key, obstacle.values)
+            case events.Denied():
+                self._admit("allow", event.rules)
+
+    def _admit(self, key: str | None, values: tuple[str, ...]) -> None:
+        """Add to the setting that would let something run. What it holds already stays, as a list replaces whole."""
+        would_admit = self.result.would_admit
+        if key == "network":
+            would_admit[key] = True
+        elif key and values:
+            so_far = would_admit.get(key)
+            if not isinstance(so_far, list):
+                so_far = list(getattr(self._settings, key))
+            would_admit[key] = list(dict.fromkeys([*so_far, *values]))
 
     def _keep_checks(self, commands: set[str]) -> None:
         self.result.checks = [check for check in self.result.checks if check.command in commands]

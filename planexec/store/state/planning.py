@@ -21,6 +21,8 @@ class Planning:
         """The latest approval, which may be of an earlier version of the plan."""
         self.is_approved = False
         self.approved_commands: set[str] = set()
+        """Those that may run unconfined."""
+        self._could_not_run: set[str] = set()
         self.dropped_unread: list[str] = []
         """Steps and checks that were dropped by amendments which no person read."""
         self._is_executing = False
@@ -40,8 +42,14 @@ class Planning:
         return self.approved.step_checks if self.approved else ()
 
     @property
+    def confined_checks(self) -> tuple[str, ...]:
+        return self.approved.confined if self.approved else ()
+
+    @property
     def checks(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.final_checks, *self.step_checks]))
+        """Return every check that can say something about the work."""
+        commands = dict.fromkeys([*self.final_checks, *self.step_checks])
+        return tuple(command for command in commands if command not in self._could_not_run)
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -58,6 +66,10 @@ class Planning:
                 self.is_approved = False  # another route or executor needs a new quote
             case events.Approved():
                 self._approve(event)
+            case events.Checked(baseline=False) if event.check.could_not_run:
+                self._could_not_run.add(event.check.command)
+            case events.Checked(baseline=False):
+                self._could_not_run.discard(event.check.command)
             case events.ExecutionBegan():
                 self._is_executing = True
                 self.session = None  # it has become the executor's, or knows nothing of the work
@@ -74,4 +86,5 @@ class Planning:
             self.dropped_unread += self.saved.dropped
         self.approved = approved
         self.is_approved = True
-        self.approved_commands.update(approved.commands, approved.step_checks)
+        self.approved_commands |= {*approved.commands, *approved.step_checks}.difference(approved.confined)
+        self._could_not_run.clear()

@@ -27,6 +27,10 @@ class Setup:
         """The user's uncommitted and ignored files of which the worktree has a copy."""
         self.served_as: dict[str, str] = {}
         """The first model that answered to each name."""
+        self.has_sandbox = False
+        self.verify_needs_outside: bool | None = None
+        """Whether the user's checks pass only outside the sandbox, once that is known."""
+        self.granted_rules: list[str] = []
         self.ended: Status | None = None
         self._models: Models | None = None
 
@@ -49,6 +53,13 @@ class Setup:
                 self.has_planner = self.has_planner or "plan" in event.given
             case events.Ready():
                 self._models = event.cast
+            case events.SandboxChosen():
+                self.has_sandbox = event.mechanism is not None
+                self.verify_needs_outside = None
+            case events.SandboxCompared():
+                self.verify_needs_outside = event.verify_needs_outside
+            case events.RulesGranted():
+                self.granted_rules += event.rules
             case events.WorktreeMade():
                 self.worktree = event
                 self.project = Project(self.relocate(event.workdir))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from planexec.policy.protection import Protection
+from planexec.sandbox.confinement import Confinement
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.commands import CommandRunner
@@ -26,7 +27,15 @@ class TreeAccess:
 
     @property
     def checks(self) -> Sequence[str]:
-        return [self.redirect(command) for command in self._journal.planning.checks]
+        planning = self._journal.planning
+        return [self.redirect(command) for command in planning.checks if command not in planning.confined_checks]
+
+    @property
+    def granted_rules(self) -> Sequence[str]:
+        return self._journal.setup.granted_rules
+
+    async def confinement(self) -> Confinement:
+        return await self._runner.confinement(may_linger=True)
 
     def redirect(self, command: str) -> str:
         return self._runner.redirect(command)

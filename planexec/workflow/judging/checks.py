@@ -10,14 +10,16 @@ from planexec import events
 from planexec.errors import Invalid
 from planexec.plans.tree import Tree
 from planexec.policy import shell
-from planexec.results import Check
+from planexec.results import Check, Obstacle
+from planexec.sandbox.obstacles import with_rules
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits
 from planexec.workflow.judging import failures
+from planexec.workflow.judging.confined_failures import why_could_not_run
 from planexec.workflow.shared.commands import CommandResult, CommandRunner
 from planexec.workflow.shared.plan_store import PlanStore
-from planexec.workflow.shared.programs import CANNOT_START
+from planexec.workflow.shared.programs import CANNOT_START, why_cannot_run
 from planexec.workflow.shared.threads import in_thread
 
 
@@ -33,7 +35,9 @@ class Checks:
         self._journal.add(events.ToolUsed("Check", command))
         result = await self._run(command)
         check = result.check
-        if may_be_preexisting and await self._is_preexisting(result):
+        if check.confined and not check.passed:
+            check = replace(check, could_not_run=await self._why_could_not_run(result))
+        if may_be_preexisting and not check.could_not_run and await self._is_preexisting(result):
             check = replace(check, preexisting=True)
         self._journal.add(events.Checked(check, result.signature))
         return check
@@ -72,8 +76,41 @@ class Checks:
         return result.check
 
     async def _run(self, command: str) -> CommandResult:
-        async with self._keeping_the_branch_true():
+        async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
             return await self._runner.run(command)
+
+    async def _run_confined(self, command: str) -> CommandResult:
+        async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
+            return await self._runner.run_confined(command)
+
+    async def _why_could_not_run(self, failed: CommandResult) -> str | None:
+        check = failed.check
+        if await in_thread(why_cannot_run, check.command, check.exit_code, self._workspace.project.workdir):
+            return None  # the plan is at fault, in any place
+        reason = await why_could_not_run(failed, self._journal, outside=self._run, inside=self._run_confined)
+        if reason:
+            obstacles = [obstacle for obstacle in failed.obstacles if obstacle.is_certain]
+            if not obstacles:
+                obstacles = [Obstacle(check.command, "reaching what your own checks need", "allow")]
+            for obstacle in obstacles:
+                self._journal.add(events.Obstructed(with_rules(obstacle)))
+        return reason
+
+    @asynccontextmanager
+    async def _noting_ignored_artifacts(self) -> AsyncIterator[None]:
+        """Record the ignored files that a check makes. They are not the user's, so the sandbox need not guard them."""
+        if self._journal.setup.worktree or not self._journal.setup.has_sandbox:
+            yield
+            return
+        before = await in_thread(self._unsaved_paths)
+        yield
+        made = await in_thread(self._unsaved_paths) - before
+        if made:
+            self._journal.add(events.ChecksLeft(tuple(sorted(made))))
+
+    def _unsaved_paths(self) -> frozenset[str]:
+        self._workspace.tracker.catch_up()
+        return self._workspace.tracker.unsaved_paths()
 
     @asynccontextmanager
     async def _keeping_the_branch_true(self) -> AsyncIterator[None]:

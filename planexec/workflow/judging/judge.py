@@ -93,7 +93,7 @@ class Judge:
             check = await self._checks.run(command, may_be_preexisting=unit.is_whole_plan)
             if check.passed and not unit.is_whole_plan:
                 self._passed_at[command] = ledger.checkpoint
-            if check.passed:
+            if check.passed or check.could_not_run:
                 continue
             if check.preexisting:
                 self._journal.note("preexisting", f"`{command}` failed in the same way before the run")

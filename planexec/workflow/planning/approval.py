@@ -1,5 +1,6 @@
 """The quote, and the user's word on a plan or on an amendment to it."""
 
+import json
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -31,7 +32,10 @@ class Approval:
     async def obtain(self) -> bool:
         """Have the plan approved if it is not yet. Return False if the user keeps it and stops."""
         if self._journal.planning.is_approved:
+            if self._journal.planning.confined_checks and not self._journal.setup.has_sandbox:
+                await self._vet_commands()  # it was approved before a stop, when the sandbox still worked
             return True
+        self._warn_of_installs()
         if self._needs_reading():
             return await self._propose()
         await self._vet_commands()
@@ -42,8 +46,19 @@ class Approval:
         if self._journal.planning.is_approved:
             await self._vet_commands()
 
+    def _warn_of_installs(self) -> None:
+        self._journal.withdraw_notes("needs-network")
+        installs = plan_commands.installs_without_network(self._journal, self._plans)
+        if installs:
+            rules = json.dumps([f"Bash({command} *)" for command in installs])
+            self._journal.note(
+                "needs-network",
+                f"the plan installs packages, and the sandbox has no network: set `network = true` (or --network),"
+                f" or `allow = {rules}`",
+            )
+
     async def _vet_commands(self) -> None:
-        """Approve the plan's edits unread, as naming a plan or --yes does. Its commands still need a word."""
+        """Approve the plan's edits unread, as naming a plan or --yes does. Its commands are confined or asked about."""
         unapproved = plan_commands.needing_approval(self._journal, self._plans)
         may_ask = unapproved and not self._journal.setup.preapproved
         is_agreed = may_ask and await self._user.approve_commands(unapproved)
@@ -105,7 +120,9 @@ class Approval:
             route = quote.route
         final = [command for command in plan_commands.final_commands(journal, self._plans) if command not in skipped]
         steps = [command for command in plan_commands.step_commands(self._plans) if command not in skipped]
-        journal.add(events.Approved(route, (*journal.setup.settings.verify, *final), tuple(steps), unread))
+        unvouched = plan_commands.not_vouched_for(journal, self._plans)
+        confined = tuple(command for command in unvouched if command not in (*agreed, *skipped))
+        journal.add(events.Approved(route, (*journal.setup.settings.verify, *final), tuple(steps), unread, confined))
 
     async def _change(self, change: Change) -> None:
         previous = self._journal.setup.settings

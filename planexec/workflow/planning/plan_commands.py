@@ -1,9 +1,22 @@
-"""Which of a plan's own commands may run. A plan is untrusted text, so it takes a person or a rule."""
+"""Which of a plan's own commands may run, and where. A plan is untrusted text: without a person or a rule, confined."""
+
+import re
 
 from planexec.config import claude_files
-from planexec.policy.commands import is_a_check, is_allowed
+from planexec.policy.commands import is_a_check, is_covered, is_forbidden
 from planexec.store.journal import Journal
 from planexec.workflow.shared.plan_store import PlanStore
+
+_INSTALLS = re.compile(
+    r"""
+    \b (?: (?:npm|pnpm|yarn|bun) [ ] (?:install|add|ci|i)
+         | (?:uv[ ]pip|python3?[ ]-m[ ]pip|pip3?|gem|bundle|composer) [ ] (?:install|require)
+         | (?:uv|poetry|pdm|cargo) [ ] add
+         | go [ ] (?:get|install|mod[ ](?:tidy|download))
+       ) \b
+    """,
+    re.VERBOSE,
+)
 
 
 def final_commands(journal: Journal, plans: PlanStore) -> list[str]:
@@ -19,15 +32,45 @@ def all_commands(journal: Journal, plans: PlanStore) -> list[str]:
     return list(dict.fromkeys([*step_commands(plans), *final_commands(journal, plans)]))
 
 
-def needing_approval(journal: Journal, plans: PlanStore) -> list[str]:
-    """Return the plan's commands that nobody has approved, and that the executor could not run unasked either."""
+def not_vouched_for(journal: Journal, plans: PlanStore) -> list[str]:
+    """Return the plan's commands that nobody has approved, and that the executor could not run unconfined either."""
     settings = journal.setup.settings
-    allow = [*settings.allow, *claude_files.all_rules(journal.setup.origin, "allow")]
-    forbid = claude_files.all_rules(journal.setup.origin, "ask", "deny")
-    unapproved = []
+    allow = _allow_rules(journal)
+    forbid = _forbidding_rules(journal)
+    commands = []
     for command in all_commands(journal, plans):
-        extends_verify = is_a_check(command, settings.verify) and is_allowed(command, [f"Bash({command})"], forbid)
+        is_permitted = (
+            settings.permissions == "bypass" or is_a_check(command, settings.verify) or is_covered(command, allow)
+        )
         is_approved = command in journal.planning.approved_commands
-        if not (is_approved or extends_verify or is_allowed(command, allow, forbid)):
-            unapproved.append(command)
-    return unapproved
+        if not is_approved and (not is_permitted or is_forbidden(command, forbid)):
+            commands.append(command)
+    return commands
+
+
+def needing_approval(journal: Journal, plans: PlanStore) -> list[str]:
+    """Return those of them that cannot be left to the sandbox: there is none, or a deny or ask rule matches."""
+    commands = not_vouched_for(journal, plans)
+    if not journal.setup.has_sandbox:
+        return commands
+    forbid = _forbidding_rules(journal)
+    return [command for command in commands if is_forbidden(command, forbid)]
+
+
+def installs_without_network(journal: Journal, plans: PlanStore) -> list[str]:
+    """Return the plan's commands that fetch packages, if the sandbox would keep them from it."""
+    settings = journal.setup.settings
+    if not journal.setup.has_sandbox or settings.network or settings.permissions == "bypass":
+        return []
+    allow = _allow_rules(journal)
+    mentioned = dict.fromkeys(match[0].strip() for match in _INSTALLS.finditer(plans.plan.body))
+    return [command for command in mentioned if not is_covered(command, allow)]
+
+
+def _allow_rules(journal: Journal) -> list[str]:
+    setup = journal.setup
+    return [*setup.settings.allow, *setup.granted_rules, *claude_files.all_rules(setup.origin, "allow")]
+
+
+def _forbidding_rules(journal: Journal) -> list[str]:
+    return claude_files.all_rules(journal.setup.origin, "ask", "deny")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from planexec.policy import shell
 
+SHELL = "/bin/sh"
+"""Runs every check and set-up command."""
 CANNOT_START = (126, 127)
 """The shell's exit codes for a program that is not executable, and for one that is not there."""
 
@@ -15,7 +17,7 @@ def missing_program(command: str, workdir: Path, *, first_only: bool = False) ->
     for part in parts[:1] if first_only else parts:
         if not part.words or part.dynamic or "=" in part.words[0] or "/" in part.words[0]:
             continue
-        look_up = ["/bin/sh", "-c", 'command -v "$1"', "sh", part.words[0]]
+        look_up = [SHELL, "-c", 'command -v "$1"', "sh", part.words[0]]
         if subprocess.run(look_up, cwd=workdir, capture_output=True).returncode:
             return part.words[0]
     return None
@@ -25,6 +27,6 @@ def why_cannot_run(command: str, exit_code: int | None, workdir: Path) -> str | 
     """Return why a command that has failed would fail on any code, or None if it might not."""
     if exit_code in CANNOT_START and (program := missing_program(command, workdir)):
         return f"{program} is not on PATH"
-    if subprocess.run(["/bin/sh", "-n", "-c", command], capture_output=True).returncode:
+    if subprocess.run([SHELL, "-n", "-c", command], capture_output=True).returncode:
         return "it is not valid shell"
     return None

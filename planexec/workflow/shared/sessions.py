@@ -1,6 +1,6 @@
 """Opens a run's Claude Code sessions, and makes sure that they all close."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import anyio
@@ -14,18 +14,19 @@ from planexec.prompts import Templates
 from planexec.store.journal import Journal
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
+from planexec.workflow.shared.commands import CommandRunner
 
 
 class Sessions:
     def __init__(
-        self, journal: Journal, batch: Batch, budget: RunBudget, environment: Mapping[str, str], tasks: TaskGroup
+        self, journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner, tasks: TaskGroup
     ) -> None:
         settings = journal.setup.settings
         self.templates = Templates(settings.templates_folder(journal.setup.origin.workdir))
         self._journal = journal
         self._batch = batch
         self._budget = budget
-        self._environment = environment
+        self._runner = runner
         self._tasks = tasks
         self._proof = Proof(journal.setup.served_as | settings.behind)
         self._opened: list[Session] = []
@@ -70,18 +71,19 @@ class Sessions:
             proof=self._proof,
             templates=self.templates,
             budget=self._budget,
+            sandbox=self._runner.sandbox,
             emit=self._journal.add,
             last_active=self._journal.folder.last_active,
-            environment=self._environment,
+            environment=self._runner.environment,
         )
 
 
 @asynccontextmanager
 async def open_sessions(
-    journal: Journal, batch: Batch, budget: RunBudget, environment: Mapping[str, str]
+    journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner
 ) -> AsyncIterator[Sessions]:
     async with anyio.create_task_group() as tasks:
-        sessions = Sessions(journal, batch, budget, environment, tasks)
+        sessions = Sessions(journal, batch, budget, runner, tasks)
         try:
             yield sessions
         finally:

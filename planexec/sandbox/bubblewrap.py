@@ -1,0 +1,98 @@
+"""Confinement on Linux."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from planexec.sandbox.confinement import Access, Confinement, Unavailable
+from planexec.sandbox.namespaces import SharedNamespaces
+
+TEMPORARY = Path("/tmp")
+# Sockets live in /run and /tmp, and a read-only mount would not keep a command from connecting to them.
+_KEPT_FROM_RUN = ("/run/current-system", "/run/opengl-driver", "/etc/resolv.conf")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    temporary_folder = TEMPORARY
+
+    def __init__(self, folder: Path, needed: Iterable[Path], *, network: bool) -> None:
+        """`folder` is for the sandbox's own files. Commands must be able to read `needed`, even under /tmp."""
+        program = shutil.which("bwrap")
+        if not program:
+            raise Unavailable("bubblewrap is not installed: install it, as with `sudo apt install bubblewrap`")
+        self.has_private_loopback = not network
+        self.private_temporary = folder / "tmp"
+        self.private_temporary.mkdir(exist_ok=True)
+        self.shown_from_temporary = _folders_in_temporary(needed)
+        self.advice = _advice()
+        self._program = program
+        self._namespaces = SharedNamespaces(private_network=not network)
+        self._empty_file = folder / "empty"
+        self._empty_file.touch()
+
+    @property
+    def keeps_background_commands(self) -> bool:
+        return self._namespaces.are_possible
+
+    def shell_words(self, confinement: Confinement) -> str:
+        entering = self._namespaces.words_to_enter()
+        # Without --cap-drop, root could simply mount everything writable again.
+        words = [*entering, self._program, "--unshare-user", "--unshare-ipc", "--cap-drop", "ALL"]
+        if not (entering and confinement.may_linger):
+            words += ["--unshare-pid", "--die-with-parent"]
+        if self.has_private_loopback and not entering:
+            words.append("--unshare-net")
+        words += self._system_mounts()
+        hidden_folders = []
+        for path, access in confinement.outermost_first():
+            if access is Access.WRITE:
+                words += ["--bind-try", str(path), str(path)]
+            elif access is Access.READ:
+                words += ["--ro-bind-try", str(path), str(path)]
+            elif path.is_dir():
+                words += ["--tmpfs", str(path)]
+                hidden_folders.append(path)
+            elif path.exists():
+                words += ["--ro-bind", str(self._empty_file), str(path)]
+        for path in hidden_folders:  # last, since a mount inside one has to make its mount point
+            words += ["--remount-ro", str(path)]
+        return f'{shlex.join(words)} --chdir "$PWD" --'
+
+    def stop_background_commands(self) -> None:
+        self._namespaces.close()
+
+    def _system_mounts(self) -> list[str]:
+        words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        words += ["--bind", str(self.private_temporary), str(TEMPORARY)]
+        for folder in ("/run", "/var/tmp"):
+            if os.path.isdir(folder):
+                words += ["--tmpfs", os.path.realpath(folder)]
+        for kept in _KEPT_FROM_RUN:
+            place = kept if kept.startswith("/run/") else os.path.realpath(kept)
+            if place.startswith("/run/"):
+                words += ["--ro-bind-try", place, place]
+        for shown in self.shown_from_temporary:
+            words += ["--ro-bind-try", str(shown), str(shown)]
+        return words
+
+
+def _folders_in_temporary(needed: Iterable[Path]) -> list[Path]:
+    """Return the entries of the real /tmp that hold something that commands need, such as a toolchain."""
+    on_path = [Path(entry) for entry in os.get_exec_path()]
+    folders = set()
+    for path in (*needed, *on_path, Path.home(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)):
+        real = path.resolve()
+        if TEMPORARY in real.parents:
+            folders.add(TEMPORARY / real.relative_to(TEMPORARY).parts[0])
+    return sorted(folders)
+
+
+def _advice() -> str:
+    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        return "AppArmor restricts user namespaces here; docs/sandbox.md has the profile to install"
+    return "it needs user namespaces, which a container or the kernel's settings may forbid (see docs/sandbox.md)"

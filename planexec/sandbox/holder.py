@@ -1,0 +1,29 @@
+"""Keep a set of Linux namespaces alive until standard input closes.
+
+Usage: python holder.py [private-network]
+
+This runs as a script, as process 1 of its namespace. When it ends, the kernel ends every other process in there.
+"""
+
+import fcntl
+import signal
+import socket
+import struct
+import sys
+
+_SET_INTERFACE_FLAGS = 0x8914
+_INTERFACE_UP = 0x1
+
+
+def _bring_up_loopback() -> None:
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that the kernel reaps the orphans
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if "private-network" in sys.argv:
+        _bring_up_loopback()
+    print("ready", flush=True)
+    sys.stdin.read()

@@ -1,0 +1,179 @@
+"""A run's sandbox: what its commands may touch, and the shell line that starts one of them."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from planexec.config import claude_files
+from planexec.config.credentials import Credentials, is_named_like_a_secret
+from planexec.config.layers import user_file
+from planexec.config.schema import Settings
+from planexec.project import Project, user_state_dir
+from planexec.sandbox import claude_settings, denied_paths, places, proof
+from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
+from planexec.sandbox.confinement import Access, Confinement, Mechanism
+from planexec.sandbox.seatbelt import Seatbelt
+
+# These tools fail if they cannot write their caches, which they keep in the tree.
+_CACHES_IN_TREE = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "COVERAGE_FILE", "CARGO_TARGET_DIR")
+
+
+class Sandbox:
+    """Until `turn_on` has succeeded it confines nothing, and only keeps the model's credentials from commands."""
+
+    def __init__(self, origin: Project, settings: Settings, folder: Path) -> None:
+        """`origin` is the user's own tree. `folder` is made for the sandbox's files, and removed by `close`."""
+        self.folder = folder.resolve()
+        self.claudes_temporary = self.folder / "claude"
+        """Claude Code has each command write its last working directory here."""
+        self.environment = claude_files.environment(origin)
+        self.credentials = Credentials(self.environment)
+        self.mechanism: Mechanism | None = None
+        self.has_network = settings.network
+        self._origin = origin
+        self._settings = settings
+        self._denied: dict[Path, dict[Path, Access]] = {}
+        shutil.rmtree(self.folder, ignore_errors=True)  # left by a run that was killed
+        self.claudes_temporary.mkdir(parents=True, mode=0o700)
+
+    @property
+    def is_on(self) -> bool:
+        return self.mechanism is not None
+
+    def turn_on(self) -> Mechanism:
+        """Prove that commands can be confined here, or raise Unavailable."""
+        mechanism = self._choose_mechanism()
+        try:
+            proof.prove(mechanism, self.folder / "proof", self._origin.root)
+        except BaseException:
+            mechanism.stop_background_commands()
+            raise
+        self.mechanism = mechanism
+        return mechanism
+
+    def stop_background_commands(self) -> None:
+        if self.mechanism:
+            self.mechanism.stop_background_commands()
+
+    def close(self) -> None:
+        self.stop_background_commands()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def for_reading(self, tree: Project) -> Confinement:
+        """Return the confinement of a command that must leave `tree` as it is."""
+        paths = self._paths_outside()
+        paths |= dict.fromkeys(self._named_writable(tree), Access.WRITE)
+        paths = {path: access for path, access in paths.items() if not path.is_relative_to(tree.root)}
+        paths[tree.root] = Access.READ
+        return Confinement(paths=self._with_denials(paths, tree))
+
+    def for_writing(self, tree: Project, protected: Iterable[str] = (), *, may_linger: bool = False) -> Confinement:
+        """Return the confinement of a command that may change `tree`, bar the `protected` paths from its root."""
+        paths = self._paths_outside()
+        paths[tree.root] = Access.WRITE
+        named = self._named_writable(tree)
+        ignored = [tree.root / path for path in protected]
+        read_only = [path for path in ignored if not any(path.is_relative_to(folder) for folder in named)]
+        read_only += places.existing([tree.root / ".git", *claude_settings.places_in(tree)])
+        paths |= dict.fromkeys(read_only, Access.READ)
+        paths |= dict.fromkeys(named, Access.WRITE)
+        paths = self._with_denials(paths, tree)
+        _pin_parents(paths, tree.root)
+        return Confinement(paths=paths, may_linger=may_linger)
+
+    def launcher(self, confinement: Confinement | None, tree: Project) -> str:
+        """Return a shell line that runs its arguments as a command, confined unless `confinement` is None."""
+        withheld = set(self.credentials.names)
+        variables: dict[str, str] = {}
+        confining = ""
+        if confinement:
+            assert self.mechanism, "only a sandbox that is on confines"
+            withheld.update(filter(is_named_like_a_secret, self.environment))
+            variables = self._variables(confinement, tree, self.mechanism.temporary_folder)
+            confining = self.mechanism.shell_words(confinement)
+
+        words = ["env"]
+        for name in sorted(withheld.difference(self._settings.pass_env)):
+            words += ["-u", name]
+        words += [f"{name}={value}" for name, value in variables.items()]
+        return f'exec {shlex.join(words)} {confining} "$@"'
+
+    def real_place_of(self, path: Path) -> Path | None:
+        """Return where a file really is, if confined commands see it in a /tmp of their own."""
+        mechanism = self.mechanism
+        path = Path(os.path.normpath(path))
+        if not isinstance(mechanism, Bubblewrap) or TEMPORARY not in path.parents:
+            return None
+        if any(path.is_relative_to(shown) for shown in mechanism.shown_from_temporary):
+            return None
+        place = Path(os.path.realpath(mechanism.private_temporary / path.relative_to(TEMPORARY)))
+        if not place.is_relative_to(mechanism.private_temporary):
+            return None  # a link that leads out
+        if os.path.lexists(path) and not os.path.lexists(place):
+            return None  # the user's own
+        return place
+
+    def _choose_mechanism(self) -> Mechanism:
+        if sys.platform == "darwin":
+            return Seatbelt(network=self.has_network)
+        needed = [self._origin.root, self._origin.main_root, self.folder, claude_files.home()]
+        needed += [*places.caches(self.environment), *self._named_writable(self._origin)]
+        return Bubblewrap(self.folder, needed, network=self.has_network)
+
+    def _paths_outside(self) -> dict[Path, Access]:
+        paths = dict.fromkeys(places.caches(self.environment), Access.WRITE)
+        # They are named because one may lie in a cache, in a `writable` folder or in the tree.
+        kept = [self._origin.root, self._origin.main_root, user_state_dir(), claude_files.home(), user_file()]
+        paths |= dict.fromkeys(places.existing(kept), Access.READ)
+        paths[self.claudes_temporary] = Access.WRITE
+        return paths
+
+    def _named_writable(self, tree: Project) -> list[Path]:
+        return places.existing(tree.workdir / os.path.expanduser(name) for name in self._settings.writable)
+
+    def _with_denials(self, paths: dict[Path, Access], tree: Project) -> dict[Path, Access]:
+        """Add the stores of credentials and what the user's rules deny. Nothing inside those stays open."""
+        if tree.root not in self._denied:
+            unwritable = dict.fromkeys(denied_paths.denied_to("Edit", self._origin, tree), Access.READ)
+            unreadable = dict.fromkeys(denied_paths.denied_to("Read", self._origin, tree), Access.HIDDEN)
+            self._denied[tree.root] = unwritable | unreadable
+        stores = set(places.credential_stores(self.environment)).difference(self._named_writable(tree))
+        denied = self._denied[tree.root] | dict.fromkeys(stores, Access.HIDDEN)
+
+        needed = (tree.root, self.claudes_temporary)
+        result = {}
+        for path, access in (paths | denied).items():
+            around = [denied[parent] for parent in path.parents if parent in denied]
+            is_overridden = Access.HIDDEN in around or (bool(around) and access is Access.WRITE)
+            if path in needed or not is_overridden:
+                result[path] = access
+        result[self.claudes_temporary] = Access.WRITE
+        return result
+
+    def _variables(self, confinement: Confinement, tree: Project, temporary: Path) -> dict[str, str]:
+        variables = places.substitute_caches(self.environment, temporary)
+        variables["TMPDIR"] = str(temporary)
+        if confinement.access_to(tree.root) is Access.READ:
+            for name in _CACHES_IN_TREE:
+                variables[name] = str(temporary / name.lower())
+            variables["UV_NO_SYNC"] = "1"
+        return variables
+
+
+def launcher_words(launcher: str) -> list[str]:
+    """Return the words to put before a command to start it through a launcher."""
+    return ["/bin/sh", "-c", launcher, "sh"]
+
+
+def _pin_parents(paths: dict[Path, Access], root: Path) -> None:
+    """Name the folders above each guarded path too. A mount point cannot be renamed, so nothing can be moved away."""
+    confinement = Confinement(paths=paths)
+    for path, access in list(paths.items()):
+        if access is Access.WRITE:
+            continue
+        for parent in path.parents:
+            if root in parent.parents and confinement.access_to(parent) is Access.WRITE:
+                paths[parent] = Access.WRITE

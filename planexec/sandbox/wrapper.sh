@@ -1,0 +1,32 @@
+#!/bin/sh
+# Claude Code hands this every command that it runs, as $1. `launchers.py` has written the files that it reads.
+launchers=$_PLANEXEC_LAUNCHERS
+users_prefix=$_PLANEXEC_USERS_PREFIX
+line=$1
+unset _PLANEXEC_LAUNCHERS _PLANEXEC_USERS_PREFIX CLAUDE_CODE_SHELL_PREFIX
+
+case $line in
+  *"pwd -P >| "*) shell=${SHELL:-/bin/bash} ;;  # only the Bash tool's commands end by noting their folder
+  *) shell= ;;
+esac
+if [ -n "$users_prefix" ]; then
+  set -- /bin/sh -c "$users_prefix \"\$1\"" sh "$line"
+else
+  set -- "${shell:-/bin/sh}" -c "$line"
+fi
+# The user's hooks and MCP servers run as they would without planexec.
+[ -n "$shell" ] || exec "$@"
+
+true >"$launchers/called"
+launcher=$launchers/usual
+for ticket in "$launchers"/planexec-ticket-*; do
+  case $line in
+    *": ${ticket##*/};"*) [ -f "$ticket" ] && launcher=$ticket ;;
+  esac
+done
+
+cd -P . || exit
+/bin/sh "$launcher" "$@" && exit
+status=$?
+[ -f "$launchers/after-failure" ] && /bin/sh "$launchers/after-failure"
+exit $status
