@@ -42,6 +42,10 @@ runs:
       run: |
         python3 -m venv "$RUNNER_TEMP/planexec"
         "$RUNNER_TEMP/planexec/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    - name: Set up the sandbox
+      if: runner.os == 'Linux'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/sandbox.sh"
     - name: Run planexec
       id: planexec
       shell: bash

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from confining import require_sandbox
 from hypothesis import settings
 from world import World
 
@@ -31,3 +32,9 @@ def world(api, tmp_path, monkeypatch):
     made = World(api, tmp_path.resolve())
     monkeypatch.chdir(made.repo)
     return made
+
+
+@pytest.fixture
+def sandbox_works():
+    """Skip the test where commands cannot be confined; under .ci/run, fail it."""
+    require_sandbox()

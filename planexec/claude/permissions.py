@@ -9,9 +9,10 @@ from claude_agent_sdk import PermissionResult, PermissionResultAllow, Permission
 from planexec.claude.calls import ToolCall, WritingCalls
 from planexec.claude.context import SessionContext, SessionRole, WriteAccess
 from planexec.claude.shell import Shell
+from planexec.config import claude_files
 from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
 from planexec.events import Asked, Denied, RulesGranted
-from planexec.policy.commands import is_a_check, rules_for
+from planexec.policy.commands import is_a_check, is_forbidden, rules_for
 from planexec.policy.readonly import is_read_only
 from planexec.results import Question
 from planexec.user import Refuse
@@ -64,7 +65,7 @@ class Permissions:
         concern = self._concerns.pop(call.id, None)
         if call.command and role.write_access and self._shell.confines(role):
             return await self._decide_on_leaving(call, role.write_access)
-        if not concern and self._runs_unasked(call, role):
+        if not concern and self._runs_unasked(call, role, reason):
             return PermissionResultAllow()
 
         # What the user saves while the prompt is on the screen is not the call's doing.
@@ -107,11 +108,14 @@ class Permissions:
         else:
             self.report(call, "no allow rule covers it")
 
-    def _runs_unasked(self, call: ToolCall, role: SessionRole) -> bool:
+    def _runs_unasked(self, call: ToolCall, role: SessionRole, reason: str) -> bool:
         if self._context.settings.permissions == "bypass":
             return True
-        if not call.command or self._shell.confines(role):
-            return False  # a confined command comes here only by one of the user's ask rules
+        if not call.command:
+            return False
+        if self._shell.confines(role):
+            # Plan mode asks about a command that a hook has allowed. The user's rules and hooks give no reason.
+            return bool(reason) and not is_forbidden(call.command, claude_files.all_rules(self._context.project, "ask"))
         if role.write_access:
             return is_a_check(call.command, role.write_access.checks)
         return is_read_only(call.command, inside=True)

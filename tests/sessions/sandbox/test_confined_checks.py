@@ -1,0 +1,96 @@
+"""Where a plan's own checks run, and what follows when the sandbox fails one."""
+
+import shutil
+import sys
+
+import anyio
+import pytest
+from confining import connect_to, listening
+from world import CHECK, FIX, PASS, PLAN, WRONG, Person
+
+from planexec import Go, events
+from planexec.project import Project
+from planexec.sandbox.sandbox import Sandbox
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.testing.actors import hand_in
+from planexec.workflow.shared.commands import CommandRunner
+from planexec.workflow.shared.ignored_files import IgnoredFiles
+
+pytestmark = pytest.mark.usefixtures("sandbox_works")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a private network")
+MARKING = f"touch ~/outside 2>/dev/null; {CHECK}"
+
+
+def plan_checked_by(command):
+    return PLAN.replace("`app.txt`\n", f"`app.txt`\n- Check: `{command}`\n")
+
+
+def test_a_plans_check_runs_confined_without_approval(world):
+    world.script()
+    person = Person()
+    result = world.handoff(plan_checked_by(MARKING), verify=[], user=person)
+    assert (result.status, person.asked) == ("verified", [])
+    assert [check.confined for check in result.checks] == [True]
+    assert not (world.home / "outside").exists()
+
+
+@pytest.mark.parametrize(
+    "vouching",
+    [{"approve": lambda _: Go()}, {"allow": [f"Bash({MARKING})"]}, {"permissions": "bypass"}],
+    ids=["person", "rule", "bypass"],
+)
+def test_a_check_that_the_user_vouches_for_runs_unconfined(world, vouching):
+    world.script(opus=[hand_in(plan_checked_by(MARKING))])
+    assert world.run(verify=[], **vouching).status == "verified"
+    assert (world.home / "outside").exists()
+
+
+def test_a_check_that_a_deny_rule_matches_does_not_run(world):
+    world.user_settings(permissions={"deny": ["Bash(grep *)"]})
+    world.script()
+    result = world.handoff(plan_checked_by(CHECK), verify=[])
+    assert (result.status, result.checks) == ("unverified", [])
+
+
+def test_wrong_work_still_fails_a_confined_check(world):
+    world.script(haiku=[PASS, WRONG, FIX])
+    result = world.handoff(plan_checked_by("grep -c fixed app.txt"))
+    assert (result.status, result.retries) == ("verified", 1)
+
+
+@on_linux
+def test_a_project_that_needs_a_local_server_verifies_with_verify_alone(world):
+    world.script()
+    with listening() as port:
+        world.write({"suite.sh": f"{connect_to(port)} 2>/dev/null && {CHECK}\n"})
+        result = world.handoff(plan_checked_by("bash suite.sh"), verify=["sh suite.sh"])
+    assert (result.status, result.retries) == ("verified", 0)
+    assert "bash suite.sh: could not run: your own checks pass only outside the sandbox" in world.cli("show").stdout
+
+
+@on_linux
+def test_a_check_that_could_not_run_does_not_count_as_passed(world):
+    world.script()
+    with listening() as port:
+        result = world.handoff(plan_checked_by(connect_to(port)), verify=[])
+    assert (result.status, result.retries) == ("unverified", 0)
+    assert result.would_admit == {"network": True}
+
+
+def test_a_check_in_a_copy_of_the_tree_is_redirected_and_confined_to_it(world):
+    command = f"touch {world.repo}/in-copy ../repo/in-original"
+    world.script()
+    world.handoff()
+    journal = Journal(world.latest)
+    journal.add(events.Approved("handoff", (command,), confined=(command,)))
+    copy = shutil.copytree(world.repo, world.repo.with_name("copy"))
+    sandbox = Sandbox(journal.setup.origin, journal.setup.settings, world.home / "sandbox")
+    sandbox.turn_on()
+    runner = CommandRunner(journal, sandbox, IgnoredFiles(journal, Workspace(journal, journal.add)))
+    try:
+        anyio.run(lambda: runner.run(command, tree=Project(copy)))
+    finally:
+        sandbox.close()
+    assert (copy / "in-copy").exists()
+    assert list(world.repo.glob("in-*")) == []
