@@ -5,7 +5,6 @@ import itertools
 import json
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -13,16 +12,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import PLANEXEC, measure, ours, print_table, scratch
+from benchmarks.harness import PLANEXEC, print_table, scratch
 from benchmarks.sandbox_project import COMMANDS, make_project
-from benchmarks.workload import STANDARD
 from planexec.testing import Request, ScriptedApi, call, say
 from planexec.testing.actors import by_model, hand_in, in_turn, report
 from planexec.testing.messages import blocks
 
 PLAN = "# Work\n\n## Steps\n### 1. Work\nRun the commands.\n"
-PLANNERS_COMMANDS = ["uv run pytest -q", "(cd svc && go test ./...)", "uv run ruff check tests", "npm test"]
-TIMED_COMMANDS = 40
+PLANNERS_COMMANDS = ["uv run pytest -q", "(cd svc && go test -count=1 ./...)", "uv run ruff check tests", "npm test"]
+TIMED_COMMANDS = 25
 IGNORED_FILES = 3_000
 
 
@@ -143,7 +141,7 @@ def compare_commands() -> None:
 
 
 def milliseconds_a_command(ignored: Sequence[str], *flags: str) -> float:
-    """Return the median time from one request to the next, with a trivial command that writes between them."""
+    """Return the least time from one request to the next, with a trivial command that writes between them."""
     moments: list[float] = []
     with scratch() as (home, root):
         for name in ("src/app.py", *ignored):
@@ -154,7 +152,7 @@ def milliseconds_a_command(ignored: Sequence[str], *flags: str) -> float:
         commands = ["touch src/app.py"] * TIMED_COMMANDS
         executor = issuing(commands, lambda _: moments.append(time.perf_counter()), report())
         run_planexec(home, root, in_turn(hand_in(PLAN)), executor, *flags)
-    return 1000 * statistics.median(later - earlier for earlier, later in itertools.pairwise(moments))
+    return 1000 * min(later - earlier for earlier, later in itertools.pairwise(moments))
 
 
 def compare_time() -> None:
@@ -172,13 +170,19 @@ def compare_time() -> None:
     print_table(["Ignored files", "Off, ms", "On, ms", "Added, ms"], rows)
 
 
+def dollars_for_a_run(*flags: str) -> float:
+    """Return the bill for a run whose commands print little, so that any token of the sandbox's weighs the most."""
+    with scratch() as (home, root):
+        root.mkdir()
+        planner = issuing(["ls"] * 5, lambda _: None, hand_in(PLAN))
+        executor = issuing(["touch a"] * 10, lambda _: None, report())
+        return run_planexec(home, root, planner, executor, *flags)["usd"]
+
+
 def compare_bill() -> None:
-    rows = []
-    for workload in STANDARD:
-        off = measure(ours("off", "opus", "haiku", "--sandbox=false"), workload).usd
-        on = measure(ours("on", "opus", "haiku", "--sandbox=required"), workload).usd
-        rows.append([workload.name, f"{off:.4f}", f"{on:.4f}", f"{on / off - 1:+.1%}"])
-    print_table(["Workload", "Off, USD", "On, USD", "Added"], rows)
+    off = dollars_for_a_run("--sandbox=false")
+    on = dollars_for_a_run("--sandbox=required")
+    print_table(["Off, USD", "On, USD", "Added"], [[f"{off:.4f}", f"{on:.4f}", f"{on / off - 1:+.1%}"]])
 
 
 PARTS = {"commands": compare_commands, "time": compare_time, "bill": compare_bill}
