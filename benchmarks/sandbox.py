@@ -1,19 +1,27 @@
-"""What the sandbox lets through, and what it costs. Usage: python -m benchmarks.sandbox [commands|time|bill]..."""
+"""What the sandbox lets through, and what it costs. Usage: python -m benchmarks.sandbox [PART]..."""
 
 import hashlib
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from benchmarks.harness import PLANEXEC, print_table, scratch
 from benchmarks.sandbox_project import COMMANDS, make_project
+from planexec.config.schema import Settings
+from planexec.project import Project
+from planexec.sandbox.ignored import MOST_MOUNTS
+from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.testing import Request, ScriptedApi, call, say
 from planexec.testing.actors import by_model, hand_in, in_turn, report
 from planexec.testing.messages import blocks
@@ -158,7 +166,7 @@ def milliseconds_a_command(ignored: Sequence[str], *flags: str) -> float:
 def compare_time() -> None:
     trees = {
         "1": [".env"],
-        "45, each a mount": [f"src/{number}.gen" for number in range(45)],
+        "30, each a mount": [f"src/{number}.gen" for number in range(30)],
         f"{IGNORED_FILES:,} in a folder of their own": [f"out/{number}.gen" for number in range(IGNORED_FILES)],
         f"{IGNORED_FILES:,} among the sources": [f"src/{number}.gen" for number in range(IGNORED_FILES)],
     }
@@ -168,6 +176,31 @@ def compare_time() -> None:
         on = milliseconds_a_command(ignored, "--sandbox=required")
         rows.append([name, f"{off:.0f}", f"{on:.0f}", f"{on - off:.0f}"])
     print_table(["Ignored files", "Off, ms", "On, ms", "Added, ms"], rows)
+
+
+def time_launcher() -> None:
+    """Time the confinement alone, which a busy machine disturbs less than it does a whole turn."""
+    rows = []
+    with scratch() as (home, root):
+        names = [f"src/{number}" for number in range(MOST_MOUNTS - 1)]
+        (root / "src").mkdir(parents=True)
+        for name in names:
+            (root / name).touch()
+        tree = Project(root)
+        with mock.patch.dict(os.environ, {"PATH": os.environ["PATH"], "HOME": str(home)}, clear=True):
+            sandbox = Sandbox(tree, Settings(), home / "sandbox")
+            sandbox.turn_on()
+            confinements = {
+                "Unconfined": None,
+                "Confined, one ignored file": sandbox.for_writing(tree, names[:1], may_linger=True),
+                "Confined, every mount in use": sandbox.for_writing(tree, names, may_linger=True),
+            }
+            for name, confinement in confinements.items():
+                command = [*launcher_words(sandbox.launcher(confinement, tree)), "true"]
+                seconds = timeit.repeat(partial(subprocess.run, command, cwd=root, check=True), number=1, repeat=40)
+                rows.append([name, f"{1000 * min(seconds):.0f}"])
+            sandbox.close()
+    print_table(["Starting `true`", "ms"], rows)
 
 
 def dollars_for_a_run(*flags: str) -> float:
@@ -185,7 +218,7 @@ def compare_bill() -> None:
     print_table(["Off, USD", "On, USD", "Added"], [[f"{off:.4f}", f"{on:.4f}", f"{on / off - 1:+.1%}"]])
 
 
-PARTS = {"commands": compare_commands, "time": compare_time, "bill": compare_bill}
+PARTS = {"commands": compare_commands, "launcher": time_launcher, "time": compare_time, "bill": compare_bill}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

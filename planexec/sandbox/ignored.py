@@ -10,7 +10,7 @@ from planexec.project import Project
 from planexec.store.git import Git
 from planexec.store.workspace.scanner import REBUILT_FOLDERS
 
-MOST_MOUNTS = 48
+MOST_MOUNTS = 32
 """bubblewrap reads the whole mount table for each mount, so its time grows with the square of this."""
 
 _REBUILT_NAMES = {*REBUILT_FOLDERS, *CACHES, ".hypothesis", ".coverage", "htmlcov", ".nyc_output", ".eslintcache"}

@@ -5,9 +5,10 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from confining import unconfined
 from shared_world import shared_world
 from terminal import Terminal
-from world import BIN, CHECK, FIX, HAIKU, OPUS, PLAN, ask, bash
+from world import BIN, CHECK, FIX, HAIKU, OPUS, PLAN, ask
 
 from planexec.testing.actors import hand_in
 
@@ -26,7 +27,7 @@ def attended(tmp_path_factory):
         world.write({"editor.sh": 'echo "Edited by hand." >> "$1"'}, world.home)
         os.environ["EDITOR"] = f"sh {world.home}/editor.sh"
         plan = PLAN + "\n[bold red]markup[/] \x1b]2;hijacked\x07 <!-- hidden -->\n"
-        world.script(opus=[ask(), hand_in(plan)], haiku=[bash("rm .env"), FIX])
+        world.script(opus=[ask(), hand_in(plan)], haiku=[unconfined("rm .env"), FIX])
         with Terminal(world.home, RUN) as terminal:
             terminal.expect(QUESTION_PROMPT)
             terminal.press("2", "Enter")
@@ -76,7 +77,7 @@ def test_the_outcome_is_shown(attended):
     [
         pytest.param([ask()], [], [], QUESTION_PROMPT, id="question"),
         pytest.param([hand_in(PLAN)], [], [], APPROVAL_PROMPT, id="approval"),
-        pytest.param([hand_in(PLAN)], [bash("rm .env")], ["--yes"], PERMISSION_PROMPT, id="permission"),
+        pytest.param([hand_in(PLAN)], [unconfined("rm .env")], ["--yes"], PERMISSION_PROMPT, id="permission"),
     ],
 )
 def test_ctrl_c_at_a_prompt_says_how_to_resume(world, opus, haiku, flags, prompt):
