@@ -1,11 +1,13 @@
 """A plan of three steps, each with a file and a check of its own, and executors for it."""
 
-from world import worker
+from world import step, worker
 
 WORDS = {1: "one", 2: "two", 3: "three"}
 RIGHT = {number: (f"{word}.txt", f"{word}\n") for number, word in WORDS.items()}
 BAD_AT_TWO = RIGHT | {2: ("two.txt", "wrong\n")}
 OPTIONS = {"allow": ["Bash(grep *)"], "verify": ["true"]}
+ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in RIGHT)
+WRONG_TWO = step(2, *BAD_AT_TWO[2])
 
 
 def check_of(number):
@@ -23,6 +25,7 @@ def headed_plan(checks=None):
 
 
 PLAN = headed_plan()
+UNCHECKED_PLAN = "# Count\n\n" + "".join(f"{number}. Say {word}\n" for number, word in WORDS.items())
 BOXED_PLAN = "# Count\n\n" + "".join(
     f"- [ ] Create `{word}.txt`\n  - Check: `{check_of(number)}`\n" for number, word in WORDS.items()
 )

@@ -1,13 +1,23 @@
 """Progress lasts: ticks in the plan, a second handoff, and edits to the plan while it runs."""
 
 import pytest
-from stepwise import BOXED_PLAN, OPTIONS, PLAN, RIGHT, bad_at_two, good, tries
+from stepwise import (
+    BOXED_PLAN,
+    ONE,
+    OPTIONS,
+    PLAN,
+    RIGHT,
+    THREE,
+    TWO,
+    WRONG_TWO,
+    bad_at_two,
+    good,
+    tries,
+)
 from world import HAIKU, PASS, bash, step, write
 
 import planexec
 from planexec.testing.actors import report, together
-
-ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in (1, 2, 3))
 
 
 def hand_off(world, **options):
@@ -144,3 +154,66 @@ def test_a_selection_follows_its_steps_through_an_edit(world):
     world.script(haiku=[step(1, *RIGHT[2])])
     result = planexec.resume()
     assert (result.status, result.changed) == ("verified", ["two.txt"])
+
+
+def test_ticks_do_not_stand_for_work_that_was_thrown_away(world):
+    world.write({"plan.md": BOXED_PLAN})
+    world.script(haiku=bad_at_two())
+    hand_off(world)
+    (world.repo / "one.txt").unlink()
+    world.script(haiku=[PASS, report(1, "blocked")])
+    assert hand_off(world).exit_code == 3
+
+    world.script(haiku=good())
+    result = hand_off(world)
+    assert (result.status, world.read("one.txt")) == ("verified", "one\n")
+
+
+def test_throwing_away_the_failed_step_keeps_those_that_passed(world):
+    world.write({"plan.md": PLAN})
+    world.script(haiku=bad_at_two())
+    hand_off(world)
+    (world.repo / "two.txt").unlink()
+
+    world.script(haiku=good())
+    assert [attempt.step for attempt in hand_off(world).attempts] == [2, 3]
+
+
+def test_a_second_handoff_tells_apart_steps_with_the_same_words(world):
+    world.write({"plan.md": "1. Add a line\n2. Say two\n3. Add a line\n"})
+    world.script(haiku=[PASS, ONE, report(2, "blocked")])
+    hand_off(world)
+
+    world.script(haiku=good())
+    assert [attempt.step for attempt in hand_off(world).attempts] == [2, 3]
+
+
+def test_a_second_handoff_does_not_miss_the_files_of_a_step_that_was_not_needed(world):
+    world.write({"plan.md": PLAN.replace("Create: `one", "Modify: `one"), "one.txt": "one\n"})
+    world.script(haiku=[PASS, report(1, "not_needed"), WRONG_TWO])
+    hand_off(world)
+
+    world.script(haiku=[PASS, report(1, "not_needed"), TWO, THREE])
+    result = hand_off(world)
+    assert (result.status, result.retries) == ("verified", 0)
+
+
+def test_a_third_handoff_carries_on_from_the_first_if_the_second_was_undone(world):
+    world.write({"plan.md": PLAN})
+    world.script(haiku=bad_at_two())
+    hand_off(world)
+    world.script(haiku=good())
+    hand_off(world)
+    assert world.cli("undo").returncode == 0
+
+    assert [attempt.step for attempt in hand_off(world).attempts] == [2, 3]
+
+
+def test_work_on_a_step_that_the_user_ticks_outlives_a_restart_of_the_next(world):
+    world.write({"plan.md": BOXED_PLAN})
+    world.script(haiku=[PASS, ONE, WRONG_TWO, step(3, "three.txt", "wrong\n"), THREE])
+    hand_off(world)
+    world.write({"plan.md": world.read("plan.md").replace("[ ] Create `two", "[x] Create `two")})
+
+    result = planexec.resume(retries=1)
+    assert (result.status, world.read("two.txt")) == ("verified", "wrong\n")

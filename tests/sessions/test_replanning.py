@@ -1,7 +1,19 @@
 """When the plan is what is wrong."""
 
 import pytest
-from stepwise import OPTIONS, PLAN, RIGHT, bad_at_two, check_of, good, headed_plan, tries
+from stepwise import (
+    ONE,
+    OPTIONS,
+    PLAN,
+    RIGHT,
+    THREE,
+    TWO,
+    bad_at_two,
+    check_of,
+    good,
+    headed_plan,
+    tries,
+)
 from world import HAIKU, OPUS, PASS, Person, step
 
 import planexec
@@ -9,7 +21,6 @@ from planexec import Go, Save
 from planexec.testing import say
 from planexec.testing.actors import hand_in, report
 
-ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in (1, 2, 3))
 BLOCKED = report(2, "blocked", "There is no numerals module.")
 CLARIFIED = PLAN.replace("- Create: `two.txt`", "Spell it out.\n- Create: `two.txt`")
 WITHOUT_TWO = PLAN.replace(f"### 2. Write two\n- Create: `two.txt`\n- Check: `{check_of(2)}`\n", "")
@@ -132,3 +143,12 @@ def test_the_person_at_the_terminal_is_asked(world):
     person = Person(remedy=["answer"], answer=[["Use plain words."]])
     assert world.handoff(PLAN, user=person, retries=0, **OPTIONS).status == "verified"
     assert "Use plain words." in world.to(HAIKU)[3].latest
+
+
+def test_a_finished_step_that_is_amended_at_the_end_is_done_again(world):
+    plan = "# Fix the app\n\nWrite the word fixed in `app.txt`.\n"
+    amended = f"{plan}\nThen write `two.txt`, on which it depends.\n"
+    first_round = [step(1, "app.txt", "fixed\n"), say("Done."), report(1, "blocked", "Something is missing.")]
+    world.script(opus=[hand_in(plan), hand_in(amended)], haiku=[*first_round, step(1, *RIGHT[2])])
+    result = world.run(verify=["grep fixed app.txt && test -e two.txt"])
+    assert (result.status, [attempt.step for attempt in result.attempts]) == ("verified", [1, None, 1])

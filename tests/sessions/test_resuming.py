@@ -1,12 +1,13 @@
 """A run can be stopped anywhere, and goes on with whatever the user then asks for."""
 
 import itertools
+import signal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from stepwise import BOXED_PLAN, OPTIONS, PLAN, RIGHT, bad_at_two, good, tries
-from world import CHECK, FIX, HAIKU, OPUS, PASS, SONNET, WRONG, World, fixer, step, write
+from stepwise import BOXED_PLAN, OPTIONS, PLAN, RIGHT, bad_at_two, good, headed_plan, tries
+from world import CHECK, FIX, HAIKU, OPUS, PASS, SONNET, WRONG, World, fixer, step, wait_for, write
 
 import planexec
 from planexec import Status, events
@@ -159,3 +160,24 @@ def test_a_mistyped_flag_leaves_the_run_as_it_was(world, flag):
     world.handoff()
     assert planexec.resume(**{flag: "hiaku"}).status == "invalid"
     assert planexec.resume().status == "verified"
+
+
+def test_an_answer_given_before_the_work_began_reaches_the_executor(world):
+    world.script(haiku=[Failure(401), PASS, FIX])
+    world.handoff()
+    assert planexec.resume(answer="Use lower case.").status == "verified"
+    assert "Use lower case." in world.to(HAIKU)[2].latest
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
+def test_a_run_stopped_during_a_steps_check_runs_it_again_and_pays_for_no_further_try(world, interruption):
+    world.write({"slow.sh": "test -e checking || { touch checking; sleep 60; }\n"})
+    world.write({"plan.md": headed_plan({2: "sh slow.sh"})})
+    world.script(haiku=good())
+    process = world.spawn("handoff", "plan.md", "--exec", "haiku", "--allow", "Bash(grep *)", "--allow", "Bash(sh *)")
+    wait_for((world.repo / "checking").exists)
+    process.send_signal(interruption)
+    process.communicate()
+
+    result = planexec.resume()
+    assert (result.status, tries(result)) == ("verified", [(1, "haiku"), (2, "haiku"), (3, "haiku")])

@@ -1,15 +1,25 @@
 """Each step is reported, checked, and retried or escalated on its own."""
 
 import pytest
-from stepwise import OPTIONS, PLAN, RIGHT, bad_at_two, check_of, good, headed_plan, tries
+from stepwise import (
+    ONE,
+    OPTIONS,
+    PLAN,
+    RIGHT,
+    THREE,
+    TWO,
+    WRONG_TWO,
+    bad_at_two,
+    check_of,
+    good,
+    headed_plan,
+    tries,
+)
 from world import HAIKU, OPUS, PASS, SONNET, bash, step, worker, write
 
 from planexec import events
 from planexec.testing import say
 from planexec.testing.actors import hand_in, report, together
-
-ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in (1, 2, 3))
-WRONG_TWO = step(2, "two.txt", "wrong\n")
 
 
 @pytest.mark.parametrize("via", ["switch", "handoff"])

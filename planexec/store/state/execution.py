@@ -18,8 +18,8 @@ class Execution:
         self.last_note = ""
         self.notes: dict[str, str] = {}
         """What the executor said of each step that passed, by the step's name."""
-        self.not_needed: set[str] = set()
-        self.excused_paths: set[str] = set()
+        self.not_needed: dict[str, set[str]] = {}
+        """The names of the steps that needed no change, each with the files that this excuses."""
         self.advisor_calls = 0
         self.baseline: dict[str, events.Checked] = {}
         self.continued: events.Continued | None = None
@@ -27,6 +27,10 @@ class Execution:
         """The user has been told of a failure, and has asked for more work all the same."""
         self._is_stuck = False
         self._names: dict[int | None, str] = {}
+
+    @property
+    def excused_paths(self) -> set[str]:
+        return set().union(*self.not_needed.values())
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -50,8 +54,8 @@ class Execution:
             case events.Attempted():
                 self._take_attempt(event)
             case events.NotNeeded():
-                self.not_needed.add(self._names.get(event.step, ""))
-                self.excused_paths.update(event.paths)
+                name = self._names.get(event.step, "")
+                self.not_needed.setdefault(name, set()).update(event.paths)
             case events.PhaseBegan(phase="advisor"):
                 self.advisor_calls += 1
             case events.Checked(baseline=True):
@@ -76,6 +80,6 @@ class Execution:
         self.was_resumed_when_stuck = False
         self.last_note = attempted.attempt.note
         name = self._names.get(attempted.attempt.step)
-        if name:
+        if name is not None:
             self.notes[name] = attempted.attempt.note
-            self.not_needed.discard(name)
+            self.not_needed.pop(name, None)

@@ -51,7 +51,8 @@ class Progress:
         self.attempt: Attempt | None = None
         """The latest on the unit in hand."""
         self.checkpoint = 0
-        """Where the tree stood when a step last passed."""
+        """A restart goes back to here: no work before it belongs to a step that is open."""
+        self._edit_count = 0
         self._histories: dict[StepNumber, History] = {}
         self._last_group = RestartPoint((), 0)
         """The step that passed last, with any that share its checkpoint."""
@@ -61,14 +62,24 @@ class Progress:
         self._planner_calls = 0
 
     @property
+    def steps_to_do(self) -> list[ScopedStep]:
+        """Return the steps that the run answers for, whether it has done them yet or not."""
+        return [step for step in self.steps if step.state in ("open", "done")]
+
+    @property
     def open_steps(self) -> list[ScopedStep]:
-        return [step for step in self.steps if step.state in ("open", "done") and step.number not in self.done]
+        return [step for step in self.steps_to_do if step.number not in self.done]
+
+    @property
+    def done_steps(self) -> list[ScopedStep]:
+        return [step for step in self.steps if step.number in self.done]
 
     @property
     def steps_now(self) -> tuple[ScopedStep, ...]:
         """Return the steps, each in the state that it has reached since the plan was read."""
         states: dict[int, StepState] = dict.fromkeys(self.done, "done")
-        states |= {step.number: "open" for step in self.open_steps}
+        for step in self.open_steps:
+            states[step.number] = "open"
         return tuple(msgspec.structs.replace(step, state=states.get(step.number, step.state)) for step in self.steps)
 
     @property
@@ -78,13 +89,17 @@ class Progress:
             return self.attempt.step
         return next((step.number for step in self.open_steps), WHOLE_PLAN)
 
+    def step(self, number: StepNumber) -> ScopedStep | None:
+        return next((step for step in self.steps if step.number == number), None)
+
     def history(self, step: StepNumber) -> History:
         history = self._histories.get(step) or History(step)
         return replace(history, can_ask_planner=self._has_planner and self._planner_calls < MAX_PLANNER_CALLS)
 
-    def unsolved(self) -> list[History]:
-        """Return the histories of the units whose latest verdict found problems."""
-        return [history for history in self._histories.values() if history.problems]
+    def open_steps_beside(self, step: StepNumber) -> list[ScopedStep]:
+        """Return the open steps that are for the same model as `step`."""
+        level = self._level_of(step)
+        return [other for other in self.open_steps if self._level_of(other.number) == level]
 
     def restart_point(self, step: StepNumber, *, shares_checkpoint: bool) -> RestartPoint:
         """Return the steps that would have to be done again with `step`, and the checkpoint before them."""
@@ -93,7 +108,8 @@ class Progress:
         return RestartPoint((step,), self.checkpoint)
 
     def current_restart_point(self) -> RestartPoint:
-        return self.restart_point(self.current, shares_checkpoint=bool(self.attempt and self.attempt.shares_checkpoint))
+        shares_checkpoint = self.attempt is not None and self.attempt.shares_checkpoint
+        return self.restart_point(self.current, shares_checkpoint=shares_checkpoint)
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -112,13 +128,13 @@ class Progress:
             case events.Escalated() if event.steps:
                 self._reopen(event.steps, event.checkpoint)
                 for step in event.steps:
-                    self._update(step, escalation_level=event.level, failures=0)
-            case events.Edited(cause="rollback"):
-                self.stage = Stage.ATTEMPT
+                    self._move_to_level(step, event.level)
+            case events.Edited():
+                self._take_edit(event)
             case events.Advised():
                 self._take_advice(event)
             case events.GaveUp():
-                self._update(self.current, failures=0, failed_reviews=0, was_given_up=True)
+                self._store(replace(self.history(self.current), failures=0, failed_reviews=0, was_given_up=True))
             case events.SentBack(during_execution=True):
                 self._planner_calls += 1
             case events.Ready():
@@ -130,8 +146,15 @@ class Progress:
                 self.stage = Stage.JUDGEMENT
                 self._is_counted = True
 
-    def _update(self, step: StepNumber, **changes: object) -> None:
-        self._histories[step] = replace(self.history(step), **changes)  # type: ignore[arg-type]
+    def _level_of(self, step: StepNumber) -> int:
+        history = self._histories.get(step)
+        return history.escalation_level if history else 0
+
+    def _store(self, history: History) -> None:
+        self._histories[history.step] = history
+
+    def _move_to_level(self, step: StepNumber, level: int) -> None:
+        self._store(replace(self.history(step), escalation_level=level, failures=0))
 
     def _move_on(self) -> None:
         self.attempt = None
@@ -140,28 +163,39 @@ class Progress:
 
     def _take_steps(self, steps: tuple[ScopedStep, ...]) -> None:
         """Start afresh on a new or changed plan: what was tried before says nothing about it."""
+        in_hand = self.step(self.current)
+        open_names = {step.name for step in steps if step.state == "open"}
+        stays_open = in_hand is not None and in_hand.name in open_names
+        if self.steps and not stays_open:
+            self.checkpoint = self._edit_count  # or a restart of the next step would take its work back
         self.steps = steps
         self.done = {step.number for step in steps if step.state == "done"}
         self._histories.clear()
         self._last_group = RestartPoint((), self.checkpoint)
         self._move_on()
 
+    def _take_edit(self, edit: events.Edited) -> None:
+        self._edit_count += 1
+        if edit.cause == "rollback":
+            self.stage = Stage.ATTEMPT
+
     def _take_attempt(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self.stage = Stage.JUDGEMENT
         self._is_counted = False
-        self._update(attempt.step, advice=None, was_given_up=False)
+        self._store(replace(self.history(attempt.step), advice=None, was_given_up=False))
 
     def _take_verdict(self, verdict: Verdict) -> None:
         self.stage = Stage.DECISION
-        self._update(verdict.step, problems=verdict.problems)
-        if self._is_counted or not verdict.problems:
-            return
-        history = self.history(verdict.step)
-        if verdict.is_the_reviewers:
-            self._update(verdict.step, failed_reviews=history.failed_reviews + 1)
-        else:
-            self._update(verdict.step, failures=history.failures + 1)
+        if self.attempt is None:
+            self.checkpoint = self._edit_count  # edits that follow the last report are still the steps' work
+        history = replace(self.history(verdict.step), problems=verdict.problems)
+        is_new_failure = bool(verdict.problems) and not self._is_counted
+        if is_new_failure and verdict.is_the_reviewers:
+            history = replace(history, failed_reviews=history.failed_reviews + 1)
+        elif is_new_failure:
+            history = replace(history, failures=history.failures + 1)
+        self._store(history)
 
     def _accept(self, done: events.StepDone) -> None:
         shares_checkpoint = self.attempt is not None and self.attempt.shares_checkpoint
@@ -178,9 +212,10 @@ class Progress:
         self.stage = Stage.ROLL_BACK
 
     def _take_advice(self, advised: events.Advised) -> None:
-        self._update(self.current, advice=advised.text)
+        history = replace(self.history(self.current), advice=advised.text)
         if advised.by == "user":
-            self._update(self.current, failures=0)  # an answer is always worth a try
+            history = replace(history, failures=0)  # an answer is always worth a try
+        self._store(history)
 
     def _reconfigure(self, configured: events.Configured) -> None:
         """Put each unit on the model that the user now asks for."""
@@ -188,6 +223,6 @@ class Progress:
         for step, history in list(self._histories.items()):
             is_past_the_executor = history.escalation_level > 0 or history.was_given_up
             if "exec" in configured.given:
-                self._update(step, escalation_level=0, failures=0)
+                self._move_to_level(step, 0)
             elif "escalate" in configured.given and is_past_the_executor:
-                self._update(step, escalation_level=first_escalation, failures=0)
+                self._move_to_level(step, first_escalation)

@@ -50,12 +50,14 @@ def next_action(history: History, settings: Settings) -> Action:
     problems = history.problems
     if not problems:
         return Accept()
-    if all(map(_is_preexisting, problems)):
+    if all(map(is_preexisting, problems)):
         return GiveUp("preexisting")
     if any(map(_is_the_plans_fault, problems)) and history.advice is None:
         return AskPlanner()
     if any(isinstance(problem, ReviewFailed) for problem in problems):
-        return Retry() if history.failed_reviews < MAX_REVIEWS else GiveUp("reviews")
+        if history.failed_reviews < MAX_REVIEWS:
+            return Retry()
+        return GiveUp("reviews")
 
     has_new_round = history.failures == 0
     if has_new_round or history.failures < settings.retries:
@@ -69,7 +71,7 @@ def next_action(history: History, settings: Settings) -> Action:
     return GiveUp("tries")
 
 
-def _is_preexisting(problem: Problem) -> bool:
+def is_preexisting(problem: Problem) -> bool:
     return isinstance(problem, CheckFailed) and problem.check.preexisting
 
 

@@ -7,7 +7,7 @@ from planexec.results import Model
 from planexec.store.journal import Journal
 from planexec.user import User
 from planexec.work import WHOLE_PLAN, Attempt
-from planexec.workflow.execution.executor_session import ExecutorSession
+from planexec.workflow.execution.executor_session import ExecutorSession, ResponseId
 from planexec.workflow.execution.messages import Messages
 from planexec.workflow.execution.report import Report
 from planexec.workflow.execution.units import WorkUnit, unit_for
@@ -29,6 +29,11 @@ class Executor:
         self._last_to_report: str | None = None
         """The session that made the latest report."""
 
+    @property
+    def unfinished_response(self) -> ResponseId | None:
+        """Return the model's latest response, if it has calls queued behind the report that is waiting."""
+        return self._session.unfinished_response
+
     async def attempt(self, unit: WorkUnit, model: Model) -> Attempt:
         answer = await self._pending_answer()
         self._journal.add(events.PhaseBegan("execute", str(model)))
@@ -43,17 +48,29 @@ class Executor:
         self._last_to_report = self._session.id
         return attempt
 
-    async def finish(self, whole_plan: WorkUnit, model: Model) -> None:
-        """Let the model that reported the last step say its last words. A stronger one is not paid for those."""
+    async def finish(self, whole_plan: WorkUnit, model: Model) -> Attempt | None:
+        """Let the model that reported the last step say its last words. Return an attempt if it is blocked."""
         if not self._session.is_waiting:
-            return
-        if self._journal.execution.session is None or self._journal.execution.session.model != str(model):
-            await self._session.close()
-            return
+            return None
+        if not self._session.can_go_on_with(model):
+            await self._session.close()  # a stronger model is not paid for last words
+            return None
         self._journal.add(events.PhaseBegan("execute", str(model)))
-        turn = await self._session.send(whole_plan, self._messages.all_reported())
-        await self._until_turn_ends(whole_plan, turn)
+        try:
+            turn = await self._session.send(whole_plan, self._messages.all_reported())
+            report = await self._until_turn_ends(whole_plan, turn)
+        except Stop as stop:
+            if stop.status is Status.OVER_BUDGET:
+                return None  # the work is paid for, and its checks cost nothing
+            raise
         await self._session.end_turn()
+        if report.outcome == "blocked":
+            return self._attempt_of(report, model)
+        return None
+
+    async def dismiss(self) -> None:
+        """Close the model's session, with whatever it has left running."""
+        await self._session.close()
 
     async def pause(self) -> None:
         """End the model's turn, since the answer to its report may be long in coming."""
@@ -107,28 +124,28 @@ class Executor:
         if step == unit.step:
             return True
         progress = self._journal.progress
-        expected = progress.history(unit.step)
-        is_open = any(open_step.number == step for open_step in progress.open_steps)
-        return (
-            is_open and not expected.problems and progress.history(step).escalation_level == expected.escalation_level
-        )
+        if progress.attempt:
+            return False
+        return any(other.number == step for other in progress.open_steps_beside(unit.step))
+
+    def _shares_checkpoint(self, report: Report) -> bool:
+        """Say whether the step's work was done before the previous report, and so cannot be told from that step's."""
+        progress = self._journal.progress
+        if progress.attempt:
+            return progress.attempt.shares_checkpoint
+        if report.step is WHOLE_PLAN or report.outcome != "done" or self._last_to_report != self._session.id:
+            return False
+        return not self._journal.ledger.has_executor_edited_since(progress.checkpoint)
 
     def _attempt_of(self, report: Report, model: Model) -> Attempt:
-        progress = self._journal.progress
-        ledger = self._journal.ledger
-        if progress.attempt:
-            shares_checkpoint = progress.attempt.shares_checkpoint
-        else:
-            follows_own_report = self._last_to_report == self._session.id and report.step is not WHOLE_PLAN
-            has_edited = ledger.has_executor_edited_since(progress.checkpoint)
-            shares_checkpoint = follows_own_report and report.outcome == "done" and not has_edited
-        start = progress.restart_point(report.step, shares_checkpoint=shares_checkpoint).checkpoint
+        shares_checkpoint = self._shares_checkpoint(report)
+        start = self._journal.progress.restart_point(report.step, shares_checkpoint=shares_checkpoint).checkpoint
         return Attempt(
             step=report.step,
             model=str(model),
             outcome=report.outcome,
             note=report.note,
-            checkpoints=(start, ledger.checkpoint),
+            checkpoints=(start, self._journal.ledger.checkpoint),
             shares_checkpoint=shares_checkpoint,
         )
 
@@ -138,9 +155,9 @@ class Executor:
         questions = execution.questions
         if not questions:
             return execution.answer or ""
-        answers = [execution.answer] if execution.answer else await self._user.answer(questions)
-        if not answers:
+        answer = execution.answer or "; ".join(await self._user.answer(questions) or [])
+        if not answer:
             raise Stop(Status.UNDERSPECIFIED, "The executor's question is still open.", RESUME_WITH_ANSWER)
         self._journal.add(events.Asked(()))
         asked = " ".join(question.question for question in questions)
-        return f"{asked}\n\n{'; '.join(answers)}"
+        return f"{asked}\n\n{answer}"

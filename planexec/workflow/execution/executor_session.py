@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from planexec import events
 from planexec.claude import options
@@ -25,6 +26,11 @@ class Handover:
     known_plan: str | None
     """The text of the plan as the session has seen it."""
     is_briefed: bool = False
+
+
+class ResponseId(NamedTuple):
+    session: str
+    number: int
 
 
 class ExecutorSession:
@@ -55,6 +61,17 @@ class ExecutorSession:
         """Say whether the model is waiting for the answer to a report."""
         return self._session is not None and self._session.is_waiting
 
+    @property
+    def unfinished_response(self) -> ResponseId | None:
+        if self._session and self._session.has_queued_calls:
+            return ResponseId(self._session.id, self._session.requests)
+        return None
+
+    def can_go_on_with(self, model: Model) -> bool:
+        """Say whether the latest session is this model's, and no restart or change of plan has outdated it."""
+        latest = self._journal.execution.session
+        return latest is not None and latest.model == str(model)
+
     def take_over(self, handover: Handover) -> None:
         self._handover = handover
 
@@ -62,13 +79,13 @@ class ExecutorSession:
         """Set `model` to work on a unit, in the session that is open if that may go on, and otherwise in another."""
         if self._session and not await self._may_go_on(self._session, unit, model):
             await self.close()
-        if self._session:
-            has_failed = bool(self._journal.progress.history(unit.step).problems)
-            message = self._messages.retry(unit) if has_failed else self._messages.next_step(unit)
+        if self._session and self._is_retry(unit):
             # Calls queued behind a report were made in the belief that it would pass.
-            return await self.send(unit, message, skip_queued_calls=has_failed)
+            return await self.send(unit, self._messages.retry(unit), skip_queued_calls=True)
+        if self._session:
+            return await self.send(unit, self._messages.next_step(unit))
         message = (
-            await self._enter_handover(unit, model)
+            await self._enter_handover(unit, model, answer)
             or await self._enter_earlier_session(unit, model, answer)
             or await self._enter_fresh_session(unit, model, answer=answer)
         )
@@ -98,14 +115,17 @@ class ExecutorSession:
             await self._session.close()
         self._session = None
 
+    def _is_retry(self, unit: WorkUnit) -> bool:
+        """Say whether work that has failed is in the tree, as opposed to there being none or its being taken back."""
+        return unit.is_whole_plan or self._journal.progress.attempt is not None
+
     async def _may_go_on(self, session: Session, unit: WorkUnit, model: Model) -> bool:
-        if self._journal.execution.session is None or session.role.model != model:
+        if not self.can_go_on_with(model):
             return False
-        is_between_steps = not unit.is_whole_plan and not self._journal.progress.history(unit.step).problems
         # A model that has made its next calls already has been paid for them.
-        if is_between_steps and not session.has_queued_calls:
-            return not await self._is_too_long(session, model)
-        return True
+        if self._is_retry(unit) or session.has_queued_calls:
+            return True
+        return not await self._is_too_long(session, model)
 
     async def _is_too_long(self, session: Session, model: Model) -> bool:
         is_too_long = await self._length.should_end_between_steps(session, model)
@@ -113,7 +133,7 @@ class ExecutorSession:
             self._journal.add(events.SessionEnded(session.tokens))
         return is_too_long
 
-    async def _enter_handover(self, unit: WorkUnit, model: Model) -> str | None:
+    async def _enter_handover(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
         """Go on in the session that crossed over, if there is one worth keeping. Return its first message."""
         handover = self._handover
         self._handover = None
@@ -125,24 +145,27 @@ class ExecutorSession:
             return None
         await handover.session.assign(self._role(model))
         await self._enter(handover.session)
-        return self._messages.after_crossing(unit, model, handover.known_plan, is_briefed=handover.is_briefed)
+        return self._messages.after_crossing(
+            unit, model, handover.known_plan, is_briefed=handover.is_briefed, answer=answer
+        )
 
     async def _enter_earlier_session(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
         """Go on in the session that a stop cut short, if it was this model's. Return its first message."""
         earlier = self._journal.execution.session
-        if earlier is None or earlier.model != str(model):
+        if earlier is None or not self.can_go_on_with(model):
             return None
         try:
-            await self._enter(await self._sessions.open(self._role(model), self._tools, earlier.session))
+            session = await self._sessions.open(self._role(model), self._tools, earlier.session)
         except SessionGone:
-            self._journal.note(
-                "session-gone", "Claude Code no longer has the session, so a fresh one takes over", "info"
-            )
+            remark = "Claude Code no longer has the session, so a fresh one takes over"
+            self._journal.note("session-gone", remark, "info")
             return None
+        await self._enter(session)
         return self._messages.to_resumed_session(unit, model, answer=answer)
 
     async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
-        await self._enter(await self._sessions.open(self._role(model), self._tools))
+        session = await self._sessions.open(self._role(model), self._tools)
+        await self._enter(session)
         return await self._messages.to_fresh_session(unit, model, note=note, answer=answer)
 
     async def _enter(self, session: Session) -> None:
@@ -159,6 +182,5 @@ class ExecutorSession:
         return await self._enter_fresh_session(unit, session.role.model, note=turn.text)
 
     def _role(self, model: Model) -> SessionRole:
-        return SessionRole(
-            "execute", model, self._access, should_pause=partial(self._length.should_end_within_step, model)
-        )
+        should_pause = partial(self._length.should_end_within_step, model)
+        return SessionRole("execute", model, self._access, should_pause=should_pause)

@@ -4,7 +4,7 @@ Every turn of the loop goes by the journal, so a run that is resumed picks up at
 """
 
 from planexec import events
-from planexec.errors import Status, Stop
+from planexec.errors import Status
 from planexec.store.journal import Journal
 from planexec.store.state.progress import History, Stage
 from planexec.store.workspace.workspace import Workspace
@@ -12,8 +12,9 @@ from planexec.work import WHOLE_PLAN
 from planexec.workflow.execution.decision import Accept, AskPlanner, Escalate, GiveUp, Restart, Retry, next_action
 from planexec.workflow.execution.endings import gave_up, status_of_accepted_work
 from planexec.workflow.execution.executor import Executor
+from planexec.workflow.execution.plan_follower import PlanFollower
 from planexec.workflow.execution.replanning import Replanning
-from planexec.workflow.execution.ticking import tick_steps
+from planexec.workflow.execution.restarting import find_restart_point
 from planexec.workflow.execution.units import WorkUnit, unit_for
 from planexec.workflow.judging.judge import Judge
 from planexec.workflow.planning.approval import Approval
@@ -38,16 +39,16 @@ class StepLoop:
         self._executor = executor
         self._judge = judge
         self._replanning = replanning
-        self._approval = approval
+        self._follower = PlanFollower(journal, plans, workspace, executor, approval)
 
     async def run(self) -> Status:
         """Return once the whole plan is accepted. Any other ending raises Stop."""
         progress = self._journal.progress
         while True:
             if progress.stage is Stage.ROLL_BACK:
-                await in_thread(self._workspace.roll_back, progress.checkpoint)
-            await self._follow_the_plan()
-            if progress.stage is Stage.ATTEMPT or self._journal.execution.questions:
+                await self._roll_back()
+            await self._follower.catch_up()
+            if self._needs_attempt():
                 await self._attempt()
             if progress.stage is Stage.JUDGEMENT:
                 await self._judge_attempt()
@@ -61,9 +62,9 @@ class StepLoop:
                 case Retry():
                     self._journal.add(events.Retried(history.step))
                 case Restart():
-                    self._journal.add(events.Restarted(*progress.current_restart_point()))
+                    await self._restart()
                 case Escalate(level):
-                    self._escalate(level)
+                    await self._escalate(level)
                 case AskPlanner():
                     await self._ask_planner(history)
                 case GiveUp(reason):
@@ -71,18 +72,18 @@ class StepLoop:
                     self._journal.add(events.GaveUp(reason))
                     raise gave_up(history, reason)
 
-    async def _follow_the_plan(self) -> None:
-        """Take up an edit or an amendment, and tick what has passed."""
-        await self._plans.take_up_edit(self._workspace)
-        if not self._journal.planning.is_approved:
-            await self._executor.pause()
-            if not await self._approval.obtain():
-                advice = f"Read {self._plans.path}, then `planexec resume RUN` (with --yes where nobody can approve)."
-                raise Stop(
-                    Status.UNDERSPECIFIED, "The planner has amended the plan, which is not approved yet.", advice
-                )
-        await self._judge.prepare()
-        await tick_steps(self._journal, self._plans, self._workspace, has_passed=False)
+    async def _roll_back(self) -> None:
+        await self._executor.dismiss()  # first, so that nothing it has started writes afterwards
+        await in_thread(self._workspace.roll_back, self._journal.progress.checkpoint)
+
+    def _needs_attempt(self) -> bool:
+        progress = self._journal.progress
+        execution = self._journal.execution
+        if progress.stage is Stage.ATTEMPT or execution.questions:
+            return True
+        # With no step and no failure left, no later try would pass the user's words on.
+        is_about_to_end = progress.current is WHOLE_PLAN and not progress.history(WHOLE_PLAN).problems
+        return is_about_to_end and execution.answer is not None
 
     async def _attempt(self) -> None:
         unit = await self._current_unit()
@@ -92,10 +93,12 @@ class StepLoop:
 
     async def _judge_attempt(self) -> None:
         unit = await self._current_unit()
-        attempt = self._journal.progress.attempt
-        if attempt is None:  # the last step has just passed
-            await self._executor.finish(unit, self._journal.setup.models.executor)
-        self._journal.add(events.Assessed(await self._judge.judge(unit, attempt)))
+        if self._journal.progress.attempt is None:  # the last step has just passed
+            objection = await self._executor.finish(unit, self._journal.setup.models.executor)
+            if objection:
+                self._journal.add(events.Attempted(objection))
+        verdict = await self._judge.judge(unit, self._journal.progress.attempt)
+        self._journal.add(events.Assessed(verdict))
 
     async def _accept_step(self) -> None:
         attempt = self._journal.progress.attempt
@@ -105,8 +108,12 @@ class StepLoop:
             self._journal.add(events.NotNeeded(attempt.step, attempt.note, unit.files))
         self._journal.add(events.StepDone(attempt.step, self._journal.ledger.checkpoint))
 
-    def _escalate(self, level: int) -> None:
-        steps, checkpoint = self._journal.progress.current_restart_point()
+    async def _restart(self) -> None:
+        steps, checkpoint = await find_restart_point(self._journal, self._plans)
+        self._journal.add(events.Restarted(steps, checkpoint))
+
+    async def _escalate(self, level: int) -> None:
+        steps, checkpoint = await find_restart_point(self._journal, self._plans)
         model = self._journal.setup.models.executor_at(level)
         self._journal.add(events.Escalated(str(model), steps, checkpoint, level))
 

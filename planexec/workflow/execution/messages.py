@@ -1,14 +1,16 @@
 """What executors are told. The words are in `templates/`; this gathers the facts."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 from planexec.prompts import Templates
 from planexec.results import Model, Question
 from planexec.store.journal import Journal
 from planexec.store.state.progress import History
-from planexec.work import CheckFailed
+from planexec.work import WHOLE_PLAN
+from planexec.workflow.execution.decision import is_preexisting
 from planexec.workflow.execution.units import WorkUnit
-from planexec.workflow.shared.diffs import LONGEST_DIFF, Diffs
+from planexec.workflow.shared.diffs import Diffs
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.team_policy import TeamPolicy
 
@@ -16,6 +18,20 @@ _LONGEST_DIFF_BETWEEN_STEPS = 4_000
 """A fresh session is there to save tokens, and can read whichever files it needs."""
 _MOST_NOTES = 30
 _MOST_STEPS_LISTED = 200
+
+
+@dataclass
+class Background:
+    """What a session has yet to be told when it starts to execute. Each field is a variable of `execute.md`."""
+
+    answer: str
+    briefing: str = ""
+    plan: str = ""
+    replaces: bool = False
+    """The session has seen an earlier version of the plan."""
+    diff: str = ""
+    note: str = ""
+    interrupted: bool = False
 
 
 class Messages:
@@ -37,29 +53,35 @@ class Messages:
             guidance=rules.guidance(rules.identify(model)),
         )
 
-    def after_crossing(self, unit: WorkUnit, model: Model, known_plan: str | None, *, is_briefed: bool) -> str:
+    def after_crossing(
+        self, unit: WorkUnit, model: Model, known_plan: str | None, *, is_briefed: bool, answer: str
+    ) -> str:
         """Return the first message to the session that planned, or that read the plan cold."""
-        return self._opening(
-            unit,
-            briefing=None if is_briefed else self.briefing(model),
-            plan=None if known_plan == self._plans.plan.text else self._plans.text_for_models,
-            replaces=True,
-        )
+        background = Background(answer, replaces=True)
+        if not is_briefed:
+            background.briefing = self.briefing(model)
+        if known_plan != self._plans.plan.text:
+            background.plan = self._plans.text_for_models
+        return self._first_message(unit, background)
 
     async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
         progress = self._journal.progress
-        is_mid_step = self._journal.ledger.has_executor_edited_since(progress.checkpoint) and progress.attempt
-        needs_it_all = unit.is_whole_plan or note or is_mid_step
-        diff = await self._diffs.of_all_work(LONGEST_DIFF if needs_it_all else _LONGEST_DIFF_BETWEEN_STEPS)
-        plan = self._plans.text_for_models
-        return self._opening(unit, briefing=self.briefing(model), plan=plan, diff=diff, note=note, answer=answer)
+        is_mid_step = progress.attempt and self._journal.ledger.has_executor_edited_since(progress.checkpoint)
+        if unit.is_whole_plan or note or is_mid_step:
+            diff = await self._diffs.of_all_work()
+        else:
+            diff = await self._diffs.of_all_work(_LONGEST_DIFF_BETWEEN_STEPS)
+        background = Background(answer, self.briefing(model), self._plans.text_for_models, diff=diff, note=note)
+        return self._first_message(unit, background)
 
     def to_resumed_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
-        return self._opening(unit, briefing=self.briefing(model), answer=answer, interrupted=True)
+        return self._first_message(unit, Background(answer, self.briefing(model), interrupted=True))
 
     def retry(self, unit: WorkUnit) -> str:
         history = self._journal.progress.history(unit.step)
-        return self._render("retry.md", problems=self.problems(history)) + "\n" + self._next(unit, why="retry")
+        problems = self._render("retry.md", problems=self._describe_problems(history))
+        instruction = self._next(unit, why="retry")
+        return f"{problems}\n{instruction}"
 
     def next_step(self, unit: WorkUnit) -> str:
         return self._next(unit, why="accepted")
@@ -92,16 +114,16 @@ class Messages:
             task=self._plans.task,
             plan=self._plans.text_for_models,
             diff=await self._diffs.of_all_work(),
-            done=[step for step in progress.steps if step.number in progress.done],
-            step=next((step for step in progress.steps if step.number == history.step), None),
-            problems=self.problems(history),
+            done=progress.done_steps,
+            step=progress.step(history.step),
+            problems=self._describe_problems(history),
         )
 
-    def problems(self, history: History) -> list[str]:
+    def _describe_problems(self, history: History) -> list[str]:
         """Describe what is wrong with a unit, and any advice on it."""
         described = []
         for problem in history.problems:
-            if not (isinstance(problem, CheckFailed) and problem.check.preexisting):
+            if not is_preexisting(problem):
                 described.append(self._render("problem.md", problem=problem))
         if history.advice:
             described.append(self._render("advice.md", advice=history.advice))
@@ -110,31 +132,32 @@ class Messages:
     def _next(self, unit: WorkUnit, *, why: str) -> str:
         return self._render("next.md", why=why, unit=unit)
 
-    def _opening(self, unit: WorkUnit, **parts: object) -> str:
+    def _first_message(self, unit: WorkUnit, background: Background) -> str:
+        """Tell a session what is done, what has failed, and which steps are its own."""
         progress = self._journal.progress
-        history = progress.history(unit.step)
+        steps = progress.open_steps_beside(unit.step)
+        numbers = [step.number for step in steps]
         problems = []
-        for unsolved in progress.unsolved():
-            problems += self.problems(unsolved)
-        steps = progress.open_steps
-        if history.escalation_level:
-            steps = [
-                step for step in steps if progress.history(step.number).escalation_level == history.escalation_level
-            ]
-        done = [step for step in progress.steps if step.number in progress.done]
-        notes = [(step.number, self._journal.execution.notes.get(step.name)) for step in done]
-        approved = self._journal.planning.step_checks
-        checks = {step.number: step.check for step in self._plans.steps_to_do if step.check in approved}
-        absent = dict.fromkeys(("briefing", "plan", "replaces", "diff", "note", "answer", "interrupted"))
+        for number in [*numbers, WHOLE_PLAN]:
+            problems += self._describe_problems(progress.history(number))
+        approved = set(self._journal.planning.step_checks)
         return self._render(
             "execute.md",
-            **(absent | parts),
+            **asdict(background),
             task=self._plans.task,
             problems=problems,
-            was_discarded=bool(problems) and progress.attempt is None and not unit.is_whole_plan,
-            done=[step.number for step in done],
-            notes=[(number, note) for number, note in notes if note][-_MOST_NOTES:],
+            was_discarded=progress.attempt is None and not unit.is_whole_plan,
+            done=sorted(progress.done),
+            notes=self._latest_notes(),
             scope=steps[:_MOST_STEPS_LISTED],
-            more_steps=max(0, len(steps) - _MOST_STEPS_LISTED),
-            checked=checks,
+            more_steps=len(steps[_MOST_STEPS_LISTED:]),
+            checked={step.number: step.check for step in self._plans.steps_to_do if step.check in approved},
         )
+
+    def _latest_notes(self) -> list[tuple[int, str]]:
+        notes = []
+        for step in self._journal.progress.done_steps:
+            note = self._journal.execution.notes.get(step.name)
+            if note:
+                notes.append((step.number, note))
+        return notes[-_MOST_NOTES:]

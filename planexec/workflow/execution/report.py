@@ -8,6 +8,7 @@ from planexec.work import Outcome
 from planexec.workflow.shared.tool_schemas import object_of
 
 _LONGEST_NOTE = 2_000
+_MOST_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,16 @@ class Report:
 
     @classmethod
     def of(cls, arguments: Arguments) -> "Report":
-        step = str(arguments["step"]).strip().removesuffix(".0")
-        number = int(step) if step.isdecimal() and len(step) < 10 else None
-        return cls(number, arguments["outcome"], str(arguments.get("note", "")).strip()[:_LONGEST_NOTE])
+        note = str(arguments.get("note", "")).strip()
+        return cls(_step_number(arguments["step"]), arguments["outcome"], note[:_LONGEST_NOTE])
+
+
+def _step_number(given: object) -> int | None:
+    """Read a step's number, which a model may give as 2, "2" or 2.0."""
+    digits = str(given).strip().removesuffix(".0")
+    if digits.isdecimal() and len(digits) <= _MOST_DIGITS:
+        return int(digits)
+    return None
 
 
 def report_tool(templates: Templates) -> Tool:

@@ -17,7 +17,7 @@ from planexec.workflow.shared.threads import in_thread
 async def tick_steps(journal: Journal, plans: PlanStore, workspace: Workspace, *, has_passed: bool) -> None:
     """Tick the steps that are done, and take back any other tick that the run has made."""
     progress = journal.progress
-    done = [step.name for step in progress.steps if step.number in progress.done]
+    done = [step.name for step in progress.done_steps]
     if not progress.open_steps and not has_passed:
         done = done[:-1]  # a plan that is all ticked has passed its final checks too
     for path in plans.paths_in_tree:
@@ -28,7 +28,9 @@ def _tick_file(journal: Journal, workspace: Workspace, path: str, done: frozense
     if journal.setup.worktree and path not in commits.tracked(workspace.project.root):
         return  # the branch could not hold the ticks
     content = workspace.read_without_the_runs_edits(path)
-    users_version = _parse(content) if content else None
+    if not content:
+        return
+    users_version = _parse(content)
     if users_version:
         workspace.tick_plan(path, partial(mark_steps, original=users_version, done=done))
 

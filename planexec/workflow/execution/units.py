@@ -32,11 +32,18 @@ async def unit_for(step: StepNumber, journal: Journal, plans: PlanStore) -> Work
 
     planned = steps_of(plans.plan)[step - 1]
     files = [target.path for target in required if target.step == step or not plans.plan.steps]
-    checks = (planned.check,) if planned.check and planned.check in journal.planning.step_checks else ()
+    checks: tuple[str, ...] = ()
+    if planned.check and planned.check in journal.planning.step_checks:
+        checks = (planned.check,)
     return WorkUnit(step, planned.title, tuple(files), checks)
 
 
 def _lasting(checks: tuple[str, ...]) -> tuple[str, ...]:
     """Return the checks to run at the end. The steps' are among them, since a later step may break an earlier one."""
     # `! pytest` after writing a test is not meant to last, where `pytest` is a check too.
-    return tuple(check for check in checks if not (check.startswith("!") and check[1:].strip() in checks))
+    lasting = []
+    for check in checks:
+        negates_another = check.startswith("!") and check[1:].strip() in checks
+        if not negates_another:
+            lasting.append(check)
+    return tuple(lasting)

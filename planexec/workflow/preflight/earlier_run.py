@@ -1,9 +1,11 @@
 """Lets a second handoff of a plan carry on where an unfinished one stopped."""
 
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from planexec import events
+from planexec.changes import FileChange
 from planexec.errors import Invalid
 from planexec.files import decode
 from planexec.plans import document
@@ -14,7 +16,9 @@ from planexec.store.runs import Runs
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.stored import reopen
 from planexec.store.workspace.workspace import Workspace
+from planexec.work import ScopedStep
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.scope import fingerprint
 from planexec.workflow.shared.threads import in_thread
 
 _RUNS_LOOKED_AT = 200
@@ -26,28 +30,50 @@ async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:
     if journal.setup.kind != "handoff" or journal.setup.started.worktree or not is_new:
         return
     continued = await in_thread(_find_work_to_continue, journal, plans.path)
-    if continued:
-        journal.add(continued)
+    if continued is None:
+        return
+    journal.add(continued)
+    if continued.changes:
         journal.note("continued", f"this carries on from run {continued.earlier}, whose work is in the tree", "info")
 
 
 def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continued | None:
-    """Return the progress of the latest run of this plan in this tree, if it is unfinished and still in place."""
+    """Return what is left in this tree of the latest run of this plan, if that run is unfinished."""
     latest = _latest_run_of(journal, plan_path)
-    if latest is None or latest.ledger.is_undone or (latest.setup.ended and not latest.setup.ended.exit_code):
+    if latest is None or (latest.setup.ended and latest.setup.ended.exit_code == 0):
         return None
     with locks.hold_run(latest.folder.path):
         workspace = reopen(latest).workspace
     changes = [change for change in workspace.work_on_the_plan() if change.path not in latest.ledger.byproducts]
-    if not changes or any(workspace.blobs.add_file(change.path) == change.old for change in changes):
-        return None  # some of it has been taken back by hand, so its steps prove nothing
+    taken_back = {change.path for change in changes if workspace.blobs.add_file(change.path) == change.old}
+    in_place = [change for change in changes if change.path not in taken_back]
+    passed = tuple(fingerprint(step) for step in _steps_that_stand(latest, taken_back))
 
-    blobs = Blobs(journal.setup.project, journal.folder.snapshots)
+    not_the_users = _steps_not_ticked_by_the_user(latest, workspace, plan_path)
+    ticked_in_vain = []
+    for step in document.load(journal.folder.plan).steps:
+        if step.ticked and step.name in not_the_users and fingerprint(step) not in passed:
+            ticked_in_vain.append(step.name)
+    if not (in_place or ticked_in_vain):
+        return None
+    _copy_versions(in_place, workspace.blobs, Blobs(journal.setup.project, journal.folder.snapshots))
+    return events.Continued(latest.folder.id, passed, tuple(ticked_in_vain), tuple(in_place))
+
+
+def _steps_that_stand(earlier: Journal, taken_back: set[str]) -> list[ScopedStep]:
+    """Return the steps that passed and need not be reported again: none, if some of their work has been taken back."""
+    ledger = earlier.ledger
+    work_that_passed = [*ledger.inherited, *ledger.work_between(0, earlier.progress.checkpoint)]
+    if any(change.path in taken_back for change in work_that_passed):
+        return []
+    # Only a report in this run can excuse the files of a step that was not needed.
+    return [step for step in earlier.progress.done_steps if step.name not in earlier.execution.not_needed]
+
+
+def _copy_versions(changes: list[FileChange], source: Blobs, target: Blobs) -> None:
     for change in changes:
-        blobs.add(workspace.blobs.read(change.old))
-        blobs.add(workspace.blobs.read(change.new))
-    done = tuple(step.digest for step in latest.progress.steps if step.number in latest.progress.done)
-    return events.Continued(latest.folder.id, done, _unfinished_steps(workspace, plan_path, done), tuple(changes))
+        target.add(source.read(change.old))
+        target.add(source.read(change.new))
 
 
 def _latest_run_of(journal: Journal, plan_path: Path) -> Journal | None:
@@ -61,19 +87,21 @@ def _latest_run_of(journal: Journal, plan_path: Path) -> Journal | None:
             matches.append(folder)
     for folder in sorted(matches, key=lambda folder: folder.started_at(), reverse=True):
         earlier = Journal(folder)
-        if earlier.execution.has_begun and shown in earlier.planning.paths:
+        if earlier.execution.has_begun and not earlier.ledger.is_undone and shown in earlier.planning.paths:
             return earlier
     return None
 
 
-def _unfinished_steps(workspace: Workspace, plan_path: Path, done: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the steps that did not pass and that the user has not ticked, whatever the run wrote in the file."""
+def _steps_not_ticked_by_the_user(earlier: Journal, workspace: Workspace, plan_path: Path) -> set[str]:
+    """Return the names of the steps whose tick, if they have one, was made by a run or by its executor."""
     root = workspace.project.root
     if not plan_path.is_relative_to(root):
-        return ()
+        return set()
+    names = {step.name for step in earlier.progress.done_steps}
+    if earlier.execution.continued:
+        names.update(earlier.execution.continued.unfinished)
     content = workspace.read_without_the_runs_edits(plan_path.relative_to(root).as_posix()) or b""
-    try:
-        plan = document.parse(decode(content, str(plan_path)))
-    except Invalid:
-        return ()
-    return tuple(step.name for step in plan.steps if not step.ticked and step.digest not in done)
+    with suppress(Invalid):
+        users_version = document.parse(decode(content, str(plan_path)))
+        names.update(step.name for step in users_version.steps if not step.ticked)
+    return names

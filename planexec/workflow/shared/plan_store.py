@@ -65,14 +65,16 @@ class PlanStore:
     @property
     def steps_to_do(self) -> list[Step]:
         """Return the steps that this run answers for, whether it has done them yet or not."""
-        numbers = {step.number for step in self._journal.progress.steps if step.state in ("open", "done")}
+        numbers = {step.number for step in self._journal.progress.steps_to_do}
         return [step for step in steps_of(self.plan) if step.number in numbers]
 
     @property
     def partial_scope(self) -> list[Step]:
         """Return those steps when they are less than the whole plan, and so need saying."""
         steps = self.steps_to_do
-        return steps if len(steps) < len(self.plan.steps) else []
+        if len(steps) < len(self.plan.steps):
+            return steps
+        return []
 
     async def load(self) -> None:
         """Read the run's own copy, if it has a plan yet."""
@@ -91,19 +93,12 @@ class PlanStore:
         setup = self._journal.setup
         plan = await in_thread(document.parse, text)
         self._keep_copy(plan)  # first, since this cannot be refused
-        folder = setup.settings.plans_folder(setup.origin.workdir)
-        wanted = setup.relocate(setup.started.output) if setup.started.output else folder / export.file_name(text)
-        try:
-            path = export.save(text, wanted)
-        except OSError as error:
-            path = self._journal.folder.plan
-            self._journal.note(
-                "export", f"could not write {wanted} ({error.strerror}), so the plan is kept with the run"
-            )
-        dropped = self._dropped_by(plan) if by_planner and self._journal.execution.has_begun else ()
-        self._adopt(
-            plan, events.PlanSaved(setup.origin.display(path), str(draft) if draft else None, by_planner, dropped)
-        )
+        path = self._export(text)
+        dropped: tuple[str, ...] = ()
+        if by_planner and self._journal.execution.has_begun:
+            dropped = self._dropped_by(plan)
+        draft_path = str(draft) if draft else None
+        self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))
 
     async def take_up_edit(self, workspace: Workspace | None = None) -> None:
         """Make the plan what the user's file now says. With `workspace`, the run's own edits to it are left out."""
@@ -114,17 +109,35 @@ class PlanStore:
         self._keep_copy(plan)
         self._adopt(plan, events.PlanSaved(self._journal.setup.origin.display(self.path)))
 
+    def _export(self, text: str) -> Path:
+        """Write the file that the user sees, and return its path."""
+        setup = self._journal.setup
+        if setup.started.output:
+            wanted = setup.relocate(setup.started.output)
+        else:
+            wanted = setup.settings.plans_folder(setup.origin.workdir) / export.file_name(text)
+        try:
+            return export.save(text, wanted)
+        except OSError as error:
+            remark = f"could not write {wanted} ({error.strerror}), so the plan is kept with the run"
+            self._journal.note("export", remark)
+            return self._journal.folder.plan
+
     def _place_of(self, shown: str) -> Path:
         setup = self._journal.setup
         return setup.relocate(str(setup.origin.workdir / shown))
 
     def _read_users_file(self, workspace: Workspace | None) -> str | None:
-        if not self.path.is_file():
+        path = self.path
+        if not path.is_file():
             return None
-        if workspace is None or not self.path.is_relative_to(workspace.project.root):
-            return decode(self.path.read_bytes(), str(self.path))
-        content = workspace.read_without_the_runs_edits(self.path.relative_to(workspace.project.root).as_posix())
-        return None if content is None else decode(content, str(self.path))
+        if workspace and path.is_relative_to(workspace.project.root):
+            content = workspace.read_without_the_runs_edits(path.relative_to(workspace.project.root).as_posix())
+        else:
+            content = path.read_bytes()
+        if content is None:
+            return None
+        return decode(content, str(path))
 
     def _keep_copy(self, plan: Plan) -> None:
         replace_bytes(self._journal.folder.plan, plan.text.encode(errors="replace"))
@@ -146,9 +159,8 @@ class PlanStore:
         kept_steps = {step.name for step in steps_of(amended) if not step.ticked}
         kept_checks = {*amended.commands, *(step.check for step in amended.steps)}
         checks = [*self.plan.commands, *(step.check for step in self.steps_to_do if step.check)]
-        dropped = [
-            f'the step "{step.title}"' for step in self._journal.progress.open_steps if step.name not in kept_steps
-        ]
+        open_steps = self._journal.progress.open_steps
+        dropped = [f'the step "{step.title}"' for step in open_steps if step.name not in kept_steps]
         dropped += [f"the check `{check}`" for check in dict.fromkeys(checks) if check not in kept_checks]
         return tuple(dropped)
 

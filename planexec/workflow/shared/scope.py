@@ -18,19 +18,26 @@ def steps_of(plan: Plan) -> Sequence[Step]:
     return [Step(number=1, title=title, line=1, end=len(plan.lines) + 1, ticked=False, name="", digest=digest)]
 
 
+def fingerprint(step: Step | ScopedStep) -> str:
+    """Return what a later run knows a step by. The digest alone is the same for two steps in the same words."""
+    return f"{step.digest} {step.name}"
+
+
 def scope_of(plan: Plan, journal: Journal) -> tuple[ScopedStep, ...]:
     """Return where each step stands, given what the run has done with earlier versions of the plan."""
     done = _done_names(plan, journal)
     skipped = _skipped_names(plan, journal)
     continued = journal.execution.continued
-    ticked_in_vain = continued.unfinished if continued else ()
+    ticked_in_vain = set(continued.unfinished if continued else ())
 
     def state_of(step: Step) -> StepState:
         if step.name in done:
             return "done"
         if step.ticked and step.name not in ticked_in_vain:
             return "ticked"
-        return "skipped" if step.name in skipped else "open"
+        if step.name in skipped:
+            return "skipped"
+        return "open"
 
     return tuple(ScopedStep(step.number, step.title, step.name, step.digest, state_of(step)) for step in steps_of(plan))
 
@@ -40,11 +47,12 @@ def _done_names(plan: Plan, journal: Journal) -> set[str]:
     steps = steps_of(plan)
     if not progress.steps:
         continued = journal.execution.continued
-        passed_earlier = continued.done if continued else ()
-        return {step.name for step in steps if step.digest in passed_earlier or step.number in progress.done}
+        passed_earlier = set(continued.done if continued else ())
+        return {step.name for step in steps if fingerprint(step) in passed_earlier or step.number in progress.done}
 
-    digests = {step.name: step.digest for step in progress.steps if step.number in progress.done}
-    if journal.planning.saved and journal.planning.saved.by_planner:
+    digests = {step.name: step.digest for step in progress.done_steps}
+    saved = journal.planning.saved
+    if saved and saved.by_planner and progress.open_steps:
         return set(digests)  # it amends what remains, and may have put the rest in other words
     return {step.name for step in steps if digests.get(step.name) == step.digest}
 

@@ -1,0 +1,56 @@
+"""Keeps a run and its plan's file in step with each other while it executes."""
+
+from planexec.errors import Status, Stop
+from planexec.store.journal import Journal
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.execution.executor import Executor
+from planexec.workflow.execution.executor_session import ResponseId
+from planexec.workflow.execution.ticking import tick_steps
+from planexec.workflow.planning.approval import Approval
+from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
+from planexec.workflow.shared.threads import in_thread
+
+
+class PlanFollower:
+    def __init__(
+        self, journal: Journal, plans: PlanStore, workspace: Workspace, executor: Executor, approval: Approval
+    ) -> None:
+        self._journal = journal
+        self._plans = plans
+        self._workspace = workspace
+        self._executor = executor
+        self._approval = approval
+        self._watched: PlanFiles | None = None
+        self._ticked_during: ResponseId | None = None
+
+    async def catch_up(self) -> None:
+        """Take up an edit or an amendment, and tick what has passed."""
+        await self._plans.take_up_edit(self._workspace)
+        await self._require_approval()
+        await self._watch_files()
+        await self._tick()
+
+    async def _require_approval(self) -> None:
+        if self._journal.planning.is_approved:
+            return
+        await self._executor.pause()
+        if not await self._approval.obtain():
+            advice = f"Read {self._plans.path}, then `planexec resume RUN` (with --yes where nobody can approve)."
+            raise Stop(Status.UNDERSPECIFIED, "The planner has amended the plan, which is not approved yet.", advice)
+
+    async def _watch_files(self) -> None:
+        """Watch the files that the plan names or the run has written, even those that git ignores."""
+        files = await self._plans.files()
+        if files is self._watched:
+            return
+        self._watched = files
+        planned = {target.path for target in files.targets if target.required and target.is_placed}
+        await in_thread(self._workspace.tracker.watch, planned | self._journal.ledger.worked_on)
+
+    async def _tick(self) -> None:
+        """Tick at the first and the last report of a response, since each time means parsing the whole plan."""
+        response = self._executor.unfinished_response
+        if response is not None and response == self._ticked_during:
+            return
+        self._ticked_during = response
+        await tick_steps(self._journal, self._plans, self._workspace, has_passed=False)
