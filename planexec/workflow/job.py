@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from planexec.config.load import Config
 from planexec.events import Event, Kind
@@ -58,6 +58,7 @@ class Resume:
     folder: RunFolder
     flags: Mapping[str, Any]
     answer: str | None
+    at_once: ClassVar[int] = 1
 
 
 Request = Start | Resume

@@ -3,6 +3,7 @@
 import signal
 import threading
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskStatus
@@ -20,21 +21,25 @@ from planexec.workflow.shared.threads import in_thread
 from planexec.workflow.starting import start_run
 
 
+class _OpenRun(NamedTuple):
+    journal: Journal
+    locks: ExitStack
+
+
 class Launch:
     def __init__(self, request: Request, caller: Caller) -> None:
         self._request = request
         self._caller = caller
-        self._runs: list[tuple[Journal, ExitStack]] = []
-        """Each with the locks that it holds."""
+        self._runs: list[_OpenRun] = []
 
     async def run(self) -> list[Result]:
         """Run to the end. If cancelled, each run first stops its processes and records that it was interrupted."""
         with unwrapping_groups(), ExitStack() as held:
             await self._open_journals(held)
-            first, _ = self._runs[0]
+            first = self._runs[0].journal
             budget = await in_thread(SharedBudget, first.setup.origin, first.spent_usd)
             batch = Batch(self._caller.user, budget)
-            slots = anyio.Semaphore(1 if isinstance(self._request, Resume) else self._request.at_once)
+            slots = anyio.Semaphore(self._request.at_once)
             async with anyio.create_task_group() as group:
                 for journal, locks in self._runs:
                     group.start_soon(run_and_record, journal, batch, slots, locks)
@@ -59,15 +64,17 @@ class Launch:
         request = self._request
         caller = self._caller
         if isinstance(request, Resume):
-            self._runs.append((await resume_run(request, caller, held), held))
+            journal = await resume_run(request, caller, held)
+            self._runs.append(_OpenRun(journal, held))
             return
         trusted = await admit(request.jobs[0], caller.user, preapproved=caller.yes, trusted=caller.trust)
         for job in request.jobs:
             locks = held.enter_context(ExitStack())
-            self._runs.append((await start_run(job, caller, trusted, locks), locks))
+            journal = await start_run(job, caller, trusted, locks)
+            self._runs.append(_OpenRun(journal, locks))
 
     def _results(self) -> list[Result]:
-        return [journal.receipt.result for journal, _ in self._runs]
+        return [run.journal.receipt.result for run in self._runs]
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None]) -> None:

@@ -36,7 +36,7 @@ async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore,
     finally:
         with anyio.CancelScope(shield=True), locks:
             try:
-                await _wrap_up(journal, plans, outcome if isinstance(outcome, Status) else outcome.status)
+                await _wrap_up(journal, plans, _status_of(outcome))
             except Exception as error:
                 outcome = _as_stop(error, journal)
             journal.add(events.Ended(_result(journal, outcome)))
@@ -52,6 +52,12 @@ async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     if journal.setup.worktree and (has_passed or status is Status.FAILED):
         await worktree.commit_work(journal, workspace, plans, status)
     await compare_diff_to_plan(journal, plans, workspace)
+
+
+def _status_of(outcome: Status | Stop) -> Status:
+    if isinstance(outcome, Stop):
+        return outcome.status
+    return outcome
 
 
 def _as_stop(error: Exception, journal: Journal) -> Stop:

@@ -44,7 +44,8 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
     first_layout.carry_steps_over(journal)
     journal.listeners.append(caller.on_event)
     # Naming the executor again changes no setting, yet takes the work back from a stronger model.
-    if is_reconfigured or (request.flags and (journal.execution.has_begun or setup.kind == "handoff")):
+    is_past_approval = journal.execution.has_begun or setup.kind == "handoff"
+    if is_reconfigured or (request.flags and is_past_approval):
         journal.add(events.Configured(settings, tuple(request.flags)))
     journal.add(events.Resumed(caller.yes, request.answer, journal.receipt.result.usd, journal.progress.steps_now))
     return journal
@@ -55,7 +56,8 @@ def _settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
     settings = setup.settings
     if flags:
         flagged = load(setup.origin.workdir, flags).settings
-        settings = replace(settings, **{key: getattr(flagged, key) for key in flags})
+        given = {key: getattr(flagged, key) for key in flags}
+        settings = replace(settings, **given)
     if "exec" in flags:
         settings = settings.with_executor(settings.exec, keep_route="via" in flags)
     if settings.policy:

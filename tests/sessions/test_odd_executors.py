@@ -101,10 +101,8 @@ def test_last_words_that_use_up_the_budget_do_not_keep_the_work_from_its_checks(
 
 
 def test_a_report_that_uses_up_the_budget_loses_no_work(world):
-    def wordy(request):
-        return Reply("Nearly there. " * 10_000, TWO(request).calls)
-
-    world.script(haiku=[PASS, ONE, wordy])
+    wordy_report = Reply("Nearly there. " * 10_000, report(2).calls)
+    world.script(haiku=[PASS, ONE, write(*RIGHT[2]), wordy_report])
     assert world.handoff(PLAN, budget=0.01, **OPTIONS).status == "over_budget"
 
     world.script(haiku=good())

@@ -12,6 +12,7 @@ from stepwise import (
     WRONG_TWO,
     bad_at_two,
     good,
+    headed_plan,
     tries,
 )
 from world import HAIKU, PASS, bash, step, write
@@ -217,3 +218,22 @@ def test_work_on_a_step_that_the_user_ticks_outlives_a_restart_of_the_next(world
 
     result = planexec.resume(retries=1)
     assert (result.status, world.read("two.txt")) == ("verified", "wrong\n")
+
+
+def test_ticks_that_a_command_makes_in_a_plan_outside_the_tree_count_for_nothing(world):
+    plan = world.home / "plan.md"
+    world.write({"ticked.md": BOXED_PLAN.replace("[ ]", "[x]")})
+    world.script(haiku=[PASS, together(bash(f"cp ticked.md {plan}"), ONE)])
+    assert world.handoff(BOXED_PLAN, verify=["true"], allow=["Bash"], retries=0).status == "failed"
+    assert "[ ]" not in plan.read_text()
+
+    world.script(haiku=good())
+    assert tries(planexec.handoff(plan, exec="haiku", **OPTIONS)) == [(2, "haiku"), (3, "haiku")]
+
+
+def test_a_check_that_rewrites_the_plan_does_not_buy_tries_for_ever(world):
+    world.write({"plan.md": headed_plan({1: "sh log.sh"}), "log.sh": "echo Checked. >> plan.md; exit 1\n"})
+    world.script(haiku=good())
+    result = hand_off(world, allow=["Bash"], retries=2)
+    assert (result.exit_code, len(result.attempts)) == (3, 6)
+    assert "keeps changing" in result.error

@@ -83,9 +83,8 @@ class ColdReader:
             gave_verdict = await self._sessions.ask_for(verdict, session, prompt)
         if not gave_verdict:
             cause = f"{model.id} gave no verdict, so the plan has not passed; nothing was written."
-            raise Stop(
-                Status.UNDERSPECIFIED, cause, "Try again with `planexec resume RUN`, perhaps with another --exec."
-            )
+            advice = "Try again with `planexec resume RUN`, perhaps with another --exec."
+            raise Stop(Status.UNDERSPECIFIED, cause, advice)
         self._journal.add(events.Asked(tuple(questions)))
         return Reading(session, questions)
 

@@ -68,7 +68,9 @@ class Crossing:
         setup = self._journal.setup
         # A person who approved the plan has seen its findings, and overruled them.
         was_read = setup.kind == "run" and not setup.preapproved
-        reading = Reading(None, []) if was_read else await self._reader.lint()
+        reading = Reading(None, [])
+        if not was_read:
+            reading = await self._reader.lint()
         wants_reader = self._journal.planning.route == "handoff" or setup.settings.check
         if wants_reader and not reading.questions and self._journal.progress.open_steps:
             return await self._reader.read()
@@ -80,7 +82,9 @@ class Crossing:
         if executor.id != session.role.model.id:
             is_briefed = await session.switch(executor, self._object_to_switch, self._messages.briefing(executor))
         self._planner.give_up_session()
-        known_plan = self._plans.plan.text if self._update_draft() else None
+        known_plan = None
+        if self._update_draft():
+            known_plan = self._plans.plan.text
         return Handover(session, known_plan, is_briefed)
 
     def _object_to_switch(self, fee: float | None) -> str | None:
@@ -116,11 +120,12 @@ class Crossing:
             return True
         if remedy == "edited":
             return False
-        answers = await self._user.answer(questions) if remedy == "answer" else None
-        if not answers:
-            raise did_not_pass(self._journal)
-        await self._add_to_plan(questions, answers)
-        return True
+        if remedy == "answer":
+            answers = await self._user.answer(questions)
+            if answers:
+                await self._add_to_plan(questions, answers)
+                return True
+        raise did_not_pass(self._journal)
 
     async def _can_switch_instead(self) -> bool:
         """Say whether the handoff was only `auto`'s choice, and a switch is possible."""
@@ -130,7 +135,8 @@ class Crossing:
             return False
         if (await self._plans.files()).lint.errors:
             return False
-        switch = (await self._quoter.quote("switch")).of("switch")
+        quote = await self._quoter.quote("switch")
+        switch = quote.of("switch")
         if not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
             return False
         return await self._planner.surviving_session() is not None

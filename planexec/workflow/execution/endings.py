@@ -17,7 +17,9 @@ async def status_of_accepted_work(journal: Journal, judge: Judge) -> Status:
         journal.note("amended-unread", f"an amendment that nobody read dropped {dropped}")
     if not journal.planning.checks:
         return Status.UNVERIFIED
-    return Status.PASSED if journal.planning.dropped_unread else Status.VERIFIED
+    if journal.planning.dropped_unread:
+        return Status.PASSED
+    return Status.VERIFIED
 
 
 def gave_up(history: History, reason: str) -> Stop:

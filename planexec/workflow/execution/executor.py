@@ -60,9 +60,10 @@ class Executor:
             turn = await self._session.send(whole_plan, self._messages.all_reported())
             report = await self._until_turn_ends(whole_plan, turn)
         except Stop as stop:
-            if stop.status is Status.OVER_BUDGET:
-                return None  # the work is paid for, and its checks cost nothing
-            raise
+            if stop.status is not Status.OVER_BUDGET:
+                raise
+            await self._session.close()
+            return None  # the work is paid for, and its checks cost nothing
         await self._session.end_turn()
         if report.outcome == "blocked":
             return self._attempt_of(report, model)

@@ -10,6 +10,9 @@ from planexec.workflow.planning.approval import Approval
 from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
 from planexec.workflow.shared.threads import in_thread
 
+_MOST_EDITS_WITHOUT_PROGRESS = 5
+"""Each edit buys fresh tries, so a check or a hook that rewrites the plan would keep the run going for ever."""
+
 
 class PlanFollower:
     def __init__(
@@ -22,13 +25,30 @@ class PlanFollower:
         self._approval = approval
         self._watched: PlanFiles | None = None
         self._ticked_during: ResponseId | None = None
+        self._most_steps_done = 0
+        self._edits_without_progress = 0
 
     async def catch_up(self) -> None:
         """Take up an edit or an amendment, and tick what has passed."""
-        await self._plans.take_up_edit(self._workspace)
+        await self._take_up_edit()
         await self._require_approval()
         await self._watch_files()
         await self._tick()
+
+    async def _take_up_edit(self) -> None:
+        steps_done = len(self._journal.progress.done)
+        if steps_done > self._most_steps_done:
+            self._most_steps_done = steps_done
+            self._edits_without_progress = 0
+
+        before = self._plans.plan
+        await self._plans.take_up_edit(self._workspace)
+        if self._plans.plan is not before:
+            self._edits_without_progress += 1
+        if self._edits_without_progress > _MOST_EDITS_WITHOUT_PROGRESS:
+            cause = f"{self._plans.path} keeps changing, and the work gets no further."
+            advice = "If a check or a hook rewrites it, stop that. Then `planexec resume RUN`."
+            raise Stop(Status.UNDERSPECIFIED, cause, advice)
 
     async def _require_approval(self) -> None:
         if self._journal.planning.is_approved:

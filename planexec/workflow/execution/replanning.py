@@ -35,7 +35,8 @@ class Replanning:
             await self._ask_user(history)
 
     async def _ask_planner(self, history: History) -> None:
-        advice = await self._planner.reconsider(await self._messages.to_planner(history))
+        message = await self._messages.to_planner(history)
+        advice = await self._planner.reconsider(message)
         if advice is not None:
             self._journal.add(events.Advised("planner", advice))
 
@@ -49,10 +50,11 @@ class Replanning:
         if remedy == "go":
             self._journal.add(events.Advised("user", ""))
             return
-        answers = await self._user.answer([question]) if remedy == "answer" else None
-        if answers:
-            self._journal.add(events.Advised("user", "; ".join(answers)))
-            return
+        if remedy == "answer":
+            answers = await self._user.answer([question])
+            if answers:
+                self._journal.add(events.Advised("user", "; ".join(answers)))
+                return
         where = f"Step {history.step}" if history.step else "The plan"
         path = self._journal.setup.origin.display(self._plans.path)
         advice = f'Edit {path} and `planexec resume RUN`, or `planexec resume RUN --answer "..."`.'

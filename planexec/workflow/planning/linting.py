@@ -32,8 +32,9 @@ async def lint_and_repair(journal: Journal, plans: PlanStore, planner: Planner) 
 async def lint_questions(plans: PlanStore, *, strict: bool) -> list[Question]:
     """Return what the lint holds against a plan, in the form that a cold reader would put it."""
     report = (await plans.files()).lint
+    findings = report.findings if strict else report.errors
     questions = []
-    for finding in report.findings if strict else report.errors:
+    for finding in findings:
         step = plans.plan.step_at(finding.line or 0)
         questions.append(Question(str(step.number) if step else "", finding.message))
     return questions

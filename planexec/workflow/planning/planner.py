@@ -79,7 +79,9 @@ class Planner:
         before = self._plans.plan
         turn = await self._converse(message, insist=False)
         self._journal.add(events.SentBack(during_execution=True))
-        return turn.text if self._plans.plan is before else None
+        if self._plans.plan is before:
+            return turn.text
+        return None
 
     async def surviving_session(self) -> Session | None:
         """Return the planner's conversation, unless it never began or Claude Code has lost it."""
@@ -139,9 +141,12 @@ class Planner:
         if plans.has_plan and body.strip() == plans.text_for_models.strip():
             return
         setup = self._journal.setup
-        task = plans.task if plans.has_plan else setup.started.task
-        # An amendment keeps the words of someone else's plan, whose labels bind nobody.
-        labelled = plans.plan.is_labelled if plans.has_plan else True
+        task = setup.started.task
+        labelled = True
+        if plans.has_plan:
+            task = plans.task
+            # An amendment keeps the words of someone else's plan, whose labels bind nobody.
+            labelled = plans.plan.is_labelled
         text = await in_thread(
             export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
         )

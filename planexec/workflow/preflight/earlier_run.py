@@ -93,10 +93,10 @@ def _latest_run_of(journal: Journal, plan_path: Path) -> Journal | None:
 
 
 def _steps_not_ticked_by_the_user(earlier: Journal, workspace: Workspace, plan_path: Path) -> set[str]:
-    """Return the names of the steps whose tick, if they have one, was made by a run or by its executor."""
+    """Return the names of the steps whose tick, if they have one, may have been made by a run or its executor."""
     root = workspace.project.root
     if not plan_path.is_relative_to(root):
-        return set()
+        return {step.name for step in earlier.progress.steps_to_do}
     names = {step.name for step in earlier.progress.done_steps}
     if earlier.execution.continued:
         names.update(earlier.execution.continued.unfinished)

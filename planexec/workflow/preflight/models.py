@@ -108,7 +108,8 @@ class ModelChoice:
         if self._journal.execution.has_begun:
             # A planner that has used up its month is no reason to strand the execution.
             models = replace(models, planner=None)
-        if refusal := self._policy.rules.against_cast(models):
+        refusal = self._policy.rules.against_cast(models)
+        if refusal:
             model, reason = refusal
             self._policy.record_refusal(model, reason)
             raise Stop(Status.REFUSED, f"Policy: {reason}.", "Name another model, or see `planexec policy allow`.")

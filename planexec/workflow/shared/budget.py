@@ -47,11 +47,11 @@ class RunBudget:
     async def clear_to_spend(self, model: Model) -> Stop | None:
         """Wait out a shared rate limit, and return a reason to stop if a budget is used up."""
         rules = self._policy.rules
-        if reason := rules.against_spending(rules.identify(model)):
+        reason = rules.against_spending(rules.identify(model))
+        if reason:
             self._policy.record_refusal(model, reason)
-            return Stop(
-                Status.REFUSED, f"Policy: {reason}.", "See `planexec policy allow`, then `planexec resume RUN`."
-            )
+            advice = "See `planexec policy allow`, then `planexec resume RUN`."
+            return Stop(Status.REFUSED, f"Policy: {reason}.", advice)
         await self._shared.wait_out_rate_limit()
         budget = self._setup.settings.budget
         if budget is not None and self._shared.spent >= budget:
@@ -60,7 +60,9 @@ class RunBudget:
 
     def left(self) -> float | None:
         budget = self._setup.settings.budget
-        return None if budget is None else budget - self._shared.spent
+        if budget is None:
+            return None
+        return budget - self._shared.spent
 
     def hold_back(self, seconds: float) -> None:
         self._shared.hold_back(seconds)

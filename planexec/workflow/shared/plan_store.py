@@ -149,7 +149,8 @@ class PlanStore:
         self._update_scope(is_new_plan=True)
 
     def _update_scope(self, *, is_new_plan: bool = False) -> None:
-        scope = scope_of(self.plan, self._journal)
+        is_in_tree = self.path.is_relative_to(self._journal.setup.origin.root)
+        scope = scope_of(self.plan, self._journal, is_in_tree=is_in_tree)
         digests = [step.digest for step in scope]
         if is_new_plan or digests != [step.digest for step in self._journal.progress.steps]:
             self._journal.add(events.Scoped(scope))
@@ -167,7 +168,9 @@ class PlanStore:
     def _hold_against_tree(self) -> PlanFiles:
         setup = self._journal.setup
         tree = Tree(setup.project)
-        selection = None if self._journal.execution.has_begun else setup.started.steps
+        selection = setup.started.steps
+        if self._journal.execution.has_begun:
+            selection = None  # an edit may have renumbered the steps
         report = lint(self.plan, tree, selection, may_be_begun=setup.kind == "handoff")
         scope = self.steps_to_do if self.plan.steps else []
         return PlanFiles(report, find_targets(self.plan, scope, report.resolved, tree))

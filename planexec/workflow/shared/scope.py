@@ -23,12 +23,11 @@ def fingerprint(step: Step | ScopedStep) -> str:
     return f"{step.digest} {step.name}"
 
 
-def scope_of(plan: Plan, journal: Journal) -> tuple[ScopedStep, ...]:
+def scope_of(plan: Plan, journal: Journal, *, is_in_tree: bool) -> tuple[ScopedStep, ...]:
     """Return where each step stands, given what the run has done with earlier versions of the plan."""
     done = _done_names(plan, journal)
     skipped = _skipped_names(plan, journal)
-    continued = journal.execution.continued
-    ticked_in_vain = set(continued.unfinished if continued else ())
+    ticked_in_vain = _names_whose_ticks_do_not_count(journal, is_in_tree=is_in_tree)
 
     def state_of(step: Step) -> StepState:
         if step.name in done:
@@ -55,6 +54,16 @@ def _done_names(plan: Plan, journal: Journal) -> set[str]:
     if saved and saved.by_planner and progress.open_steps:
         return set(digests)  # it amends what remains, and may have put the rest in other words
     return {step.name for step in steps if digests.get(step.name) == step.digest}
+
+
+def _names_whose_ticks_do_not_count(journal: Journal, *, is_in_tree: bool) -> set[str]:
+    names: set[str] = set()
+    if journal.execution.continued:
+        names.update(journal.execution.continued.unfinished)
+    if journal.execution.has_begun and not is_in_tree:
+        # Outside the tree, a tick that an executor's command made cannot be told from the user's.
+        names.update(step.name for step in journal.progress.steps_to_do)
+    return names
 
 
 def _skipped_names(plan: Plan, journal: Journal) -> set[str]:
