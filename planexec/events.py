@@ -185,7 +185,7 @@ class Continued(Event, frozen=True):
 
     earlier: str
     done: tuple[str, ...]
-    """The digests of the steps that passed."""
+    """The fingerprints of the steps that passed."""
     unfinished: tuple[str, ...]
     """The names of those that did not, even if its executor ticked them."""
     changes: tuple[FileChange, ...]

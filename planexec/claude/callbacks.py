@@ -67,7 +67,9 @@ class Callbacks:
             advice = await self._gate.shell.finish(call_id, _printed(event), self._gate.role, succeeded=succeeded)
             if advice:
                 amendments["additionalContext"] = advice
-            await self._gate.writing.end_command(call_id)
+            # A hook of the user's, such as a formatter, runs beside this one, and its edits are the call's too.
+            if not self._context.extras.hooks_after_tools:
+                await self._gate.writing.end(call_id)
         if not amendments:
             return {}
         return reply(event["hook_event_name"], **amendments)

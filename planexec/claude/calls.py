@@ -55,11 +55,6 @@ class WritingCalls:
             _, access = self._open.pop(call_id)
             await access.end_call(call_id)
 
-    async def end_command(self, call_id: str) -> None:
-        """End a call that has just run, unless it is an edit: the user's hooks may still be formatting its file."""
-        if call_id in self._open and not self._open[call_id][0].is_edit:
-            await self.end(call_id)
-
     async def end_those_of(self, subagent: str | None) -> None:
         """End an agent's calls. Those that write run one at a time, so they are over when it does anything else."""
         for call, _ in list(self._open.values()):

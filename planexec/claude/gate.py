@@ -119,12 +119,10 @@ class Gate:
         self.permissions.note_folder(call)
         confines = self.shell.confines(self.role)
         is_unconfined = not confines or self.shell.is_released(call.command, access)
+        await self.writing.begin(call, access)  # first, since its scan finds the ignored files
+        await self.shell.prepare(call, self.role)
         if is_unconfined and (at_risk := await access.at_risk_from_shell(call.command, call.cwd)):
-            await self.shell.prepare(call, self.role)
             return self._ask(call, concern_about(at_risk), updatedInput=call.arguments)
-
-        await self.writing.begin(call, access)
-        await self.shell.prepare(call, self.role)  # after the scan, which finds the ignored files
         if not confines:
             return reply("PreToolUse", updatedInput=call.arguments)
         if is_unconfined:

@@ -32,6 +32,7 @@ class Extras(NamedTuple):
     mcp_servers: bool = False
     memories: bool = False
     notebooks: bool = False
+    hooks_after_tools: bool = False
     calls_wrapper: bool | None = None
     """Whether shell commands go through planexec's wrapper; None if that could not be tried."""
 
@@ -72,6 +73,7 @@ class ClaudeProbe:
             skills=tuple(skills),
             mcp_servers=bool(mcp_status["mcpServers"]),
             memories=claude_files.has_memories(self._project),
+            hooks_after_tools=bool(skills) or claude_files.may_have_hooks_after_tools(self._project),
             notebooks=await anyio.to_thread.run_sync(_has_notebooks, self._project),
             calls_wrapper=calls_wrapper,
         )

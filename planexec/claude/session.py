@@ -188,7 +188,8 @@ class Session:
             assert self._callbacks.waiting, "nothing else ends the wait"
             return Turn(self._stream.text, call=self._callbacks.waiting.arguments)
 
-        await self._gate.writing.end_all()
+        if not result.is_error:  # after an error a call may still be writing, until `close` stops the process
+            await self._gate.writing.end_all()
         self._stream.tally.settle(self.role.phase, result.model_usage or {})
         if not self._gate.stop:
             self._gate.permissions.report_others(result.permission_denials or ())

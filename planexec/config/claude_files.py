@@ -72,6 +72,14 @@ def environment(project: Project) -> dict[str, str]:
     return variables
 
 
+def may_have_hooks_after_tools(project: Project) -> bool:
+    """Return whether the user's settings, or a plugin that they enable, could run something after a tool call."""
+    for settings in all_settings(project).values():
+        if "PostToolUse" in json.dumps(settings.get("hooks")) or settings.get("enabledPlugins"):
+            return True
+    return False
+
+
 def has_memories(project: Project) -> bool:
     """Return whether Claude Code's auto memory may hold anything for this repository."""
     is_kept_elsewhere = any("autoMemoryDirectory" in settings for settings in all_settings(project).values())

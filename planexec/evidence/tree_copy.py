@@ -11,7 +11,7 @@ from planexec.evidence.sides import Overlay
 from planexec.project import Project
 from planexec.store.git import Git
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.restore import write_file
+from planexec.store.workspace.writer import write_file
 from planexec.store.worktree import ignored, installations, submodules
 from planexec.store.worktree.copying import Copier, delete, is_behind_link
 
@@ -141,7 +141,7 @@ class TreeCopy:
         source_prefix = os.fsencode(f"{self._source.root}/")
         if version.is_link and content.startswith(source_prefix):
             content = os.fsencode(f"{self._root}/") + content.removeprefix(source_prefix)
-        write_file(self._root / path, version, content)
+        write_file(str(self._root / path), (version.mode, content))
 
     def _project(self) -> Project:
         workdir = self._root / self._source.workdir.relative_to(self._source.root)

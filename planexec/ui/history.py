@@ -91,7 +91,7 @@ def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
     files = ", ".join(outcome.paths) or "nothing, as all was already so"
     say(out, f"{verb}: {files}")
     if outcome.copies:
-        say(out, f"Your later edits to those lines are in {outcome.copies}")
+        say(out, f"Copies of what this replaced are in {outcome.copies}")
     if outcome.in_worktree:
         say(out, f"That is in the run's worktree; the commits on {outcome.in_worktree} are as they were.")
     say(out, (f"To take this back: `planexec undo {run}`", "dim"))

@@ -20,7 +20,7 @@ from planexec.workflow.judging.checks import Checks
 from planexec.workflow.judging.coverage import Comparison, compare_diff_to_plan
 from planexec.workflow.judging.review import review
 from planexec.workflow.shared.diffs import Diffs
-from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
+from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.programs import why_cannot_run
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.threads import in_thread
@@ -36,17 +36,8 @@ class Judge:
         self._checks = checks
         self._sessions = sessions
         self._diffs = diffs
-        self._watched: PlanFiles | None = None
         self._passed_at: dict[str, int] = {}
         """The checkpoint at which each step's check last passed."""
-
-    async def prepare(self) -> None:
-        """Watch the files that the plan names or the run has written, even those that git ignores."""
-        files = await self._plans.files()
-        if files is not self._watched:
-            self._watched = files
-            planned = [target.path for target in files.targets if target.required and target.is_placed]
-            await in_thread(self._workspace.tracker.watch, {*planned, *self._journal.ledger.worked_on})
 
     async def judge(self, unit: WorkUnit, attempt: Attempt | None) -> Verdict:
         problems: list[Problem]
