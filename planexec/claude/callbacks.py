@@ -14,6 +14,7 @@ from planexec.claude.calls import ToolCall
 from planexec.claude.context import Arguments, SessionContext, Tool
 from planexec.claude.gate import Gate, HookReply
 from planexec.claude.process import reply
+from planexec.claude.repetition import Repetition, went_in_circles
 from planexec.claude.stream import Stream
 from planexec.errors import Status, Stop
 from planexec.results import Model
@@ -38,6 +39,7 @@ class Callbacks:
         self.waiting: WaitingCall | None = None
         self.paused = False
         """The role asked for a pause, and the model had more to do."""
+        self.repetition = Repetition()
         self.bug: Exception | None = None
         self._context = context
         self._gate = gate
@@ -82,6 +84,7 @@ class Callbacks:
             await gate.writing.end_those_of(subagent)
             await self._stream.wait_until_priced()
             if not (gate.stop or gate.finished):
+                self._check_for_repetition(event)
                 await self._check_spending(gate.role.model)
             if not subagent:
                 gate.skips_queued_calls = False
@@ -131,6 +134,11 @@ class Callbacks:
         self._stream.wake()
         await call.answered.wait()
         return call.answer
+
+    def _check_for_repetition(self, batch: dict[str, Any]) -> None:
+        ran = [call for call in batch["tool_calls"] if not self._gate.permissions.was_denied(call["tool_use_id"])]
+        if self.repetition.is_going_in_circles(batch.get("agent_id"), ran):
+            raise went_in_circles(self._gate.role.model.id)
 
     async def _check_spending(self, model: Model) -> None:
         stop = await self._context.budget.clear_to_spend(model)

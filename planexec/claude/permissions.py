@@ -50,6 +50,9 @@ class Permissions:
         """Keep a call off the receipt: planexec denies it only to steer the turn."""
         self._accounted_for.add(call.id)
 
+    def was_denied(self, call_id: str) -> bool:
+        return call_id in self._accounted_for
+
     def report_others(self, denials: Iterable[dict[str, Any]]) -> None:
         """List the calls that the user's own rules and hooks denied, which never reach us."""
         for denial in denials:

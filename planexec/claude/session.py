@@ -151,6 +151,7 @@ class Session:
         Any ending but the model's own, a pause or a call of our tool raises Stop.
         """
         self._stream.text = ""
+        self._callbacks.repetition.start_anew()
         if self.is_waiting:
             self._gate.skips_queued_calls = skip_queued_calls
             self._callbacks.answer(text)
