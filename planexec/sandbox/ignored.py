@@ -15,6 +15,9 @@ MOST_MOUNTS = 32
 
 _REBUILT_NAMES = {*REBUILT_FOLDERS, *CACHES, ".hypothesis", ".coverage", "htmlcov", ".nyc_output", ".eslintcache"}
 _REBUILT_ENDINGS = (".egg-info", ".pyc", ".o", ".class", ".tsbuildinfo")
+_USUAL_OUTPUT = {"dist", "coverage"}
+"""Folders that a build nearly always wrote, though nothing in them says so."""
+_BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja", "../build.gradle", "../build.gradle.kts")
 
 
 class Selection(NamedTuple):
@@ -25,7 +28,9 @@ class Selection(NamedTuple):
 
 def select(project: Project, unsaved: Collection[str]) -> Selection:
     """Divide the paths whose loss could not be undone, leaving out those that tools rebuild."""
-    paths = [path for path in unsaved if not _is_rebuilt(path) and not os.path.islink(project.root / path)]
+    build_folders = _build_folders(project, unsaved)
+    paths = [path for path in unsaved if not _is_rebuilt(path) and not is_within(path, build_folders)]
+    paths = [path for path in paths if not os.path.islink(project.root / path)]
     if len(_mounts_for(paths)) > MOST_MOUNTS:
         paths = _by_whole_folders(project, paths)
 
@@ -39,6 +44,18 @@ def select(project: Project, unsaved: Collection[str]) -> Selection:
         else:
             selection.left_over.extend(group)
     return selection
+
+
+def is_usual_output(path: str) -> bool:
+    """Return whether a build probably wrote a file and will want to replace it."""
+    *folders, _ = path.split("/")
+    return not _USUAL_OUTPUT.isdisjoint(folders) and not _is_rebuilt(path)
+
+
+def _build_folders(project: Project, paths: Collection[str]) -> set[str]:
+    """Return the folders named `build` that are known to be a build tool's own. Any other may hold anything."""
+    named = [folder for folder in _mounts_for(paths) if os.path.basename(folder) == "build"]
+    return {folder for folder in named if any((project.root / folder / mark).exists() for mark in _BUILD_FOLDER_MARKS)}
 
 
 def _groups(project: Project, paths: list[str]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """The user's files that git ignores, of which a run keeps no copy, and how confined commands are kept from them."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from planexec.paths import is_within
 from planexec.sandbox import ignored
@@ -38,16 +38,18 @@ class IgnoredFiles:
                 return []
             self._selected_from = unsaved
             users = [path for path in unsaved if not is_within(path, made)]
-            selection = ignored.select(self._workspace.project, users)
+            # A build must be able to replace its old output, so that is copied instead of guarded.
+            self._keep_copies(filter(ignored.is_usual_output, users))
+            selection = ignored.select(self._workspace.project, [path for path in users if path not in self._copied])
             self._read_only = selection.read_only
-            return self._keep_copies([path for path in selection.left_over if path not in self._copied])
+            return self._keep_copies(selection.left_over)
 
-    def _keep_copies(self, paths: list[str]) -> list[str]:
+    def _keep_copies(self, paths: Iterable[str]) -> list[str]:
         """Have the workspace keep these files, so that `undo` can bring them back. Return those that it cannot."""
         room = MAX_IGNORED_BYTES
         files = []
         others = []
-        for path in paths:
+        for path in sorted(set(paths) - self._copied):
             place = self._workspace.project.root / path
             if place.is_file() and place.stat().st_size <= room:
                 room -= place.stat().st_size

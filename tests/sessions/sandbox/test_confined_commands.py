@@ -106,6 +106,24 @@ def test_ordinary_commands_run_unasked_and_see_no_litter(world):
     assert (result.denials, result.blocked, result.changed) == ([], [], ["app.txt", "moved.txt"])
 
 
+def test_a_build_can_replace_its_old_output_and_undo_brings_that_back(world):
+    world.write({".gitignore": "dist/\n", "dist/app.js": "old", "dist/notes.txt": "mine"})
+    world.commit()
+    result = execute(world, "rm -r dist && mkdir dist && echo new > dist/app.js")
+    assert (world.read("dist/app.js"), result.blocked) == ("new\n", [])
+
+    assert world.cli("undo").returncode == 0
+    assert (world.read("dist/app.js"), world.read("dist/notes.txt")) == ("old", "mine")
+
+
+@pytest.mark.parametrize("mark", ["build/CMakeCache.txt", "build.gradle"])
+def test_a_build_tools_own_folder_can_be_written(world, mark):
+    world.write({".gitignore": "build/\n", "build/app.bin": "old", mark: ""})
+    world.commit()
+    result = execute(world, "echo new > build/app.bin")
+    assert (world.read("build/app.bin"), result.blocked) == ("new\n", [])
+
+
 def test_an_ignored_file_that_a_check_made_can_be_written(world):
     result = execute(world, "echo again > build/report", verify=[f"mkdir -p build; touch build/report; {CHECK}"])
     assert world.read("build/report") == "again\n"
