@@ -157,7 +157,7 @@ def test_generated_references_are_current(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for link in LOCAL_LINK.finditer(page.read_text()):
-        target = page.parent / link["path"]
+        target = page.parent / link["path"] if link["path"] else page
         assert target.is_file(), link[0]
         if link["anchor"]:
             assert has_heading(target.read_text(), link["anchor"]), link[0]

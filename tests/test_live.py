@@ -15,4 +15,5 @@ def test_the_demo_task(tmp_path, monkeypatch):
     check = f"{sys.executable} -m unittest -q"
     result = planexec.run(TASK, cwd=repository, plan="opus", exec="haiku", verify=[check], budget=0.5, yes=True)
     assert result.status == "verified", result.error
-    assert "opus" in result.phases[0].models[0] and "haiku" in result.attempts[-1].model
+    assert "opus" in result.phases[0].models[0]
+    assert "haiku" in result.attempts[-1].model

@@ -43,7 +43,8 @@ def test_a_handoff_carries_the_task_and_the_plan_alone(world):
     assert world.models == [OPUS, OPUS, HAIKU, HAIKU, HAIKU]
     assert len({request.session for request in world.to(HAIKU)}) == 1
     assert all("only-the-planner-saw-this" not in request.text for request in world.to(HAIKU))
-    assert PLAN.strip() in world.to(HAIKU)[0].text and "Fix the app, please" in world.to(HAIKU)[0].text
+    assert PLAN.strip() in world.to(HAIKU)[0].text
+    assert "Fix the app, please" in world.to(HAIKU)[0].text
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
@@ -112,11 +113,17 @@ def test_a_plan_written_in_one_clone_executes_in_another(world):
     world.script()
     assert planexec.plan("Fix the app", output="plans/fix.md").status == "planned"
     assert world.models == [OPUS]
-    assert planexec.plan("Again", output="plans/fix.md").status == "invalid"
     world.commit()
-    world.git("clone", "-q", ".", str(clone := world.home / "clone"))
+    clone = world.home / "clone"
+    world.git("clone", "-q", ".", str(clone))
     result = planexec.handoff("plans/fix.md", cwd=clone, exec="haiku")
     assert (result.status, result.findings, (clone / "app.txt").read_text()) == ("unverified", [], "fixed\n")
+
+
+def test_a_plan_never_replaces_a_file(world):
+    world.write({"plans/fix.md": "Mine."})
+    assert planexec.plan("Fix the app", output="plans/fix.md").status == "invalid"
+    assert (world.read("plans/fix.md"), world.models) == ("Mine.", [])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +142,8 @@ def test_a_planner_without_a_plan(world, replies, status, requests):
 def test_questions_reach_a_person(world):
     world.script(opus=[ask(), hand_in(PLAN)], haiku=[ask("Which shade?"), FIX])
     assert world.run(user=Person(answer=[["blue"], ["navy"]])).status == "verified"
-    assert "blue" in world.to(OPUS)[1].latest and "navy" in world.to(HAIKU)[1].latest
+    assert "blue" in world.to(OPUS)[1].latest
+    assert "navy" in world.to(HAIKU)[1].latest
 
 
 def test_unattended_the_planner_chooses_and_the_executor_stops(world):
@@ -157,7 +165,8 @@ def test_the_readers_questions_go_back_to_the_planner(world):
     assert world.run(via="handoff").status == "verified"
     first, second = world.to(HAIKU)[:2]
     assert "Which case?" in world.to(OPUS)[1].latest
-    assert first.session != second.session and "In lower case." in second.text
+    assert first.session != second.session
+    assert "In lower case." in second.text
 
 
 def test_repair_is_tried_twice_at_most(world):
@@ -199,9 +208,11 @@ def test_a_handoff_that_does_not_pass_writes_nothing(world, replies):
 
 def test_answers_become_part_of_the_plan(world):
     world.script(haiku=[verdict(("1", "Which case?")), FIX])
-    result = world.handoff(plan := PLAN + "See `apq.txt`.\n", user=Person(remedy=["answer"], answer=[["lower"]]))
+    plan = PLAN + "See `apq.txt`.\n"
+    result = world.handoff(plan, user=Person(remedy=["answer"], answer=[["lower"]]))
     assert (result.status, [finding.code for finding in result.findings]) == ("verified", ["near-miss"])
-    assert "Answer: lower" in world.to(HAIKU)[1].latest and "Answer: lower" in world.read(result.plan)
+    assert "Answer: lower" in world.to(HAIKU)[1].latest
+    assert "Answer: lower" in world.read(result.plan)
     assert (world.home / "plan.md").read_text() == plan
 
 
@@ -232,22 +243,26 @@ def test_subagents_run_on_the_scout_or_the_phases_model(world):
     assert len(world.git("branch").splitlines()) == 1
 
 
-def test_the_users_claude_md_and_skills_are_there_and_nothing_needless_is(world):
+def test_every_session_gets_the_users_claude_md(world):
     world.write({"CLAUDE.md": "Always mind the gap."})
-    world.write(
-        {".claude/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidies up\n---\nSweep twice."}, world.home
-    )
+    world.script()
+    assert world.run(via="handoff").status == "verified"
+    assert all("mind the gap" in request.text for request in world.api.requests)
+
+
+def test_the_users_skills_are_there_and_no_needless_tool_is(world):
+    skill = "---\nname: tidy\ndescription: Tidies up\n---\nSweep twice."
+    world.write({".claude/skills/tidy/SKILL.md": skill}, world.home)
     world.script(opus=[call("Skill", skill="tidy"), hand_in(PLAN)])
     assert world.run(via="handoff").status == "verified"
     assert "Sweep twice." in world.to(OPUS)[1].text
-    assert all("mind the gap" in request.text for request in world.api.requests)
-    assert "ToolSearch" not in world.to(OPUS)[0].tools and "ExitPlanMode" not in world.to(HAIKU)[0].tools
+    assert "ToolSearch" not in world.to(OPUS)[0].tools
+    assert "ExitPlanMode" not in world.to(HAIKU)[0].tools
 
 
 def test_a_run_from_a_subfolder_of_no_repository(world):
-    world.write(
-        {"planexec.toml": 'exec = "haiku"\n', "app.txt": "broken\n", "deep/x": ""}, folder := world.home / "loose"
-    )
+    folder = world.home / "loose"
+    world.write({"planexec.toml": 'exec = "haiku"\n', "app.txt": "broken\n", "deep/x": ""}, folder)
     world.script(haiku=fixer())
     assert world.run(cwd=folder / "deep").changed == ["app.txt"]
 

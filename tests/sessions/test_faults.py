@@ -28,9 +28,12 @@ RUN = ("run", "Fix the app", "--exec", "haiku", "--verify", CHECK, "--yes")
 
 def break_during(world, phase, fault):
     """The phase's model takes one good turn, and meets the fault from then on."""
-    good = bash("echo first-turn")
-    broken = lambda request: fault if "first-turn" in request.text else good  # noqa: E731
-    world.script(**{"opus" if phase == "planning" else "haiku": broken})
+
+    def broken(request):
+        return fault if "first-turn" in request.text else bash("echo first-turn")
+
+    model = "opus" if phase == "planning" else "haiku"
+    world.script(**{model: broken})
 
 
 def assert_resumes(world, phase):
@@ -51,7 +54,8 @@ def test_a_fault_is_named_and_resumable(world, monkeypatch, name, phase):
     break_during(world, phase, fault)
     result = world.run(stall_timeout=3)
     assert result.status == "api_error"
-    assert cause in result.error and f"planexec resume {result.run}" in result.error
+    assert cause in result.error
+    assert f"planexec resume {result.run}" in result.error
     if name in ("credentials", "rate limit"):
         assert sum(exchange.bill is None for exchange in world.api.exchanges) == 1
     assert_resumes(world, phase)
@@ -86,7 +90,8 @@ def test_not_even_a_daemon_outlives_the_run(world, killed):
     daemon = bash("setsid -f sh -c 'echo $$ > ../pid; exec sleep 300' >/dev/null 2>&1")
     world.script(haiku=[daemon, bash("sleep 20") if killed else FIX])
     process = world.spawn(*RUN, "--permissions", "bypass")
-    pid = int(wait_for(lambda: (file := world.repo.parent / "pid").exists() and file.read_text()))
+    pid_file = world.repo.parent / "pid"
+    pid = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
     if killed:
         process.kill()
     process.communicate(timeout=30)
@@ -105,14 +110,16 @@ def test_no_connection(world, monkeypatch):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unlistening.getsockname()[1]}")
         monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "1")
         result = world.handoff()
-    assert result.status == "api_error" and "Connection refused" in result.error
+    assert result.status == "api_error"
+    assert "Connection refused" in result.error
 
 
 def test_no_credentials(world, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     result = world.run()
     assert (result.exit_code, world.api.exchanges) == (6, [])
-    assert "ANTHROPIC_API_KEY" in result.error and "planexec demo" in result.error
+    assert "ANTHROPIC_API_KEY" in result.error
+    assert "planexec demo" in result.error
 
 
 def test_a_lost_executor_session_is_replaced_from_the_plan(world):
@@ -126,20 +133,43 @@ def test_a_lost_executor_session_is_replaced_from_the_plan(world):
     assert "+half" in world.to(HAIKU)[-1].text
 
 
-@pytest.mark.parametrize("looping", ["executor", "subagent"])
-def test_one_budget_holds_across_phases_subagents_and_resumes(world, looping):
-    loop = lambda request: bash(f"echo {len(request.messages)}")  # noqa: E731
-    world.script(sonnet=[agent("general-purpose")] if looping == "subagent" else loop, subagent=loop)
-    result = world.run(exec="sonnet", budget=0.09)
-    last = world.api.exchanges[-1].bill.usd
-    assert result.exit_code == 5 and world.api.usd >= 0.09
-    assert world.api.usd - last < 0.09
+BUDGET = 0.09
 
+
+def keeps_working(request):
+    return bash(f"echo {len(request.messages)}")
+
+
+def spent_before_the_last(world, responses):
+    return world.api.usd - sum(exchange.bill.usd for exchange in world.api.exchanges[-responses:])
+
+
+def test_a_budget_is_passed_by_one_response_at_most(world):
+    world.script(sonnet=keeps_working)
+    assert world.run(exec="sonnet", budget=BUDGET).exit_code == 5
+    assert spent_before_the_last(world, 1) < BUDGET <= world.api.usd
+
+
+def test_a_subagent_whose_output_is_not_streamed_may_pass_it_by_two(world):
+    world.script(sonnet=[agent("general-purpose")], subagent=keeps_working)
+    assert world.run(exec="sonnet", budget=BUDGET).exit_code == 5
+    assert spent_before_the_last(world, 2) < BUDGET <= world.api.usd
+
+
+@pytest.mark.parametrize("executor", [keeps_working, [agent("general-purpose")]], ids=["executor", "subagent"])
+def test_a_budget_holds_across_resumes_until_it_is_raised(world, executor):
+    world.script(sonnet=executor, subagent=keeps_working)
+    world.run(exec="sonnet", budget=BUDGET)
+    cut_off = world.api.exchanges[-1]
     requests = len(world.models)
     assert (planexec.resume().exit_code, len(world.models)) == (5, requests)
+
     world.script(sonnet=fixer())
     resumed = planexec.resume(budget=1)
-    assert (resumed.status, resumed.usd) == ("verified", pytest.approx(world.api.usd, rel=0.01))
+    assert resumed.status == "verified"
+    # A subagent's response that the stop cuts off is never seen, so it cannot be counted.
+    bills_possible = [world.api.usd, world.api.usd - cut_off.bill.usd]
+    assert resumed.usd in [pytest.approx(usd, rel=0.01) for usd in bills_possible]
 
 
 def test_the_plan_that_uses_up_the_budget_is_kept(world):
@@ -154,7 +184,9 @@ def test_a_second_run_is_told_who_holds_the_tree(world):
     first = world.spawn(*RUN)
     wait_for(lambda: world.api.requests)
     second = world.run()
-    assert second.status == "invalid" and world.latest.id in second.error and str(first.pid) in second.error
+    assert second.status == "invalid"
+    assert world.latest.id in second.error
+    assert str(first.pid) in second.error
     assert "running" in world.cli("runs").stdout
     first.terminate()
     first.communicate(timeout=20)
@@ -167,7 +199,8 @@ def test_a_crash_is_logged_and_resumable(world):
 
     world.script()
     result = world.run(on_event=bug)
-    assert result.exit_code == 70 and "ZeroDivisionError" in (world.latest.path / "crash.log").read_text()
+    assert result.exit_code == 70
+    assert "ZeroDivisionError" in (world.latest.path / "crash.log").read_text()
     assert planexec.resume().status == "verified"
 
 

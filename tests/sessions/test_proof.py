@@ -36,25 +36,33 @@ def test_another_spelling_is_no_mismatch(world, name):
     assert world.run().status == "verified"
 
 
-def test_an_opaque_name_is_held_to_the_first_model_behind_it(world):
+def test_an_opaque_name_stands_for_the_first_model_that_answers_to_it(world):
     world.script(opus=[agent(), hand_in(PLAN)], arn=served_as(HAIKU, fixer()), subagent=[Reply("Found.", model=HAIKU)])
     result = world.run(exec=ARN)
     assert (result.status, world.models) == ("verified", [OPUS, ARN, OPUS, ARN, ARN])
     assert result.usd == pytest.approx(world.api.usd, rel=0.01)
 
+
+def test_a_second_model_behind_an_opaque_name_stops_the_run(world):
     world.script(arn=[served_as(HAIKU, FIX), Reply("Done.", model=OPUS)])
     assert world.run(exec=ARN).exit_code == 4
 
 
-def test_an_unknown_price_is_unknown_until_the_user_gives_one(world):
-    world.script(qwen=fixer())
+def test_a_budget_is_refused_where_a_price_is_unknown(world):
     assert world.handoff(exec="qwen3:8b", budget=1).status == "invalid"
+
+
+def test_an_unknown_price_is_not_counted_as_nothing(world):
+    world.script(qwen=fixer())
     assert world.handoff(exec="qwen3:8b").usd is None
 
-    world.write({"app.txt": "broken\n", "planexec.toml": '[models."qwen3:8b"]\ninput = 1\noutput = 1\n'})
-    already = len(world.api.exchanges)
-    priced = world.handoff(exec="qwen3:8b")
-    assert priced.usd == pytest.approx(sum(e.bill.prompt + e.bill.output for e in world.api.exchanges[already:]) / 1e6)
+
+def test_a_price_that_the_user_gives_is_used(world):
+    world.write({"planexec.toml": '[models."qwen3:8b"]\ninput = 1\noutput = 1\n'})
+    world.script(qwen=fixer())
+    result = world.handoff(exec="qwen3:8b")
+    tokens = sum(exchange.bill.prompt + exchange.bill.output for exchange in world.api.exchanges)
+    assert result.usd == pytest.approx(tokens / 1e6)
 
 
 @pytest.mark.parametrize("options", [{"exec": "haiku"}, {"plan": HAIKU, "exec": "sonnet"}])
@@ -84,7 +92,8 @@ def test_a_refused_switch_never_carries_on_with_the_planner(world):
     world.script()
     result = world.run(via="switch")
     assert (result.exit_code, world.models) == (4, [OPUS])
-    assert "ceiling" in result.error and PLAN in world.read(result.plan)
+    assert "ceiling" in result.error
+    assert PLAN in world.read(result.plan)
 
 
 def test_a_users_own_hook_can_refuse_the_switch(world):
