@@ -168,6 +168,12 @@ class PlanSaved(Event, frozen=True):
     """The steps and checks that an amendment leaves out."""
 
 
+class PlanEditDisregarded(Event, frozen=True):
+    """A plan outside the tree changed during one of the executor's commands, so that version is not the user's."""
+
+    checksum: str
+
+
 class SentBack(Event, frozen=True):
     """The planner has been asked to mend its plan, before execution or during it."""
 

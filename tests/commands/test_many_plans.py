@@ -55,7 +55,7 @@ def test_a_short_rate_limit_holds_the_others_back(world, three_plans):
         if "plan-b" in request.text:
             requests_of_b.append(time.monotonic())
         keeps_looking = not limited_at or time.monotonic() < limited_at[0] + 2.5
-        return bash("ls") if keeps_looking else fixer()(request)
+        return bash(f"echo {len(request.messages)}") if keeps_looking else fixer()(request)
 
     world.script(haiku=script)
     results = planexec.handoff_all(three_plans[:2], jobs=2, **OPTIONS)

@@ -73,7 +73,7 @@ def test_a_save_while_a_permission_prompt_is_open_is_the_users(world):
 
     person = Person(permit=[save_and_allow])
     world.script(haiku=[PASS, bash("sh -c 'echo fixed > app.txt'"), report()])
-    result = world.handoff(user=person)
+    result = world.handoff(user=person, sandbox=False)
     assert world.read("notes.txt") == "mine\n"
     assert result.changed == ["app.txt"]
 
@@ -88,10 +88,15 @@ def test_whatever_changes_while_a_check_runs_is_not_the_runs(world):
     assert world.read("notes.txt") == notes
 
 
-def test_what_the_users_formatter_hook_does_is_part_of_the_runs_edit(world):
+@pytest.mark.parametrize(
+    ("tools", "work"),
+    [("Edit|Write", [FIX]), ("Bash", [bash("echo fixed > app.txt"), report()])],
+    ids=["edit", "command"],
+)
+def test_what_the_users_formatter_hook_does_is_part_of_the_runs_edit(world, tools, work):
     formatter = {"type": "command", "command": "sleep 0.3; echo formatted >> app.txt"}
-    world.user_settings(hooks={"PostToolUse": [{"matcher": "Edit|Write", "hooks": [formatter]}]})
-    world.script(haiku=[PASS, FIX])
+    world.user_settings(hooks={"PostToolUse": [{"matcher": tools, "hooks": [formatter]}]})
+    world.script(haiku=[PASS, *work])
     assert world.handoff().status == "verified"
     assert "+formatted" in diff(world)
     assert world.cli("undo").returncode == 0
@@ -144,3 +149,22 @@ def test_a_command_that_was_cut_short_is_part_of_the_resumed_run(world, stopped_
     assert result.status == "verified"
     assert result.changed == ["app.txt", "begun"]
     assert "-uncommitted" in diff(world)
+
+
+def test_an_ignored_file_that_the_user_has_just_made_is_protected_from_the_very_next_command(world):
+    world.script(
+        haiku=[PASS, bash("touch first.txt"), after_saving(world, {"build/mine.db": "data"}, bash("rm -r build")), FIX]
+    )
+    world.handoff(permissions="bypass")
+    assert world.read("build/mine.db") == "data"
+
+
+@pytest.mark.parametrize("place", ["../plan.md", "build/plan.md"], ids=["outside the tree", "ignored"])
+def test_a_command_cannot_take_a_step_out_of_the_plan(world, place):
+    world.write({place: f"{PLAN}### 2. Do more\n"})
+    shorten = f"python3 -c \"open('{place}', 'r+').truncate({len(PLAN)})\""
+    world.script(haiku=[PASS, bash(shorten), FIX])
+    stopped = planexec.handoff(place, exec="haiku", permissions="bypass", retries=0)
+    assert world.read(place) == PLAN
+    assert "Step 2 was not reported" in stopped.error
+    assert "Step 2 was not reported" in planexec.resume().error

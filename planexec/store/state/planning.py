@@ -16,6 +16,7 @@ class Planning:
         self.paths: list[str] = []
         """Every file that has held a version of it."""
         self.draft: str | None = None
+        self.disregarded_checksum: str | None = None
 
         self.approved: events.Approved | None = None
         """The latest approval, which may be of an earlier version of the plan."""
@@ -62,6 +63,8 @@ class Planning:
                 self.repairs += 1
             case events.PlanSaved():
                 self._take_plan(event)
+            case events.PlanEditDisregarded():
+                self.disregarded_checksum = event.checksum
             case events.Configured() if not self._is_executing:
                 self.is_approved = False  # another route or executor needs a new quote
             case events.Approved():

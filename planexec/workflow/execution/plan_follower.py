@@ -59,13 +59,14 @@ class PlanFollower:
             raise Stop(Status.UNDERSPECIFIED, "The planner has amended the plan, which is not approved yet.", advice)
 
     async def _watch_files(self) -> None:
-        """Watch the files that the plan names or the run has written, even those that git ignores."""
+        """Watch the plan, and the files that it names or the run has written, even those that git ignores."""
         files = await self._plans.files()
         if files is self._watched:
             return
         self._watched = files
         planned = {target.path for target in files.targets if target.required and target.is_placed}
-        await in_thread(self._workspace.tracker.watch, planned | self._journal.ledger.worked_on)
+        worked_on = self._journal.ledger.worked_on
+        await in_thread(self._workspace.tracker.watch, planned.union(self._plans.paths_in_tree, worked_on))
 
     async def _tick(self) -> None:
         """Tick at the first and the last report of a response, since each time means parsing the whole plan."""

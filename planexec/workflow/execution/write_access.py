@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from planexec import events
+from planexec.plans.drift import checksum
 from planexec.policy.protection import Protection
 from planexec.sandbox.confinement import Confinement
 from planexec.store.journal import Journal
@@ -22,6 +24,8 @@ class TreeAccess:
         self._workspace = workspace
         self._runner = runner
         self._root = workspace.project.root
+        self._plan_before: dict[str, str] = {}
+        """The checksum of a plan outside the tree, as each running command found it."""
         self._protected: frozenset[str] = frozenset()
         self._protection = Protection(self._root, ())
 
@@ -54,6 +58,8 @@ class TreeAccess:
 
     async def begin_call(self, call: str, path: Path | None) -> None:
         if path is None:
+            if not self._plans.path.is_relative_to(self._root):
+                self._plan_before[call] = checksum(self._plans.path)
             await in_thread(self._workspace.tracker.begin, call, None)
             return
         place = Path(os.path.realpath(path))
@@ -62,6 +68,16 @@ class TreeAccess:
 
     async def end_call(self, call: str) -> None:
         await in_thread(self._workspace.tracker.end, call)
+        if call in self._plan_before:
+            self._disregard_edit_to_plan(self._plan_before.pop(call))
+
+    def _disregard_edit_to_plan(self, checksum_before: str) -> None:
+        """Keep a command from rewriting its own orders in a file that the workspace does not watch."""
+        checksum_now = checksum(self._plans.path)
+        if checksum_now != checksum_before:
+            self._journal.add(events.PlanEditDisregarded(checksum_now))
+            remark = f"{self._plans.path} changed while a command of the executor's ran, so that edit is not taken up"
+            self._journal.note("plan-changed", remark)
 
     def _current_protection(self) -> Protection:
         """Return a guard for the ignored files that the last scan found, bar those that the run made."""

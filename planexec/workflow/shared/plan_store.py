@@ -7,6 +7,7 @@ from planexec import events
 from planexec.files import decode, replace_bytes
 from planexec.plans import document, export
 from planexec.plans.document import Plan
+from planexec.plans.drift import checksum
 from planexec.plans.lint import Lint, lint
 from planexec.plans.steps import Step
 from planexec.plans.targets import Target, find_targets
@@ -129,7 +130,7 @@ class PlanStore:
 
     def _read_users_file(self, workspace: Workspace | None) -> str | None:
         path = self.path
-        if not path.is_file():
+        if not path.is_file() or checksum(path) == self._journal.planning.disregarded_checksum:
             return None
         if workspace and path.is_relative_to(workspace.project.root):
             content = workspace.read_without_the_runs_edits(path.relative_to(workspace.project.root).as_posix())
