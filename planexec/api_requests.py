@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from planexec.config.load import Config, load
-from planexec.config.schema import Permissions, SandboxMode, Via
+from planexec.config.schema import Permissions, Requirement, SandboxMode, Via
 from planexec.errors import Invalid, Stop
 from planexec.events import Event, Kind
 from planexec.plans import document
@@ -40,6 +40,8 @@ class Options(TypedDict, total=False):
     via: Via
     check: bool
     verify: Sequence[str]
+    evidence: bool
+    require: Requirement
     retries: int
     escalate: Sequence[str]
     advisor: str

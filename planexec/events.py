@@ -7,8 +7,21 @@ from msgspec import Struct, field
 
 from planexec.changes import FileChange
 from planexec.config.schema import Route, Settings
-from planexec.results import Check, Coverage, Finding, Models, Obstacle, Question, Quote, Result, Speaker, Tokens
-from planexec.work import Attempt, ScopedStep, StepNumber, Verdict
+from planexec.results import (
+    Check,
+    Coverage,
+    Doubt,
+    Finding,
+    Models,
+    Obstacle,
+    Question,
+    Quote,
+    Result,
+    Ruling,
+    Speaker,
+    Tokens,
+)
+from planexec.work import Attempt, HollowTests, ScopedStep, StepNumber, Verdict
 
 FORMAT = 2
 Kind = Literal["run", "plan", "handoff", "check"]
@@ -279,6 +292,20 @@ class Attempted(Event, frozen=True):
 
 class Assessed(Event, frozen=True):
     verdict: Verdict
+
+
+class Weighed(Event, frozen=True):
+    """The final checks pass, and this is how far they show that the change works."""
+
+    evidence: Check | None
+    doubts: tuple[Doubt, ...]
+    changed_tests: Ruling | None
+
+
+class EvidenceAsked(Event, frozen=True):
+    """The executor is sent back for tests that show the change. It happens once a run."""
+
+    problem: HollowTests
 
 
 class StepDone(Event, frozen=True):

@@ -11,6 +11,8 @@ Level = Literal["error", "warning", "info"]
 Speaker = Literal["main", "subagent", "side"]
 """`side` is Claude Code's own requests: page summaries, prompt hooks, compaction."""
 
+JudgeRole = Literal["planner", "reviewer", "executor"]
+
 SUBSCRIPTION = "subscription"
 
 
@@ -153,11 +155,32 @@ class Check(Struct, frozen=True):
     preexisting: bool = False
     confined: bool = False
     could_not_run: str | None = None
-    """Why its failure is the sandbox's doing, and says nothing about the work."""
+    """Why its failure says nothing about the work."""
+    ran_no_tests: bool = False
+    """It exited 0, but its runner found no test or skipped them all."""
+    flaky: bool = False
+    """It has failed and then passed on one tree."""
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0
+        return self.exit_code == 0 and not self.ran_no_tests
+
+
+class Doubt(Struct, frozen=True):
+    """A reason why a run is `passed` and not `verified`."""
+
+    reason: str
+    message: str
+
+
+class Ruling(Struct, frozen=True):
+    """A judge's word on the changes to tests without which the new code fails."""
+
+    paths: tuple[str, ...]
+    model: str
+    role: JudgeRole
+    accepted: bool
+    reason: str
 
 
 class Obstacle(Struct, frozen=True):
@@ -181,7 +204,6 @@ class Coverage(Struct, frozen=True):
     """What the run wrote where git does not look, and the plan does not list."""
     untouched: tuple[str, ...] = ()
     unplanned: tuple[str, ...] = ()
-    tampered: tuple[str, ...] = ()
 
 
 class AttemptSummary(Struct):
@@ -258,6 +280,10 @@ class Result(Struct, kw_only=True):
     blocked: list[Obstacle] = []
     would_admit: dict[str, bool | list[str]] = field(default_factory=dict)
     """The settings under which what was blocked or denied would have run."""
+    evidence: Check | None = None
+    """A check that passes with the change, as it failed without it."""
+    doubts: list[Doubt] = []
+    changed_tests: Ruling | None = None
 
     @classmethod
     def of(cls, stop: Stop) -> "Result":

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from planexec.results import Check, Finding
+from planexec.results import Check, Finding, Ruling
 
 WHOLE_PLAN = None
 """In the place of a step's number: the work that is left when every step is done, to pass the final checks."""
@@ -52,6 +52,8 @@ class CheckFailed(_Problem, frozen=True):
     def __str__(self) -> str:
         if self.check.exit_code is None:
             return f"`{self.check.command}` ran out of time."
+        if self.check.ran_no_tests:
+            return f"`{self.check.command}` ran no test."
         return f"`{self.check.command}` failed with exit code {self.check.exit_code}."
 
 
@@ -91,12 +93,22 @@ class FilesUntouched(_Problem, frozen=True):
         return f"Planned files were left untouched: {', '.join(self.paths)}."
 
 
-class TestsChanged(_Problem, frozen=True):
-    paths: tuple[str, ...]
-    diff: str
+class ChangedTestsRefused(_Problem, frozen=True):
+    """The old tests fail on the new code, and the judge does not accept what was done to them."""
+
+    ruling: Ruling
+    failures: tuple[Check, ...]
 
     def __str__(self) -> str:
-        return f"Tests or their configuration were changed, which the plan does not call for: {', '.join(self.paths)}."
+        paths = ", ".join(self.ruling.paths)
+        return f"The checks pass only with changes to {paths}, which were not accepted. {self.ruling.reason}"
+
+
+class HollowTests(_Problem, frozen=True):
+    paths: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"The tests in {', '.join(self.paths)} pass on the old code too, so they do not show the change."
 
 
 class ReviewFailed(_Problem, frozen=True):
@@ -124,17 +136,20 @@ Problem = (
     | NotReported
     | NothingChanged
     | FilesUntouched
-    | TestsChanged
+    | ChangedTestsRefused
+    | HollowTests
     | ReviewFailed
     | Described
 )
 
 
 class Verdict(Struct, frozen=True):
-    """What the judge found. With no problems, the work is accepted."""
+    """What the judge found. With no problems, the work can be accepted."""
 
     step: StepNumber
     problems: tuple[Problem, ...] = ()
+    hollow_tests: HollowTests | None = None
+    """Worth asking the executor about, but no failure."""
 
     @property
     def is_the_reviewers(self) -> bool:

@@ -33,6 +33,8 @@ _OTHER_VALUES = {
     "via": _Value(str, "ROUTE"),
     "check": _Value(bool, ""),
     "verify": _Value(list[str], "COMMAND"),
+    "evidence": _Value(bool, ""),
+    "require": _Value(str, "STATUS"),
     "retries": _Value(int, "N"),
     "escalate": _Value(list[str], "A,B"),
     "budget": _Value(float, "USD"),

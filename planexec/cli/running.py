@@ -122,7 +122,7 @@ def compare(
         results = api.compare(plan, models, jobs=jobs, yes=yes, **api_options)
 
     status = batch_status(results)
-    best = _cheapest_verified(results)
+    best = _cheapest(results, Status.VERIFIED) or _cheapest(results, Status.PASSED)
     if best is None:
         finish_batch(status, results, as_json, keep=None)
     # A model that fails is a finding of the comparison, and no failure of it.
@@ -131,12 +131,12 @@ def compare(
     finish_batch(status, results, as_json, keep=best.branch)
 
 
-def _cheapest_verified(results: list[Result]) -> Result | None:
+def _cheapest(results: list[Result], status: Status) -> Result | None:
     def cost(result: Result) -> float:
         return math.inf if result.usd is None else result.usd
 
-    verified = [result for result in results if result.status is Status.VERIFIED]
-    return min(verified, key=cost, default=None)
+    matching = [result for result in results if result.status is status]
+    return min(matching, key=cost, default=None)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 Route = Literal["switch", "handoff", "stay"]
 Via = Literal["auto", "switch", "handoff", "stay"]
 Permissions = Literal["edits", "auto", "bypass"]
+Requirement = Literal["verified", "passed"]
 SandboxMode = bool | Literal["required"]
 Dollars = Annotated[float, Meta(ge=0)]
 Command = Annotated[str, Meta(pattern=r"\S")]
@@ -27,6 +28,8 @@ class Preset(Table, frozen=True, kw_only=True):
     via: Annotated[Via, Meta(description="How to cross over: auto, switch, handoff or stay.")] = "auto"
     check: Annotated[bool, Meta(description="Cold-read the plan even when switching.")] = False
     verify: Annotated[tuple[Command, ...], Meta(description="Commands that must pass after execution.")] = ()
+    evidence: Annotated[bool, Meta(description="Try the checks without the change, and the old tests with it.")] = True
+    require: Annotated[Requirement | None, Meta(description="Fail a run that is less than verified, or passed.")] = None
     retries: Annotated[int, Meta(ge=0, le=20, description="Further tries for each model after a failure.")] = 2
     escalate: Annotated[tuple[str, ...], Meta(description="Models to try, in order, when the executor fails.")] = ()
     advisor: Annotated[str | None, Meta(description="A model that the executor may consult.")] = None

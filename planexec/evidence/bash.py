@@ -1,6 +1,11 @@
 """How a check is handed to bash, so that a failure in the middle of it is not lost."""
 
 import re
+import shlex
+
+from planexec.plans.shell import split_blocks
+
+SHELL = "bash"
 
 # Plain `pipefail` would also fail `tool --bad 2>&1 | grep -q usage` and `yes | head`. Bash runs a DEBUG trap before
 # each command of a pipeline and reads the option afterwards, so the pipeline's last command decides.
@@ -47,13 +52,18 @@ def shell_command(command: str) -> list[str]:
     It fails if any of its lines does, or a command that is piped into `tail`, `tee` or `cat`. A line may fail if the
     next one reads `$?`. A check that says `set +e`, or sets `pipefail` either way, has its own way.
     """
+    blocks = split_blocks(command)
+    if blocks:
+        scripts = [shlex.join(shell_command(block)) for block in blocks]
+        return [SHELL, "-c", " && ".join(scripts)]
+
     prelude = _PIPEFAIL_INTO_VIEWERS
     if "pipefail" in command or "PIPESTATUS" in command:
         prelude = ""
     lines = _lines(command)
     if len(lines) == 1 or "set +e" in command:
-        return ["bash", "-c", prelude + _AS_WRITTEN, "bash", command]
-    return ["bash", "-c", prelude + _STOP_AT_A_FAILING_LINE, "bash", *lines]
+        return [SHELL, "-c", prelude + _AS_WRITTEN, "bash", command]
+    return [SHELL, "-c", prelude + _STOP_AT_A_FAILING_LINE, "bash", *lines]
 
 
 def _lines(command: str) -> list[str]:

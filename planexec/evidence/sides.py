@@ -46,16 +46,8 @@ def divide(
 ) -> Sides:
     """Return the sides of `changes`. `planned` is every file that the plan names, changed or not. It blocks."""
     roles = Roles(blobs.project, planned, user_checks, plan_checks)
-    divider = _Divider(blobs, roles, [_as_it_stands(blobs, change) for change in changes])
+    divider = _Divider(blobs, roles, [merge.as_it_stands(blobs, change) for change in changes])
     return divider.divide(plan_checks)
-
-
-def _as_it_stands(blobs: Blobs, change: FileChange) -> FileChange:
-    """Return the change with any later edit of the user's in both versions, so that it is never taken for the run's."""
-    current = blobs.add_file(change.path)
-    if current == change.new:
-        return change
-    return FileChange(change.path, merge.revert(blobs, [change], current).version, current)
 
 
 class _Divider:

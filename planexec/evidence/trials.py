@@ -76,7 +76,7 @@ class Trials:
         absent = [path for path, version in tree.items() if version is None]
         if commands.names_any(check.command, absent) or output.found_no_such_test(check.command, check.output):
             return True
-        return check.exit_code in _CANNOT_START
+        return check.ran_no_tests or check.exit_code in _CANNOT_START
 
     async def _passes_when_repeated(self, command: str, tree: Overlay, may_repeat: bool) -> bool:
         results = self._results(command, tree)

@@ -7,8 +7,8 @@ from planexec.changes import FileChange, Version
 from planexec.project import Project
 from planexec.results import Check
 
-RunCheck = Callable[[str, Project | None], Awaitable[Check]]
-"""Runs a command in a copy of the tree, with its paths and environment redirected there. None is the real tree."""
+RunCheck = Callable[[str, Project], Awaitable[Check]]
+"""Runs a command in a copy of the tree, with its paths and environment redirected there."""
 
 History = dict[tuple[frozenset[tuple[str, Version | None]], str], list[Check]]
 """How each command fared on each tree of the copy. It holds until someone else edits the working tree."""

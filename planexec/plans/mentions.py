@@ -8,7 +8,7 @@ from planexec.plans.outline import Block, Outline
 from planexec.plans.paths import CANDIDATE, cited_line, paths_in, paths_in_list
 from planexec.plans.shapes import xml_tasks
 from planexec.plans.shapes.span import Span
-from planexec.plans.vocabulary import INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, WORKS_ON, Intent
+from planexec.plans.vocabulary import INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, Intent
 
 # What may stand between a verb and its file, or between two files of one verb.
 _FILLER = re.compile(r"(?:[\W_]|\b(?:and|the|an?|file|files|existing|to)\b)*", re.IGNORECASE)
@@ -23,7 +23,6 @@ _TAG = re.compile(
 )
 _CREATING = (INTENTS["create"], MOVES)
 _DELETING = (INTENTS["delete"], MOVES)
-_EDITING = (*INTENTS.values(), MOVES, WORKS_ON)
 
 # How many characters away a word still bears on a path.
 _NEARBY = 160
@@ -40,8 +39,6 @@ class Mention(NamedTuple):
     """Something near it speaks of creating or moving."""
     passive: bool
     """It is named as something to run, read or leave alone."""
-    may_edit: bool
-    """Something near it speaks of any change."""
     may_delete: bool
     """Something near it speaks of deleting or moving."""
     cited_line: int | None = None
@@ -87,7 +84,7 @@ def _task_files(task: Span, outline: Outline) -> Iterator[Mention]:
         for number, line in enumerate(element.text.split("\n"), element.line):
             for path in paths_in_list(line):
                 # The list says that a file changes, and not whether it is there yet.
-                yield Mention(path, number, "modify", maybe_new=True, passive=False, may_edit=True, may_delete=False)
+                yield Mention(path, number, "modify", maybe_new=True, passive=False, may_delete=False)
 
 
 def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
@@ -128,18 +125,15 @@ def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings)
             intent,
             maybe_new=intent == "create",
             passive=False,
-            may_edit=True,
             may_delete=intent == "delete",
         )
-    with_lead = f"{around.nearby} {around.block.lead}"
-    with_heading = f"{with_lead} {section.title[:_NEARBY]}"
+    with_heading = f"{around.nearby} {around.block.lead} {section.title[:_NEARBY]}"
     return Mention(
         path,
         line,
         intent=None,
         maybe_new=_speaks_of(_CREATING, with_heading),
         passive=is_forbidden or is_aside or bool(ONLY_RUNS.search(around.nearby)),
-        may_edit=_speaks_of(_EDITING, with_lead),
         may_delete=_speaks_of(_DELETING, around.nearby),
     )
 

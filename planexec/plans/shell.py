@@ -1,7 +1,6 @@
 """Reads the shell commands in a plan: which of them look like checks, and how a fence divides into commands."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -58,6 +57,8 @@ _SPANS_LINES = re.compile(
 )
 # What would reach past an `&&`: a looser operator, or a change to the shell's own state.
 _NEEDS_SUBSHELL = re.compile(r";|\|\||(?<![&>])&(?![&>])|(?:^|&& *)(?:cd|export|set|exit|exec|\.) ")
+_BLOCK_START = "(\n"
+_BLOCK_END = "\n)"
 
 
 class FenceLine(NamedTuple):
@@ -106,13 +107,22 @@ def join_commands(commands: Sequence[str]) -> str:
     """Return one command that passes only if all of `commands` do, each as if it ran alone."""
     if len(commands) == 1:
         return commands[0]
+    # Before an `&&`, even a subshell ignores `set -e`; and a comment would swallow its closing parenthesis.
+    if any("\n" in command or " #" in command for command in commands):
+        return "\n".join(f"{_BLOCK_START}{command}{_BLOCK_END}" for command in commands)
     return " && ".join(_enclosed(command) for command in commands)
 
 
+def split_blocks(command: str) -> list[str]:
+    """Return the commands that `join_commands` put in a block each, or nothing for any other command."""
+    if not (command.startswith(_BLOCK_START) and command.endswith(_BLOCK_END)):
+        return []
+    inside = command.removeprefix(_BLOCK_START).removesuffix(_BLOCK_END)
+    blocks = inside.split(f"{_BLOCK_END}\n{_BLOCK_START}")
+    return blocks if len(blocks) > 1 else []
+
+
 def _enclosed(command: str) -> str:
-    # Before an `&&`, even a subshell ignores `set -e`; and a comment would swallow its closing parenthesis.
-    if "\n" in command or " #" in command:
-        return f"sh -c {shlex.quote(command)}"
     if _NEEDS_SUBSHELL.search(command):
         return f"( {command} )" if command.startswith("(") else f"({command})"
     return command

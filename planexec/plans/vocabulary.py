@@ -70,16 +70,12 @@ MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|
 NEGATION = _any(r"not|don't|never|no|without|unchanged|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
 ONLY_RUNS = _any(r"run|runs|pass|passes|passing|fails?|failing|green|see|read")
-WORKS_ON = _any(r"extend|adjust|implement\w*|cover|rewrite|^\W*tests?(?=\W*:)", "実装")
 FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
 
 # What a task or a plan says as a whole.
 
 WANTS_A_FAILURE_FIXED = re.compile(
     r"\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b", re.IGNORECASE
-)
-_TEST_WORK = re.compile(
-    r"\b(?:add|update|write|extend|adjust)\b[^.\n]{0,40}\btests?\b|テスト.{0,8}(?:追加|更新|作成)", re.IGNORECASE
 )
 NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
 
@@ -120,14 +116,5 @@ def is_plainly_background(title: str) -> bool:
         if found[0].lower() == "checklist":
             continue
         if not found[0].isascii() or _AFTER_MAIN_WORD.match(words, found.end()):
-            return True
-    return False
-
-
-def asks_for_tests(text: str) -> bool:
-    """Tell whether a text says something like "add tests for this", and not "do not update the tests"."""
-    for found in _TEST_WORK.finditer(text):
-        start = max(0, found.start() - 30)
-        if not NEGATION.search(text[start : found.end() + 6]):
             return True
     return False

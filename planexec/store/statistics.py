@@ -16,6 +16,9 @@ class PairStats(Struct, frozen=True, kw_only=True):
     via: str
     runs: int
     verified: int
+    passed: int
+    undone: int
+    """These count as neither verified nor passed, whatever their status."""
     first_try: float
     """The share of runs that were verified with no retry."""
     escalations: int
@@ -40,7 +43,9 @@ def summarise(results: Iterable[Result]) -> list[PairStats]:
 
 
 def _total(planner: str | None, executor: str, via: str, runs: list[Result]) -> PairStats:
-    verified = [run for run in runs if run.status is Status.VERIFIED]
+    kept = [run for run in runs if not run.undone]
+    verified = [run for run in kept if run.status is Status.VERIFIED]
+    passed = [run for run in kept if run.status is Status.PASSED]
     verified_at_once = [run for run in verified if not run.retries]
     escalated = [run for run in runs if _was_escalated(run)]
 
@@ -55,6 +60,8 @@ def _total(planner: str | None, executor: str, via: str, runs: list[Result]) -> 
         via=via,
         runs=len(runs),
         verified=len(verified),
+        passed=len(passed),
+        undone=len(runs) - len(kept),
         first_try=len(verified_at_once) / len(runs),
         escalations=len(escalated),
         usd=usd,

@@ -35,7 +35,8 @@ def show_batch(results: Sequence[Result], branch_to_keep: str | None) -> None:
         for question in result.questions:
             show_question(out, question)
     if branch_to_keep:
-        say(out, ("Keep ", "bold green"), f"the cheapest that verified: `git merge {branch_to_keep}`")
+        status = next(result.status for result in results if result.branch == branch_to_keep)
+        say(out, ("Keep ", "bold green"), f"the cheapest that {status}: `git merge {branch_to_keep}`")
 
 
 def _row(result: Result) -> list[Part]:

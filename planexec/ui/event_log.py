@@ -52,6 +52,8 @@ class EventLog:
                 self._say(("  Blocked ", "yellow"), describe_obstacle(event.obstacle))
             case events.Waiting():
                 self._say(("  API: ", "yellow"), f"{event.cause}; trying again in {duration(event.seconds)}")
+            case events.Checked(baseline=True) if run.phase == "approve":
+                pass  # it would be printed into the prompt
             case events.Checked():
                 self._log_check(event)
             case events.Ended() if self._in_batch:
@@ -68,6 +70,10 @@ class EventLog:
             case events.Assessed():
                 for problem in event.verdict.problems:
                     self._say(("  Not done: ", "yellow"), first_line(str(problem)))
+            case events.EvidenceAsked():
+                self._say(("  Sent back: ", "yellow"), str(event.problem))
+            case events.Weighed(evidence) if evidence:
+                self._say((f"  Without the change: {evidence.command}: {check_outcome(evidence)}", "dim"))
             case events.Restarted():
                 self._say(f"  Starting {_name_steps(event.steps)} afresh")
             case events.Escalated():

@@ -20,11 +20,15 @@ def styled_status(status: Status) -> Part:
 
 def check_outcome(check: Check) -> str:
     """Say whether a check passed or how it failed."""
+    if check.passed and check.flaky:
+        return "passed, but is flaky: it also failed on the same tree"
     if check.passed:
         return "passed"
     if check.could_not_run:
         return f"could not run: {check.could_not_run}"
     failure = "timed out" if check.exit_code is None else f"failed (exit {check.exit_code})"
+    if check.ran_no_tests:
+        failure = "ran no test"
     if check.preexisting:
         return f"{failure}, as it did before the run"
     return failure

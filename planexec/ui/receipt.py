@@ -99,16 +99,15 @@ def headline(result: Result) -> str:
     """Return the sentence that follows the status: what happened, or what to do next."""
     changed = f"{plural(len(result.changed), 'file')} changed"
     match result.status:
-        case Status.VERIFIED if any(check.could_not_run for check in result.checks):
-            return f"{changed}, and every check that could run passed."
+        case Status.VERIFIED if result.evidence:
+            command = one_line(result.evidence.command)
+            return f"{changed}, {_what_passed(result)}, and `{command}` fails without the change."
+        case Status.PASSED if result.doubts:
+            return f"{changed} and {_what_passed(result)}, but {result.doubts[0].message}."
+        case Status.VERIFIED | Status.PASSED:  # from a release that asked for no evidence
+            return f"{changed}, and {_what_passed(result)}."
         case Status.UNVERIFIED if result.checks:
             return f"{changed}, but no check could run in the sandbox. Try `planexec resume --verify COMMAND`."
-        case Status.VERIFIED if len(result.checks) == 1:
-            return f"{changed}, and the check passed."
-        case Status.VERIFIED:
-            return f"{changed}, and every check passed."
-        case Status.PASSED:
-            return f"{changed} and the checks passed, but they are those of an amended plan that nobody read."
         case Status.UNVERIFIED:
             return f"{changed}, but nothing checked the result. Try `planexec resume --verify COMMAND`."
         case Status.PLANNED:
@@ -118,6 +117,14 @@ def headline(result: Result) -> str:
         case Status.OK:
             return "The plan passed."
     return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
+
+
+def _what_passed(result: Result) -> str:
+    if any(check.could_not_run for check in result.checks):
+        return "every check that could run passed"
+    if len(result.checks) == 1:
+        return "the check passed"
+    return "every check passed"
 
 
 def phase_rows(result: Result) -> list[PhaseRow]:
@@ -163,6 +170,7 @@ def facts(result: Result) -> Iterator[Fact]:
     yield from _file_facts(result)
     for check in result.checks:
         yield "Check", f"{check.command}: {check_outcome(check)}"
+    yield from _evidence_facts(result)
     yield from _attempt_facts(result)
     yield from _sandbox_facts(result)
     if result.branch:
@@ -180,6 +188,18 @@ def _plan_facts(result: Result) -> Iterator[Fact]:
         yield "Plan", result.plan
     if result.steps_done and not result.step_results:
         yield "Steps", f"{len(result.steps_done)} of {len(result.steps)} reported done"
+
+
+def _evidence_facts(result: Result) -> Iterator[Fact]:
+    if result.evidence:
+        yield "Evidence", f"{result.evidence.command}: {check_outcome(result.evidence)} without the change"
+    ruling = result.changed_tests
+    if ruling:
+        verb = "accepted" if ruling.accepted else "refused"
+        judge = f"{short_model(ruling.model)} (the {ruling.role}'s model)"
+        yield "Tests", f"{judge} {verb} the changes to {', '.join(ruling.paths)}: {one_line(ruling.reason, 500)}"
+    for doubt in result.doubts:
+        yield "Doubt", doubt.message
 
 
 def _sandbox_facts(result: Result) -> Iterator[Fact]:

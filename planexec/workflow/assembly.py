@@ -20,6 +20,7 @@ from planexec.workflow.execution.report import report_tool
 from planexec.workflow.execution.session_length import SessionLength
 from planexec.workflow.execution.write_access import TreeAccess
 from planexec.workflow.judging.checks import Checks
+from planexec.workflow.judging.further_trees import FurtherTrees
 from planexec.workflow.judging.judge import Judge
 from planexec.workflow.planning.approval import Approval
 from planexec.workflow.planning.planner import Planner
@@ -88,7 +89,8 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         length = SessionLength(journal, plans)
         executor_session = ExecutorSession(journal, sessions, messages, length, access, executors_tools)
         executor = Executor(journal, plans, executor_session, messages, user)
-        judge = Judge(journal, plans, workspace, checks, sessions, diffs)
+        further_trees = FurtherTrees(journal, plans, workspace.blobs, checks, sandbox.folder / "evidence")
+        judge = Judge(journal, plans, workspace, checks, further_trees, sessions, diffs)
         replanning = Replanning(journal, plans, planner, messages, user)
         steps = StepLoop(journal, plans, workspace, executor, judge, replanning, approval)
         yield Phases(planner, approval, reader, crossing, executor_session, checks, steps)

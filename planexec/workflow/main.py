@@ -13,6 +13,7 @@ from planexec.errors import Status
 from planexec.store.journal import Journal
 from planexec.workflow import worktree
 from planexec.workflow.assembly import Phases, assemble_phases
+from planexec.workflow.execution.endings import refuse_unreachable_requirement
 from planexec.workflow.planning.linting import lint_and_repair
 from planexec.workflow.preflight.earlier_run import continue_earlier_run
 from planexec.workflow.shared.batch import Batch
@@ -21,6 +22,7 @@ from planexec.workflow.shared.plan_store import PlanStore
 
 async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
     """Return how the run ends, or raise Stop."""
+    refuse_unreachable_requirement(journal.setup)
     await continue_earlier_run(journal, plans)
     await plans.load()
     if plans.has_plan and _is_all_ticked(journal):
@@ -29,14 +31,23 @@ async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status
     async with assemble_phases(journal, plans, batch) as phases:
         if journal.setup.kind == "check":
             return await phases.reader.check_only()
-        if not plans.has_plan and not await phases.planner.write_plan():
-            return Status.NOTHING_TO_DO
-        if journal.execution.has_begun:
-            await phases.approval.renew()
-        elif early_end := await _reach_execution(journal, plans, phases):
-            return early_end
+        async with phases.checks.taking_baseline_meanwhile() as baseline:
+            early_end = await _get_ready(journal, plans, phases)
+            if early_end:
+                baseline.cancel()
+                return early_end
         await phases.checks.take_baseline()
         return await phases.steps.run()
+
+
+async def _get_ready(journal: Journal, plans: PlanStore, phases: Phases) -> Status | None:
+    """Do all that comes before the steps. Return a status if the run ends there."""
+    if not plans.has_plan and not await phases.planner.write_plan():
+        return Status.NOTHING_TO_DO
+    if journal.execution.has_begun:
+        await phases.approval.renew()
+        return None
+    return await _reach_execution(journal, plans, phases)
 
 
 async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -> Status | None:

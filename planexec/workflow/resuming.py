@@ -21,6 +21,8 @@ from planexec.workflow.job import Caller, Resume
 from planexec.workflow.preflight import admission
 from planexec.workflow.shared.threads import in_thread
 
+_KEYS_THAT_BRING_CHECKS = {"verify", "allow", "evidence"}
+
 
 async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journal:
     """Return the journal of a run that is ready to go on, whose locks are put in `held`."""
@@ -72,7 +74,7 @@ def _refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
     run = journal.folder.id
     ended = journal.setup.ended
     has_succeeded = ended is not None and ended.exit_code == 0 and ended is not Status.PLANNED
-    gets_a_check = ended is Status.UNVERIFIED and ("verify" in flags or "allow" in flags)
+    gets_a_check = ended in (Status.UNVERIFIED, Status.PASSED) and bool(flags.keys() & _KEYS_THAT_BRING_CHECKS)
     if has_succeeded and not gets_a_check:
         raise Invalid(f"Run {run} is over: it ended {ended}.", "`planexec runs` lists the others.")
     if journal.ledger.is_undone:

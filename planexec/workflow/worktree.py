@@ -45,7 +45,7 @@ async def prepare_worktree(journal: Journal, checks: Checks) -> None:
         await in_thread(commits.mark_start, setup.project.root)
     if setup.settings.setup:
         outcome = await checks.run_setup(setup.settings.setup)
-        if not outcome.passed:
+        if outcome.exit_code != 0:
             cause = f"The setup command `{outcome.command}` failed:\n{outcome.output}\n"
             raise Stop(Status.FAILED, cause, "Mend it, then `planexec resume RUN`.")
     await checks.require_able_to_start(setup.settings.verify)

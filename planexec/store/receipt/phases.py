@@ -3,7 +3,7 @@
 from planexec import events
 from planexec.results import Phase, Result, Usage, add_usd
 
-_ORDER = ("plan", "check", "execute", "advisor", "verify", "review")
+_ORDER = ("plan", "check", "execute", "advisor", "verify", "judge", "review")
 _EXECUTION = ("check", "execute")
 _MAY_FOLLOW_A_KILL = events.Restored | events.Restoring | events.Configured
 """A later command can add these, and the time until then is not the run's."""

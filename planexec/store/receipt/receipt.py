@@ -23,6 +23,7 @@ class Receipt:
         self._steps.apply(event)
         self._update_findings(event)
         self._update_sandbox(event)
+        self._update_evidence(event)
         result = self.result
         match event:
             case events.Started():
@@ -69,6 +70,18 @@ class Receipt:
                 result.status = event.result.status
                 result.error = event.result.error
                 result.checks = list(event.result.checks)
+
+    def _update_evidence(self, event: events.Event) -> None:
+        match event:
+            case events.Weighed():
+                self.result.evidence = event.evidence
+                self.result.doubts = list(event.doubts)
+                self.result.changed_tests = event.changed_tests
+            case events.Attempted() | events.Resumed() | events.Restarted() | events.Escalated():
+                # What was weighed may no longer be what is in the tree.
+                self.result.evidence = None
+                self.result.doubts = []
+                self.result.changed_tests = None
 
     def _update_sandbox(self, event: events.Event) -> None:
         match event:

@@ -31,6 +31,8 @@ class StepTotals:
                 self._take_attempt(event.attempt)
             case events.Assessed():
                 self._take_verdict(event.verdict)
+            case events.EvidenceAsked():
+                self._take_verdict(Verdict(WHOLE_PLAN, (event.problem,)))
             case events.StepDone():
                 self._mark_done(event.number)
             case events.NotNeeded() if event.step in self._by_number:

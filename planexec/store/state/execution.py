@@ -1,7 +1,8 @@
 """What the executors and the checks have said so far."""
 
 from planexec import events
-from planexec.results import Question
+from planexec.errors import Status
+from planexec.results import Check, Question
 
 
 class Execution:
@@ -22,6 +23,15 @@ class Execution:
         """The names of the steps that needed no change, each with the files that this excuses."""
         self.advisor_calls = 0
         self.baseline: dict[str, events.Checked] = {}
+        self.latest_checks: dict[str, Check] = {}
+        """Each check's last result under the plan as it is now approved."""
+        self.flaky: set[str] = set()
+        """The checks that have failed and then passed on one tree."""
+        self.interventions = 0
+        """How often a model's command, or the user, may have changed something that no scan of the tree shows."""
+        self.checkpoints: dict[str, tuple[int, int] | None] = {}
+        """Where the work of each step's latest try lies, by the step's name."""
+        self.weighed: events.Weighed | None = None
         self.continued: events.Continued | None = None
         self.retry_preexisting = False
         """The user has been told of a failure, and has asked for more work all the same."""
@@ -51,6 +61,17 @@ class Execution:
                 self._is_stuck = True
             case events.Advised(by="user"):
                 self.answer = None
+                self.interventions += 1
+            case events.ToolUsed(tool="Bash"):
+                self.interventions += 1
+            case events.Checked(baseline=False):
+                self._take_check(event.check)
+            case events.Approved():
+                self.latest_checks.clear()
+            case events.Weighed():
+                self.weighed = event
+            case events.Ended() if event.result.status is Status.FAILED:
+                self.flaky.clear()  # the user has been told, and may mend them before resuming
             case events.Attempted():
                 self._take_attempt(event)
             case events.NotNeeded():
@@ -65,6 +86,11 @@ class Execution:
                 self.retry_preexisting = True
             case events.GaveUp(reason="preexisting"):
                 self.retry_preexisting = True
+
+    def _take_check(self, check: Check) -> None:
+        self.latest_checks[check.command] = check
+        if check.flaky:
+            self.flaky.add(check.command)
 
     def _take_steps(self, scoped: events.Scoped) -> None:
         if self._names:
@@ -82,4 +108,5 @@ class Execution:
         name = self._names.get(attempted.attempt.step)
         if name is not None:
             self.notes[name] = attempted.attempt.note
+            self.checkpoints[name] = attempted.attempt.checkpoints
             self.not_needed.pop(name, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from planexec import events
-from planexec.work import WHOLE_PLAN, Attempt, Problem, ScopedStep, StepNumber, StepState, Verdict
+from planexec.work import WHOLE_PLAN, Attempt, HollowTests, Problem, ScopedStep, StepNumber, StepState, Verdict
 
 MAX_PLANNER_CALLS = 2
 
@@ -36,6 +36,9 @@ class History:
     """What the planner or the user has said about those problems."""
     can_ask_planner: bool = False
     was_given_up: bool = False
+    hollow_tests: HollowTests | None = None
+    """From its latest verdict."""
+    was_asked_for_evidence: bool = False
 
 
 class RestartPoint(NamedTuple):
@@ -60,6 +63,7 @@ class Progress:
         """The unit in hand is being judged again after a stop, with no new attempt."""
         self._has_planner = False
         self._planner_calls = 0
+        self._was_asked_for_evidence = False
 
     @property
     def steps_to_do(self) -> list[ScopedStep]:
@@ -94,7 +98,8 @@ class Progress:
 
     def history(self, step: StepNumber) -> History:
         history = self._histories.get(step) or History(step)
-        return replace(history, can_ask_planner=self._has_planner and self._planner_calls < MAX_PLANNER_CALLS)
+        can_ask_planner = self._has_planner and self._planner_calls < MAX_PLANNER_CALLS
+        return replace(history, can_ask_planner=can_ask_planner, was_asked_for_evidence=self._was_asked_for_evidence)
 
     def open_steps_beside(self, step: StepNumber) -> list[ScopedStep]:
         """Return the open steps that are for the same model as `step`."""
@@ -122,6 +127,10 @@ class Progress:
             case events.StepDone():
                 self._accept(event)
             case events.Retried():
+                self.stage = Stage.ATTEMPT
+            case events.EvidenceAsked():
+                self._was_asked_for_evidence = True
+                self._store(replace(self.history(WHOLE_PLAN), problems=(event.problem,)))
                 self.stage = Stage.ATTEMPT
             case events.Restarted():
                 self._reopen(event.steps, event.checkpoint)
@@ -189,7 +198,7 @@ class Progress:
         self.stage = Stage.DECISION
         if self.attempt is None:
             self.checkpoint = self._edit_count  # edits that follow the last report are still the steps' work
-        history = replace(self.history(verdict.step), problems=verdict.problems)
+        history = replace(self.history(verdict.step), problems=verdict.problems, hollow_tests=verdict.hollow_tests)
         is_new_failure = bool(verdict.problems) and not self._is_counted
         if is_new_failure and verdict.is_the_reviewers:
             history = replace(history, failed_reviews=history.failed_reviews + 1)

@@ -68,6 +68,22 @@ def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]
     return net
 
 
+def as_it_stands(blobs: Blobs, change: FileChange) -> FileChange:
+    """Return what is left of a change on disk. If someone has taken it back, its two versions are the same.
+
+    A later edit elsewhere in the file is in both versions. One to the same lines is taken to mend the change.
+    """
+    current = blobs.add_file(change.path)
+    if current == change.new:
+        return change
+    if current is None:
+        return FileChange(change.path, None, None)
+    reverted = revert(blobs, [change], current)
+    if not reverted.is_clean:
+        return FileChange(change.path, change.old, current)
+    return FileChange(change.path, reverted.version, current)
+
+
 def _revert_one(blobs: Blobs, change: FileChange, current: Version | None, *, force: bool) -> Reverted:
     old = change.old
     new = change.new

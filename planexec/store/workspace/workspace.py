@@ -9,8 +9,8 @@ from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.workspace import copies, merge, restore
 from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.outside_edits import RememberingScanner
 from planexec.store.workspace.patch import unified_diff
-from planexec.store.workspace.scanner import Scanner
 from planexec.store.workspace.tracker import EditTracker
 
 
@@ -40,8 +40,8 @@ class Workspace:
         self._folder = journal.folder
         self.record = record or journal.add
         # A worktree's ignored files are copies of the user's, and `apply` must carry any change to them.
-        scanner = Scanner(self.blobs, keeps_ignored=journal.setup.started.worktree)
-        self.tracker = EditTracker(journal.folder, scanner, self.ledger, self.record)
+        self.scanner = RememberingScanner(self.blobs, keeps_ignored=journal.setup.started.worktree)
+        self.tracker = EditTracker(journal.folder, self.scanner, self.ledger, self.record)
 
     def changes(self, start: int = 0, end: int | None = None) -> list[FileChange]:
         """Return what the run changed between two checkpoints, apart from ticking the plan."""
@@ -117,6 +117,7 @@ class Workspace:
         writing = restore.Restore(self.blobs, outcome.changes)
         writing.prepare()
         self.record(events.Restoring(outcome))
+        self.scanner.expect(outcome.changes)
         try:
             writing.write()
         except restore.NothingWritten:

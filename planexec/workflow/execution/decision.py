@@ -5,7 +5,7 @@ from typing import Literal
 
 from planexec.config.schema import Settings
 from planexec.store.state.progress import History
-from planexec.work import WHOLE_PLAN, Blocked, CheckCannotRun, CheckFailed, Problem, ReviewFailed
+from planexec.work import WHOLE_PLAN, Blocked, CheckCannotRun, CheckFailed, HollowTests, Problem, ReviewFailed
 
 MAX_REVIEWS = 3
 
@@ -18,6 +18,13 @@ class Accept:
 @dataclass(frozen=True)
 class Retry:
     """The same model tries again, in its session and on top of its work."""
+
+
+@dataclass(frozen=True)
+class AskForEvidence:
+    """The same, though nothing has failed: it costs no retry, and happens once a run."""
+
+    problem: HollowTests
 
 
 @dataclass(frozen=True)
@@ -42,12 +49,14 @@ class GiveUp:
     reason: Literal["tries", "reviews", "preexisting"]
 
 
-Action = Accept | Retry | Restart | Escalate | AskPlanner | GiveUp
+Action = Accept | Retry | AskForEvidence | Restart | Escalate | AskPlanner | GiveUp
 
 
 def next_action(history: History, settings: Settings) -> Action:
     """Decide what to do about a unit of work, given its latest verdict and what was tried before."""
     problems = history.problems
+    if not problems and history.hollow_tests and not history.was_asked_for_evidence:
+        return AskForEvidence(history.hollow_tests)
     if not problems:
         return Accept()
     if all(map(is_preexisting, problems)):

@@ -9,7 +9,16 @@ from planexec.store.journal import Journal
 from planexec.store.state.progress import History, Stage
 from planexec.store.workspace.workspace import Workspace
 from planexec.work import WHOLE_PLAN
-from planexec.workflow.execution.decision import Accept, AskPlanner, Escalate, GiveUp, Restart, Retry, next_action
+from planexec.workflow.execution.decision import (
+    Accept,
+    AskForEvidence,
+    AskPlanner,
+    Escalate,
+    GiveUp,
+    Restart,
+    Retry,
+    next_action,
+)
 from planexec.workflow.execution.endings import gave_up, status_of_accepted_work
 from planexec.workflow.execution.executor import Executor
 from planexec.workflow.execution.plan_follower import PlanFollower
@@ -61,6 +70,8 @@ class StepLoop:
                     await self._accept_step()
                 case Retry():
                     self._journal.add(events.Retried(history.step))
+                case AskForEvidence(problem):
+                    self._journal.add(events.EvidenceAsked(problem))
                 case Restart():
                     await self._restart()
                 case Escalate(level):

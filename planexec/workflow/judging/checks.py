@@ -10,13 +10,16 @@ from planexec import events
 from planexec.errors import Invalid
 from planexec.plans.tree import Tree
 from planexec.policy import shell
+from planexec.project import Project
 from planexec.results import Check, Obstacle
 from planexec.sandbox.obstacles import with_rules
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits
 from planexec.workflow.judging import failures
+from planexec.workflow.judging.check_memory import CheckMemory
 from planexec.workflow.judging.confined_failures import why_could_not_run
+from planexec.workflow.judging.tree_identity import TreeId, TreeIdentity
 from planexec.workflow.shared.commands import CommandResult, CommandRunner
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.programs import CANNOT_START, why_cannot_run
@@ -29,26 +32,60 @@ class Checks:
         self._plans = plans
         self._workspace = workspace
         self._runner = runner
+        self.trees = TreeIdentity(workspace, plans)
+        self._memory = CheckMemory()
+        self._baseline_trees: dict[str, TreeId] = {}
 
     async def run(self, command: str, *, may_be_preexisting: bool) -> Check:
-        self._journal.add(events.PhaseBegan("verify"))
-        self._journal.add(events.ToolUsed("Check", command))
-        result = await self._run(command)
+        """Return how a check fares on the working tree, and run it only if that is not known."""
+        tree = await self.trees.now()
+        execution = self._journal.execution
+        result = self._memory.recall(command, tree, execution.interventions)
+        if result is None:
+            result = await self._run_and_remember(command, tree, "Check")
         check = result.check
-        if check.confined and not check.passed:
+        if check.passed:
+            check = replace(check, flaky=command in execution.flaky or self._memory.has_failed(command, tree))
+        else:
             check = replace(check, could_not_run=await self._why_could_not_run(result))
         if may_be_preexisting and not check.could_not_run and await self._is_preexisting(result):
             check = replace(check, preexisting=True)
-        self._journal.add(events.Checked(check, result.signature))
+        if check != execution.latest_checks.get(command):
+            self._journal.add(events.Checked(check, result.signature))
         return check
 
+    async def run_in_copy(self, command: str, copy: Project) -> Check:
+        self._announce("Evidence", command)
+        result = await self._runner.run(command, tree=copy)
+        return result.check
+
+    @asynccontextmanager
+    async def taking_baseline_meanwhile(self) -> AsyncIterator[anyio.CancelScope]:
+        """Run the user's checks in the background. Leaving waits for them, unless the scope is cancelled."""
+        setup = self._journal.setup
+        # A suite that must not run in a copy must not run beside the planner's commands either.
+        may_overlap = setup.executes and setup.settings.evidence and not setup.worktree
+        async with anyio.create_task_group() as tasks:
+            if may_overlap:
+                tasks.start_soon(self._take_baseline_quietly)
+            yield tasks.cancel_scope
+
     async def take_baseline(self) -> None:
-        """Run each final check once before any work, to learn which failures were there already."""
+        """Run each final check before any work, to learn which failures were there already."""
         if self._journal.ledger.worked_on:
             return
+        tree = await self.trees.now()
         for command in self._journal.planning.final_checks:
-            if command not in self._journal.execution.baseline:
+            if not self._has_baseline(command, tree):
                 await self._run_baseline(command)
+
+    def baseline_of(self, tree: TreeId) -> dict[str, Check]:
+        """Return the results from before the work, where nothing but the work has changed since."""
+        ledger = self._journal.ledger
+        if ledger.byproducts or ledger.unsaved:
+            return {}  # a check may have failed only for want of what was built or installed since
+        baseline = self._journal.execution.baseline
+        return {command: checked.check for command, checked in baseline.items() if self._has_baseline(command, tree)}
 
     async def require_able_to_start(self, commands: Iterable[str]) -> None:
         """Stop before any model is paid if a check cannot start in the worktree."""
@@ -66,14 +103,39 @@ class Checks:
                 raise Invalid(cause, advice)
 
     async def run_setup(self, command: str) -> Check:
-        return (await self._run(command)).check
-
-    async def _run_baseline(self, command: str) -> Check:
-        self._journal.add(events.PhaseBegan("verify"))
-        self._journal.add(events.ToolUsed("Baseline", command))
         result = await self._run(command)
+        return result.check
+
+    def _has_baseline(self, command: str, tree: TreeId) -> bool:
+        before = self._baseline_trees.get(command)
+        return before is not None and before.outside_edits == tree.outside_edits
+
+    async def _take_baseline_quietly(self) -> None:
+        """Take it without a phase of its own, since the time is the planner's or the user's."""
+        if self._journal.ledger.worked_on:
+            return
+        for command in self._journal.setup.settings.verify:
+            await self._run_baseline(command, label=None)
+
+    async def _run_baseline(self, command: str, label: str | None = "Baseline") -> Check:
+        tree = await self.trees.now()
+        result = await self._run_and_remember(command, tree, label)
+        if not self._journal.ledger.worked_on:
+            self._baseline_trees[command] = tree
         self._journal.add(events.Checked(result.check, result.signature, baseline=True))
         return result.check
+
+    async def _run_and_remember(self, command: str, tree: TreeId, label: str | None) -> CommandResult:
+        if label:
+            self._announce(label, command)
+        async with self.trees.running_a_check():
+            result = await self._run(command)
+        self._memory.remember(result, tree, self._journal.execution.interventions)
+        return result
+
+    def _announce(self, label: str, command: str) -> None:
+        self._journal.add(events.PhaseBegan("verify"))
+        self._journal.add(events.ToolUsed(label, command))
 
     async def _run(self, command: str) -> CommandResult:
         async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
@@ -85,9 +147,17 @@ class Checks:
 
     async def _why_could_not_run(self, failed: CommandResult) -> str | None:
         check = failed.check
-        if await in_thread(why_cannot_run, check.command, check.exit_code, self._workspace.project.workdir):
-            return None  # the plan is at fault, in any place
-        reason = await why_could_not_run(failed, self._journal, outside=self._run, inside=self._run_confined)
+        if check.command in self._journal.setup.settings.verify and not check.confined:
+            return None
+        fault = await in_thread(why_cannot_run, check.command, check.exit_code, self._workspace.project.workdir)
+        if fault:
+            # The plan is at fault, in any place. That holds the run up unless the user's checks can stand in.
+            is_needed = check.command in self._journal.planning.step_checks or not self._journal.setup.settings.verify
+            return None if is_needed else fault
+        if not check.confined:
+            return None
+        async with self.trees.running_a_check():
+            reason = await why_could_not_run(failed, self._journal, outside=self._run, inside=self._run_confined)
         if reason:
             obstacles = [obstacle for obstacle in failed.obstacles if obstacle.is_certain]
             if not obstacles:

@@ -1,17 +1,14 @@
-"""Holds the diff against the plan: what was left out, what was added, and whether the tests were changed."""
+"""Holds the diff against the plan: what was left out, and what was added."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from planexec import events
 from planexec.changes import FileChange
-from planexec.plans.document import Plan
 from planexec.plans.targets import Target
-from planexec.plans.vocabulary import asks_for_tests
-from planexec.policy import suite
 from planexec.results import Coverage
 from planexec.store.journal import Journal
-from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace import merge
 from planexec.store.workspace.patch import count_changed_lines
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.plan_store import PlanStore
@@ -22,6 +19,8 @@ from planexec.workflow.shared.threads import in_thread
 class Comparison:
     work: list[FileChange]
     """What the executors changed, apart from the plan's own file and the output of builds."""
+    taken_back: set[str]
+    """The files in which the user has since undone all of that. They are no part of `work`."""
     coverage: Coverage
     diff_lines: int
 
@@ -44,16 +43,17 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     everything = workspace.all_changes()
     changes = [change for change in everything if change.path not in byproducts]
     no_work = byproducts.union(plans.paths_in_tree)
-    work = [change for change in workspace.work_on_the_plan() if change.path not in no_work]
-    guard = _TestGuard(plans.plan, targets, journal.planning.checks, workspace.blobs)
+    made = [change for change in workspace.work_on_the_plan() if change.path not in no_work]
+    on_disk = [merge.as_it_stands(workspace.blobs, change) for change in made]
+    work = [change for change in on_disk if change.old != change.new]
+    taken_back = {change.path for change in on_disk if change.old == change.new}
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
         ignored=(*(change.path for change in everything if change.path in byproducts), *sorted(journal.ledger.unsaved)),
         untouched=_untouched(targets, {change.path for change in work} | no_work),
         unplanned=tuple(change.path for change in work if not is_planned(change.path)),
-        tampered=tuple(change.path for change in work if guard.is_tampering(change)),
     )
-    return Comparison(work, coverage, count_changed_lines(workspace.diff(changes)))
+    return Comparison(work, taken_back, coverage, count_changed_lines(workspace.diff(changes)))
 
 
 def _untouched(targets: list[Target], changed: Collection[str]) -> tuple[str, ...]:
@@ -62,34 +62,3 @@ def _untouched(targets: list[Target], changed: Collection[str]) -> tuple[str, ..
         if target.required and target.path not in changed and not any(map(target.covers, changed)):
             untouched.append(target.path)
     return tuple(dict.fromkeys(untouched))
-
-
-class _TestGuard:
-    """Notices changes to existing tests, or to how they are run, that the plan does not call for."""
-
-    def __init__(self, plan: Plan, targets: list[Target], checks: Sequence[str], blobs: Blobs) -> None:
-        required = [target for target in targets if target.required]
-        # Our plans label every file. Other people's may say only "add tests".
-        if plan.is_labelled and required:
-            self._named = required
-            self._may_extend_tests = False
-        else:
-            self._named = [target for target in targets if target.required or "." in target.path]
-            self._may_extend_tests = asks_for_tests(plan.body)
-        self._checks = checks
-        self._blobs = blobs
-
-    def is_tampering(self, change: FileChange) -> bool:
-        if suite.configures_runner(change.path, self._checks):
-            old = suite.runner_part(change.path, self._blobs.read(change.old))
-            new = suite.runner_part(change.path, self._blobs.read(change.new))
-            return old != new and not self._is_called_for(change)
-        if not suite.is_test(change.path) or change.old is None or self._is_called_for(change):
-            return False
-        return change.new is None or not self._may_extend_tests
-
-    def _is_called_for(self, change: FileChange) -> bool:
-        mentions = [target.mention for target in self._named if target.covers(change.path)]
-        if change.new is None:
-            return any(mention.may_delete for mention in mentions)
-        return any(mention.may_edit for mention in mentions)

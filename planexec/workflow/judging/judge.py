@@ -1,23 +1,30 @@
 """Judges a step by its own check, and the whole plan by everything else."""
 
+from planexec import events
+from planexec.results import Check
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.work import (
+    WHOLE_PLAN,
     Attempt,
     Blocked,
+    ChangedTestsRefused,
     CheckCannotRun,
     CheckFailed,
     FilesUntouched,
+    HollowTests,
     NothingChanged,
     NotReported,
     Problem,
     ReviewFailed,
-    TestsChanged,
     Verdict,
 )
 from planexec.workflow.execution.units import WorkUnit
+from planexec.workflow.judging.changed_tests import ChangedTestsJudge
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.judging.coverage import Comparison, compare_diff_to_plan
+from planexec.workflow.judging.doubts import list_doubts
+from planexec.workflow.judging.further_trees import FurtherTrees
 from planexec.workflow.judging.review import review
 from planexec.workflow.shared.diffs import Diffs
 from planexec.workflow.shared.plan_store import PlanStore
@@ -28,7 +35,14 @@ from planexec.workflow.shared.threads import in_thread
 
 class Judge:
     def __init__(
-        self, journal: Journal, plans: PlanStore, workspace: Workspace, checks: Checks, sessions: Sessions, diffs: Diffs
+        self,
+        journal: Journal,
+        plans: PlanStore,
+        workspace: Workspace,
+        checks: Checks,
+        further_trees: FurtherTrees,
+        sessions: Sessions,
+        diffs: Diffs,
     ) -> None:
         self._journal = journal
         self._plans = plans
@@ -36,36 +50,72 @@ class Judge:
         self._checks = checks
         self._sessions = sessions
         self._diffs = diffs
-        self._passed_at: dict[str, int] = {}
-        """The checkpoint at which each step's check last passed."""
+        self._further_trees = further_trees
+        self._tests_judge = ChangedTestsJudge(journal, plans, sessions, diffs)
 
     async def judge(self, unit: WorkUnit, attempt: Attempt | None) -> Verdict:
-        problems: list[Problem]
         if attempt and attempt.outcome == "blocked":
-            problems = [Blocked(attempt.note)]
-        elif attempt and attempt.outcome == "unreported" and unit.step:
-            problems = [NotReported(unit.step)]
-        elif unit.is_whole_plan:
-            problems = await self._problems_of_whole_plan(unit)
-        else:
-            problems = await self._failing_checks(unit)
-        return Verdict(unit.step, tuple(problems))
+            return Verdict(unit.step, (Blocked(attempt.note),))
+        if attempt and attempt.outcome == "unreported" and unit.step:
+            return Verdict(unit.step, (NotReported(unit.step),))
+        if unit.is_whole_plan:
+            return await self._judge_whole_plan(unit)
+        results = await self._run_checks(unit)
+        return Verdict(unit.step, await self._failures_among(results))
 
     async def has_work(self) -> bool:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
         return bool(comparison.work)
 
-    async def _problems_of_whole_plan(self, unit: WorkUnit) -> list[Problem]:
+    async def _judge_whole_plan(self, unit: WorkUnit) -> Verdict:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
+        if not comparison.work and not self._is_carried_out_already():
+            return Verdict(WHOLE_PLAN, (NothingChanged(),))
+        results = await self._run_checks(unit)
+        problems = await self._failures_among(results)
         if not comparison.work:
-            return await self._failing_checks(unit) if self._is_carried_out_already() else [NothingChanged()]
-        problems = [*await self._failing_checks(unit), *await self._departures_from_plan(comparison)]
+            return Verdict(WHOLE_PLAN, problems)
+        problems += self._untouched_files(comparison)
+        if problems:
+            return Verdict(WHOLE_PLAN, problems)
+
+        verdict = await self._weigh_evidence(comparison, results)
+        may_come_back = verdict.hollow_tests and not self._journal.progress.history(WHOLE_PLAN).was_asked_for_evidence
+        if verdict.problems or may_come_back:
+            return verdict  # a review is paid for only when nothing else is left to mend
+        return Verdict(WHOLE_PLAN, await self._review(comparison), verdict.hollow_tests)
+
+    async def _weigh_evidence(self, comparison: Comparison, results: dict[str, Check]) -> Verdict:
+        """Try the further trees, and put what they show on the receipt."""
+        if not self._journal.planning.checks:
+            return Verdict(WHOLE_PLAN)
+        if not self._journal.setup.settings.evidence:
+            doubts = list_doubts(self._journal, None, None, comparison.taken_back)
+            self._journal.add(events.Weighed(None, doubts, None))
+            return Verdict(WHOLE_PLAN)
+
+        findings = await self._further_trees.weigh(comparison.work, results)
+        old_tests = findings.old_tests_fail
+        ruling = None
+        if old_tests:
+            ruling = await self._tests_judge.rule_on(old_tests)
+        evidence = findings.evidence.check if findings.evidence else None
+        doubts = list_doubts(self._journal, findings, ruling, comparison.taken_back)
+        self._journal.add(events.Weighed(evidence, doubts, ruling))
+
+        if old_tests and ruling and not ruling.accepted:
+            return Verdict(WHOLE_PLAN, (ChangedTestsRefused(ruling, old_tests.failures),))
+        if findings.hollow_tests:
+            return Verdict(WHOLE_PLAN, hollow_tests=HollowTests(findings.hollow_tests.paths))
+        return Verdict(WHOLE_PLAN)
+
+    async def _review(self, comparison: Comparison) -> tuple[Problem, ...]:
         reviewer = self._journal.setup.models.reviewer
-        if problems or reviewer is None:
-            return problems
+        if reviewer is None:
+            return ()
         diff = await self._diffs.of(comparison.work)
         findings = await review(self._journal, self._plans, self._sessions, reviewer, diff)
-        return [ReviewFailed(tuple(findings))] if findings else []
+        return (ReviewFailed(tuple(findings)),) if findings else ()
 
     def _is_carried_out_already(self) -> bool:
         """Say whether each step was either reported as not needed, or has a check of its own to show for it."""
@@ -73,17 +123,16 @@ class Judge:
         not_needed = self._journal.execution.not_needed
         return all(step.name in not_needed or step.check in step_checks for step in self._plans.steps_to_do)
 
-    async def _failing_checks(self, unit: WorkUnit) -> list[Problem]:
-        ledger = self._journal.ledger
+    async def _run_checks(self, unit: WorkUnit) -> dict[str, Check]:
+        results = {}
+        for command in unit.checks:
+            results[command] = await self._checks.run(command, may_be_preexisting=unit.is_whole_plan)
+        return results
+
+    async def _failures_among(self, results: dict[str, Check]) -> tuple[Problem, ...]:
         problems: list[Problem] = []
         self._journal.withdraw_notes("preexisting")
-        for command in unit.checks:
-            passed_at = self._passed_at.get(command)
-            if unit.is_whole_plan and passed_at is not None and not ledger.work_between(passed_at):
-                continue
-            check = await self._checks.run(command, may_be_preexisting=unit.is_whole_plan)
-            if check.passed and not unit.is_whole_plan:
-                self._passed_at[command] = ledger.checkpoint
+        for command, check in results.items():
             if check.passed or check.could_not_run:
                 continue
             if check.preexisting:
@@ -92,15 +141,9 @@ class Judge:
             if command not in self._journal.setup.settings.verify:
                 reason = await in_thread(why_cannot_run, command, check.exit_code, self._workspace.project.workdir)
             problems.append(CheckCannotRun(check, reason) if reason else CheckFailed(check))
-        return problems
+        return tuple(problems)
 
-    async def _departures_from_plan(self, comparison: Comparison) -> list[Problem]:
-        coverage = comparison.coverage
-        problems: list[Problem] = []
-        if coverage.tampered:
-            diff = await self._diffs.of([change for change in comparison.work if change.path in coverage.tampered])
-            problems.append(TestsChanged(coverage.tampered, diff))
-        unexplained = [path for path in coverage.untouched if path not in self._journal.execution.excused_paths]
-        if unexplained:
-            problems.append(FilesUntouched(tuple(unexplained)))
-        return problems
+    def _untouched_files(self, comparison: Comparison) -> tuple[Problem, ...]:
+        excused = self._journal.execution.excused_paths
+        unexplained = tuple(path for path in comparison.coverage.untouched if path not in excused)
+        return (FilesUntouched(unexplained),) if unexplained else ()

@@ -20,8 +20,8 @@ _INSTALLS = re.compile(
 
 
 def final_commands(journal: Journal, plans: PlanStore) -> list[str]:
-    """Return the plan's checks of the whole work, which count only where none is configured."""
-    return [] if journal.setup.settings.verify else plans.plan.commands
+    """Return the plan's checks of the whole work, bar those that are the user's too."""
+    return [command for command in plans.plan.commands if command not in journal.setup.settings.verify]
 
 
 def step_commands(plans: PlanStore) -> list[str]:

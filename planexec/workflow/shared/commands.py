@@ -1,4 +1,4 @@
-"""Runs the checks and the set-up command. Only their exit codes count."""
+"""Runs the checks and the set-up command."""
 
 import hashlib
 import os
@@ -12,6 +12,8 @@ from typing import IO, NamedTuple
 import anyio
 
 from planexec import guard
+from planexec.evidence.bash import shell_command
+from planexec.evidence.output import ran_no_tests
 from planexec.project import Project
 from planexec.results import Check, Obstacle
 from planexec.sandbox import claude_settings, obstacles
@@ -21,7 +23,6 @@ from planexec.store.journal import Journal
 from planexec.store.worktree.redirection import Redirection
 from planexec.workflow.judging import failures
 from planexec.workflow.shared.ignored_files import IgnoredFiles
-from planexec.workflow.shared.programs import SHELL
 from planexec.workflow.shared.threads import in_thread
 
 _MOST_BYTES = 1_000_000
@@ -103,12 +104,15 @@ class CommandRunner:
     async def _run(self, command: str, place: _Place, confinement: Confinement | None) -> CommandResult:
         began = time.monotonic()
         launcher = await in_thread(self.sandbox.launcher, confinement, place.tree)
-        words = [*launcher_words(launcher), SHELL, "-c", await in_thread(place.redirect, command)]
+        redirected = await in_thread(place.redirect, command)
+        words = [*launcher_words(launcher), *shell_command(redirected)]
         with tempfile.TemporaryFile() as output:
             exit_code = await self._run_into(output, words, place)
             lines = failures.lines_of(self.sandbox.credentials.redact(_both_ends(output)))
         seconds = time.monotonic() - began
-        check = Check(command, exit_code, failures.trim(lines), seconds, confined=confinement is not None)
+        is_empty = exit_code == 0 and ran_no_tests(command, "\n".join(lines))
+        is_confined = confinement is not None
+        check = Check(command, exit_code, failures.trim(lines), seconds, confined=is_confined, ran_no_tests=is_empty)
         return CommandResult(check, () if check.passed else failures.signature(lines))
 
     async def _run_into(self, output: IO[bytes], words: list[str], place: _Place) -> int | None:

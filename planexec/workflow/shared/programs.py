@@ -3,10 +3,9 @@
 import subprocess
 from pathlib import Path
 
+from planexec.evidence.bash import SHELL
 from planexec.policy import shell
 
-SHELL = "/bin/sh"
-"""Runs every check and set-up command."""
 CANNOT_START = (126, 127)
 """The shell's exit codes for a program that is not executable, and for one that is not there."""
 
@@ -27,6 +26,6 @@ def why_cannot_run(command: str, exit_code: int | None, workdir: Path) -> str | 
     """Return why a command that has failed would fail on any code, or None if it might not."""
     if exit_code in CANNOT_START and (program := missing_program(command, workdir)):
         return f"{program} is not on PATH"
-    if subprocess.run([SHELL, "-n", "-c", command], capture_output=True).returncode:
+    if subprocess.run([SHELL, "-O", "extglob", "-n", "-c", command], capture_output=True).returncode:
         return "it is not valid shell"
     return None

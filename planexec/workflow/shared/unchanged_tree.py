@@ -16,9 +16,12 @@ async def expecting_no_change(
 ) -> AsyncIterator[None]:
     """Report what changes meanwhile. It is never reverted: it may be the user's own, made while they waited."""
     await in_thread(workspace.tracker.catch_up)
+    seen_before = len(workspace.scanner.outside_edits)
     yield
-    changed = await in_thread(workspace.tracker.catch_up)
-    unexpected = [path for path in changed if path not in plans.paths_in_tree]
+    await in_thread(workspace.tracker.catch_up)
+    # The baseline may be running meanwhile, and what it writes is no surprise.
+    changed = [edit.path for edit in workspace.scanner.outside_edits[seen_before:] if not edit.during_check]
+    unexpected = [path for path in dict.fromkeys(changed) if path not in plans.paths_in_tree]
     if unexpected:
         paths = list_some(unexpected)
         journal.note("tree-changed", f"files changed during {during}, by you or by a hook: {paths}")

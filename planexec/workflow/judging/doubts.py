@@ -1,0 +1,39 @@
+"""All that keeps work whose checks pass from being `verified`."""
+
+from collections.abc import Collection
+
+from planexec.evidence.findings import Findings
+from planexec.results import Doubt, Ruling
+from planexec.store.journal import Journal
+
+
+def list_doubts(
+    journal: Journal, findings: Findings | None, ruling: Ruling | None, taken_back: Collection[str]
+) -> tuple[Doubt, ...]:
+    """Return the doubts about a run. `findings` is None if the further trees were skipped."""
+    doubts = []
+    if findings is None:
+        doubts.append(Doubt("evidence_off", "`evidence` is off, so no check was tried without the change"))
+    else:
+        doubts += [Doubt(shortfall.reason.value, str(shortfall)) for shortfall in findings.shortfalls]
+    if ruling and ruling.accepted and ruling.role == "executor":
+        message = "only the executor's own model accepted the changed tests; name a judge with --plan or --review"
+        doubts.append(Doubt("own_judge", message))
+    if journal.planning.dropped_unread:
+        doubts.append(Doubt("amended_unread", "an amendment that nobody read dropped a step or a check"))
+    for number in _steps_taken_back(journal, taken_back):
+        doubts.append(Doubt("taken_back", f"the work of step {number} is no longer in the tree"))
+    return tuple(doubts)
+
+
+def _steps_taken_back(journal: Journal, taken_back: Collection[str]) -> list[int]:
+    """Return the steps that changed files, of whose changes the user has left none."""
+    numbers = []
+    for step in journal.progress.done_steps:
+        checkpoints = journal.execution.checkpoints.get(step.name)
+        if checkpoints is None:
+            continue
+        paths = {change.path for change in journal.ledger.work_between(*checkpoints)} - journal.ledger.byproducts
+        if paths and paths.issubset(taken_back):
+            numbers.append(step.number)
+    return numbers
