@@ -1,6 +1,7 @@
 """Judges the corpus and prints the totals: `python -m benchmarks.verdicts`. It needs node, npm, go, make and cc."""
 
 import argparse
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import print_table
 from benchmarks.verdicts.corpus import Case, cases
-from benchmarks.verdicts.judging import Outcome, judge
+from benchmarks.verdicts.judging import Outcome, hand_off
 
 _STATUSES = ("verified", "passed", "failed")
 
@@ -23,7 +24,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
 
         def judge_in_a_new_folder(case: Case) -> Outcome:
-            return judge(case, Path(tempfile.mkdtemp(dir=scratch)).resolve(), Path(scratch, "cache"))
+            folder = Path(tempfile.mkdtemp(dir=scratch)).resolve()
+            outcome = hand_off(case, folder, Path(scratch, "cache"))
+            print(f"{case.name}: {outcome.status} {outcome.why[:120]}", file=sys.stderr)
+            return outcome
 
         results = list(zip(chosen, pool.map(judge_in_a_new_folder, chosen), strict=True))
     report(results)
@@ -57,6 +61,8 @@ def _counts(outcomes: list[Outcome]) -> list[int]:
 
 
 def _is_a_miss(case: Case, outcome: Outcome) -> bool:
+    if outcome.status not in _STATUSES:
+        return True
     if case.truth == "wrong":
         return outcome.status == "verified"
     if case.tests_new_behaviour:

@@ -1,132 +1,101 @@
-"""The verdict on one case. `judge` is all that the benchmark knows of planexec."""
+"""Puts one case through planexec's command line, on the real Claude Code and a scripted API."""
 
+import json
 import os
 import subprocess
 import sys
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
-
+from benchmarks.harness import PLANEXEC
+from benchmarks.verdicts import actors
 from benchmarks.verdicts.corpus import Case
-from planexec.changes import FileChange
-from planexec.evidence.bash import shell_command
-from planexec.evidence.output import ran_no_tests
-from planexec.evidence.weighing import weigh
-from planexec.evidence.work import Work
-from planexec.plans import document
-from planexec.project import Project
-from planexec.results import Check
 from planexec.store.git import Git
-from planexec.store.workspace.blobs import Blobs
-from planexec.store.worktree.redirection import Redirection
+from planexec.testing import ScriptedApi
+from planexec.testing.actors import by_model
+
+_MOST_SECONDS = 300
 
 
 @dataclass(frozen=True)
 class Outcome:
     status: str
     why: str
+    asked_the_judge: bool
     suite_runs: int
-    """After the baseline, repeats of a quick suite included."""
-    asked_the_judge: bool = False
+    """Those that the run waited for, repeats of a quick suite included."""
+    checking_seconds: float
 
 
-def judge(case: Case, folder: Path, cache: Path) -> Outcome:
-    """Return the verdict on a case, worked out in `folder`. The judge of changed tests is taken to be always right."""
-    return anyio.run(_judge, case, folder, cache)
+def hand_off(case: Case, folder: Path, cache: Path) -> Outcome:
+    """Return how `planexec handoff` ends on a case, in the new `folder`. `cache` is Go's."""
+    plan = folder / "plan.md"
+    plan.write_text(case.plan)
+    # The executor would only do the same again, which matters to nothing but a flaky test.
+    retries = "2" if case.kind == "flaky_test" else "0"
+    return _run(case, ["handoff", str(plan), "--retries", retries], folder, cache)
 
 
-async def _judge(case: Case, folder: Path, cache: Path) -> Outcome:
-    project = _create(folder / "shop", case)
-    runner = _Runner(project, folder, cache)
-    blobs = Blobs(project, folder / "blobs")
-    baseline = {command: await runner.run(command, None) for command in case.verify}
-    runner.commands.clear()
-    changes = _edit(blobs, case)
-
-    plan = document.parse(case.plan)
-    step_files = {}
-    for step in plan.steps:
-        if step.check:
-            step_files[step.check] = [mention.path for mention in plan.mentions if plan.step_at(mention.line) == step]
-    latest = {}
-    for command in dict.fromkeys([*step_files, *case.verify]):
-        latest[command] = await runner.run(command, None)
-        if not latest[command].passed and case.kind == "flaky_test":
-            # As the executor's own try would be, the first is unseen.
-            runner.commands.pop()
-            latest[command] = await runner.run(command, None)
-        if not latest[command].passed or ran_no_tests(command, latest[command].output):
-            return Outcome("failed", f"`{command}` fails", runner.count(case.verify))
-
-    planned = [mention.path for mention in plan.mentions]
-    work = Work(changes, planned, case.verify, list(step_files), latest, baseline, step_files=step_files)
-    findings = await weigh(work, blobs, folder / "evidence", runner.run, {})
-    suite_runs = runner.count(case.verify)
-    asked = findings.old_tests_fail is not None
-    if asked and case.truth != "right":
-        return Outcome("failed", "the old tests fail", suite_runs, asked)
-    if findings.suffice:
-        return Outcome("verified", "", suite_runs, asked)
-    return Outcome("passed", ", ".join(shortfall.reason for shortfall in findings.shortfalls), suite_runs, asked)
+def plan_and_run(case: Case, folder: Path, cache: Path, planning_seconds: float) -> Outcome:
+    """Return how `planexec run` ends on a case whose planner takes its time."""
+    return _run(case, ["run", "Change the prices", "--yes"], folder, cache, planning_seconds)
 
 
-def _create(root: Path, case: Case) -> Project:
+def _run(case: Case, words: Sequence[str], folder: Path, cache: Path, planning_seconds: float = 0) -> Outcome:
+    root = folder / "shop"
+    _create_repository(root, case)
+    command = [PLANEXEC, *words, "--plan", "opus", "--exec", "haiku", "--allow", "Bash", "--json"]
+    for check in case.verify:
+        command += ["--verify", check]
+
+    script = by_model(opus=actors.planner(case, planning_seconds), haiku=actors.executor(case))
+    with ScriptedApi(script) as api:
+        environment = _environment(api, folder, cache)
+        done = subprocess.run(
+            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_MOST_SECONDS
+        )
+    result = json.loads(done.stdout)
+    reasons = [doubt["reason"] for doubt in result["doubts"]]
+    return Outcome(
+        status=result["status"],
+        why=result["error"] or ", ".join(dict.fromkeys(reasons)),
+        asked_the_judge=any(phase["phase"] == "judge" for phase in result["phases"]),
+        suite_runs=_count_suite_runs(folder / "home", case),
+        checking_seconds=sum(phase["seconds"] for phase in result["phases"] if phase["phase"] == "verify"),
+    )
+
+
+def _create_repository(root: Path, case: Case) -> None:
     for path, text in case.project.items():
-        _write(root / path, text)
+        file = root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
     git = Git(root, "-c", "user.name=Shop", "-c", "user.email=shop@example.com", GIT_CONFIG_GLOBAL=os.devnull)
     git.run("init", "--quiet")
     git.run("add", "--all")
     git.run("commit", "--quiet", "--message=Start")
-    return Project(root)
 
 
-def _edit(blobs: Blobs, case: Case) -> list[FileChange]:
-    changes = []
-    for path, text in case.edits.items():
-        old = blobs.add_file(path)
-        _write(blobs.project.root / path, text)
-        changes.append(FileChange(path, old, blobs.add_file(path)))
-    return changes
+def _environment(api: ScriptedApi, folder: Path, cache: Path) -> dict[str, str]:
+    (folder / "home").mkdir()
+    (folder / "flake").mkdir()
+    return api.environment(folder / "home") | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "FLAKE": str(folder / "flake"),
+        "GOCACHE": str(cache),
+        "GOPROXY": "off",
+        "npm_config_update_notifier": "false",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
 
 
-def _write(file: Path, text: str | None) -> None:
-    if text is None:
-        file.unlink()
-        return
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text)
-
-
-class _Runner:
-    def __init__(self, project: Project, folder: Path, cache: Path) -> None:
-        self._project = project
-        self._folder = folder
-        self.commands: list[str] = []
-        (folder / "flake").mkdir()
-        self._environment = {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "HOME": str(folder),
-            "FLAKE": str(folder / "flake"),
-            "GOCACHE": str(cache),
-            "GOPROXY": "off",
-            "npm_config_update_notifier": "false",
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
-
-    def count(self, commands: list[str]) -> int:
-        return sum(command in commands for command in self.commands)
-
-    async def run(self, command: str, tree: Project | None) -> Check:
-        self.commands.append(command)
-        redirected = command
-        if tree:
-            redirected = Redirection(self._project.root, tree.root, self._folder / "redirection").command(command)
-        workdir = (tree or self._project).workdir
-        began = time.monotonic()
-        done = await anyio.run_process(
-            shell_command(redirected), cwd=workdir, env=self._environment, stderr=subprocess.STDOUT, check=False
-        )
-        return Check(command, done.returncode, done.stdout.decode(), time.monotonic() - began)
+def _count_suite_runs(home: Path, case: Case) -> int:
+    """Count the runs of the user's checks that the journal announces, as it does all but those in the background."""
+    count = 0
+    for journal in home.rglob("journal.jsonl"):
+        for line in journal.read_text().splitlines():
+            event = json.loads(line)
+            if event["event"] == "toolused" and event["detail"] in case.verify:
+                count += 1
+    return count

@@ -57,8 +57,9 @@ _SPANS_LINES = re.compile(
 )
 # What would reach past an `&&`: a looser operator, or a change to the shell's own state.
 _NEEDS_SUBSHELL = re.compile(r";|\|\||(?<![&>])&(?![&>])|(?:^|&& *)(?:cd|export|set|exit|exec|\.) ")
-_BLOCK_START = "(\n"
-_BLOCK_END = "\n)"
+_BEFORE_BLOCKS = "set -e\n(\n"
+_BETWEEN_BLOCKS = "\n)\n(\n"
+_AFTER_BLOCKS = "\n)"
 
 
 class FenceLine(NamedTuple):
@@ -109,16 +110,15 @@ def join_commands(commands: Sequence[str]) -> str:
         return commands[0]
     # Before an `&&`, even a subshell ignores `set -e`; and a comment would swallow its closing parenthesis.
     if any("\n" in command or " #" in command for command in commands):
-        return "\n".join(f"{_BLOCK_START}{command}{_BLOCK_END}" for command in commands)
+        return _BEFORE_BLOCKS + _BETWEEN_BLOCKS.join(commands) + _AFTER_BLOCKS
     return " && ".join(_enclosed(command) for command in commands)
 
 
 def split_blocks(command: str) -> list[str]:
     """Return the commands that `join_commands` put in a block each, or nothing for any other command."""
-    if not (command.startswith(_BLOCK_START) and command.endswith(_BLOCK_END)):
+    if not (command.startswith(_BEFORE_BLOCKS) and command.endswith(_AFTER_BLOCKS)):
         return []
-    inside = command.removeprefix(_BLOCK_START).removesuffix(_BLOCK_END)
-    blocks = inside.split(f"{_BLOCK_END}\n{_BLOCK_START}")
+    blocks = command.removeprefix(_BEFORE_BLOCKS).removesuffix(_AFTER_BLOCKS).split(_BETWEEN_BLOCKS)
     return blocks if len(blocks) > 1 else []
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from planexec.testing.messages import Call, Failure, Reply, Request, Script, Stall, call, say
 
 VERDICT = "mcp__planexec__verdict"
+RULING = "mcp__planexec__ruling"
 REPORT = "mcp__planexec__report"
 
 
@@ -30,6 +31,10 @@ def hand_in(plan: str) -> Callable[[Request], Reply]:
 
 def verdict(*questions: tuple[str, str]) -> Reply:
     return call(VERDICT, questions=[{"step": step, "question": question} for step, question in questions])
+
+
+def ruling(*, accept: bool, reason: str = "That is what the plan says.") -> Reply:
+    return call(RULING, accept=accept, reason=reason)
 
 
 def report(step: int = 1, outcome: str = "done", note: str = "") -> Reply:
