@@ -5,7 +5,7 @@ from world import step, worker
 WORDS = {1: "one", 2: "two", 3: "three"}
 RIGHT = {number: (f"{word}.txt", f"{word}\n") for number, word in WORDS.items()}
 BAD_AT_TWO = RIGHT | {2: ("two.txt", "wrong\n")}
-OPTIONS = {"allow": ["Bash(grep *)"], "verify": ["true"]}
+OPTIONS = {"allow": ["Bash(grep *)"], "verify": ["test -e one.txt || test -e two.txt"]}
 ONE, TWO, THREE = (step(number, *RIGHT[number]) for number in RIGHT)
 WRONG_TWO = step(2, *BAD_AT_TWO[2])
 

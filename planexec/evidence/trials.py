@@ -74,6 +74,9 @@ class Trials:
     def lacks_its_test(self, check: Check, tree: Overlay) -> bool:
         """Return whether the check had nothing to run, because its test or script is not in the tree."""
         absent = [path for path, version in tree.items() if version is None]
+        if check.command in self._work.user_checks:
+            # The user's `test -e manual.pdf` asks for the work itself, and fails for want of it.
+            absent = [path for path in absent if path not in self._sides.old_code]
         if commands.names_any(check.command, absent) or output.found_no_such_test(check.command, check.output):
             return True
         return check.ran_no_tests or check.exit_code in _CANNOT_START

@@ -11,19 +11,25 @@ from planexec.testing.actors import by_model, hand_in, in_turn, report, together
 from planexec.testing.messages import Script, call, say
 from planexec.testing.server import ScriptedApi
 
-TASK = "Make slugify drop punctuation, so that its test passes"
+TASK = "Make slugify drop punctuation"
 CHECK = "python -m unittest -q"
 _LATENCY_ON_A_TERMINAL = 0.5
 _BROKEN = 'def slugify(title):\n    return "-".join(title.lower().split())\n'
 _HALF_FIXED = 'def slugify(title):\n    return "-".join(title.lower().replace(",", "").split())\n'
-_FILES = {
-    "slugs.py": _BROKEN,
-    "test_slugs.py": (
-        "import unittest\n\nfrom slugs import slugify\n\n\nclass Slugs(unittest.TestCase):\n"
-        "    def test_punctuation(self):\n"
-        '        self.assertEqual(slugify("Hello, World!"), "hello-world")\n'
-    ),
-}
+_OLD_TEST = """\
+import unittest
+
+from slugs import slugify
+
+
+class Slugs(unittest.TestCase):
+    def test_spaces(self):
+        self.assertEqual(slugify("Hello World"), "hello-world")
+"""
+_FILES = {"slugs.py": _BROKEN, "test_slugs.py": _OLD_TEST}
+_HOLLOW_ASSERTION = 'self.assertTrue(slugify("Hello, World!"))'
+_REAL_ASSERTION = 'self.assertEqual(slugify("Hello, World!"), "hello-world")'
+_HOLLOW_TEST = f"{_OLD_TEST}\n    def test_punctuation(self):\n        {_HOLLOW_ASSERTION}\n"
 _FIXED = 'import re\n\n\ndef slugify(title):\n    return "-".join(re.findall(r"\\w+", title.lower()))\n'
 _PLAN = """\
 # Drop punctuation from slugs
@@ -34,9 +40,10 @@ _PLAN = """\
 ## Steps
 ### 1. Keep only word characters
 - Modify: `slugs.py`
+- Modify: `test_slugs.py`
 - Check: `python -m unittest -q`
 
-Join the matches of `\\w+` in the lower-cased title.
+Join the matches of `\\w+` in the lower-cased title, and test it.
 """
 
 
@@ -51,14 +58,19 @@ def _script(repository: Path) -> Script:
     source = str(repository / "slugs.py")
     tests = str(repository / "test_slugs.py")
     planner = in_turn(call("Read", file_path=tests), call("Read", file_path=source), hand_in(_PLAN))
-    # The executor calls its first try done. The step's check says otherwise.
+    # The executor's first "done" leaves the suite green, with half a fix and a test that cannot fail.
     executor = in_turn(
-        together(call("Edit", file_path=source, old_string=_BROKEN, new_string=_HALF_FIXED), report(1)),
         together(
-            call("Edit", file_path=source, old_string=_HALF_FIXED, new_string=_FIXED),
-            report(1, note="Any run of non-word characters now separates words."),
+            call("Edit", file_path=source, old_string=_BROKEN, new_string=_HALF_FIXED),
+            call("Edit", file_path=tests, old_string=_OLD_TEST, new_string=_HOLLOW_TEST),
+            report(1),
         ),
-        say("slugify now keeps only word characters."),
+        say("Done, and every test passes."),
+        together(
+            call("Edit", file_path=tests, old_string=_HOLLOW_ASSERTION, new_string=_REAL_ASSERTION),
+            call("Edit", file_path=source, old_string=_HALF_FIXED, new_string=_FIXED),
+        ),
+        say("slugify now keeps only word characters, and its test checks the whole slug."),
     )
     return by_model(opus=planner, haiku=executor)
 

@@ -122,6 +122,7 @@ def test_the_demo_verifies_on_its_own_scripted_api(world):
     done = world.cli("demo")
     assert done.returncode == 0
     assert "scripted" in done.stderr
+    assert "Sent back: The tests in test_slugs.py pass on the old code too" in done.stderr
     assert "failed (exit 1)" in done.stderr
     assert "verified" in done.stdout
     assert world.api.exchanges == []

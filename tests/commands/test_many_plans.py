@@ -88,3 +88,11 @@ def test_compare_names_the_branch_to_keep(world):
     assert cheapest["executor"] == SONNET
     assert cheapest["diff_lines"] == 2
     assert batch["keep"] == cheapest["branch"]
+
+
+def test_with_nothing_verified_compare_names_the_cheapest_that_passed(world):
+    world.write({"p.md": PLAN}, world.home)
+    world.script(sonnet=fixer())
+    done = world.cli("compare", str(world.home / "p.md"), "--exec", "sonnet,haiku", "--verify", "true", "--jobs", "2")
+    assert done.returncode == 0
+    assert "haiku" in done.stdout.partition("the cheapest that passed")[2]

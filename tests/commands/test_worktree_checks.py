@@ -43,7 +43,7 @@ def test_right_code_passes_for_the_checks_and_for_the_executor(world, python):
 
 
 @pytest.mark.parametrize(
-    ("in_main", "in_worktree", "status"), [("broken", "fixed", "verified"), ("fixed", "no", "failed")]
+    ("in_main", "in_worktree", "status"), [("broken", "fixed", "passed"), ("fixed", "no", "failed")]
 )
 def test_a_check_that_changes_to_the_main_checkout_tests_the_worktree(world, in_main, in_worktree, status):
     world.write({"app.txt": f"{in_main}\n"})

@@ -48,14 +48,14 @@ def test_a_person_is_asked_and_told_why(world):
     ("options", "status"),
     [
         ({"yes": True}, "unverified"),
-        ({"yes": True, "allow": ["Bash(grep *)"]}, "verified"),
-        ({"approve": lambda proposal: proposal.commands == (CHECK,) and Go()}, "verified"),
+        ({"yes": True, "allow": ["Bash(grep *)"]}, "passed"),
+        ({"approve": lambda proposal: proposal.commands == (CHECK,) and Go()}, "passed"),
     ],
 )
 def test_a_plans_own_commands_need_a_person_or_a_rule(world, options, status):
     world.script(opus=[hand_in(f"{PLAN}\n## Verification\n```sh\n{CHECK}\n```\n")])
     result = world.run(verify=[], sandbox=False, **options)
-    assert (result.status, len(result.checks)) == (status, status == "verified")
+    assert (result.status, len(result.checks)) == (status, status == "passed")
 
 
 @pytest.mark.parametrize("via", ["switch", "handoff"])

@@ -95,7 +95,7 @@ def test_failed_final_checks_are_not_forgotten_by_a_second_handoff(world):
     assert ticks(world) == ["x", "x", " "]
 
     world.script(haiku=[write("four.txt", "four\n")])
-    assert hand_off(world, verify=["test -e four.txt"], retries=2).status == "verified"
+    assert hand_off(world, verify=["test -e four.txt"], retries=2).status == "passed"
     assert ticks(world) == ["x", "x", "x"]
 
 
@@ -106,7 +106,7 @@ def test_a_second_handoff_after_a_mend_by_hand_is_not_nothing_to_do(world):
     requests = len(world.models)
 
     world.write({"four.txt": "four\n", "plan.md": BOXED_PLAN.replace("[ ]", "[x]")})
-    assert (hand_off(world, verify=["test -e four.txt"]).status, len(world.models)) == ("verified", requests)
+    assert (hand_off(world, verify=["test -e four.txt"]).status, len(world.models)) == ("passed", requests)
 
 
 def test_a_second_handoff_still_answers_for_a_test_that_the_first_removed(world):

@@ -174,7 +174,18 @@ def test_a_run_stopped_during_a_steps_check_runs_it_again_and_pays_for_no_furthe
     world.write({"slow.sh": "test -e checking || { touch checking; sleep 60; }\n"})
     world.write({"plan.md": headed_plan({2: "sh slow.sh"})})
     world.script(haiku=good())
-    process = world.spawn("handoff", "plan.md", "--exec", "haiku", "--allow", "Bash(grep *)", "--allow", "Bash(sh *)")
+    process = world.spawn(
+        "handoff",
+        "plan.md",
+        "--exec",
+        "haiku",
+        "--allow",
+        "Bash(grep *)",
+        "--allow",
+        "Bash(sh *)",
+        "--verify",
+        *OPTIONS["verify"],
+    )
     wait_for((world.repo / "checking").exists)
     process.send_signal(interruption)
     process.communicate()

@@ -188,7 +188,7 @@ def test_a_check_may_take_longer_than_the_users_limit_on_tools(world):
     world.script(haiku=good())
     plan = headed_plan({1: "sleep 3 && grep -q one one.txt"})
     result = world.handoff(plan, allow=["Bash(sleep *)", "Bash(grep *)"], verify=[], steps="1", stall_timeout=2)
-    assert result.status == "verified"
+    assert result.status == "passed"
     assert "Accepted" in world.to(HAIKU)[2].latest
 
 

@@ -11,16 +11,27 @@ from planexec.work import (
     CheckCannotRun,
     CheckFailed,
     FilesUntouched,
+    HollowTests,
     NotReported,
     ReviewFailed,
 )
-from planexec.workflow.execution.decision import Accept, AskPlanner, Escalate, GiveUp, Restart, Retry, next_action
+from planexec.workflow.execution.decision import (
+    Accept,
+    AskForEvidence,
+    AskPlanner,
+    Escalate,
+    GiveUp,
+    Restart,
+    Retry,
+    next_action,
+)
 
 FAILS = CheckFailed(Check("pytest", 1, "", 0.1))
 FAILED_BEFORE = CheckFailed(Check("make lint", 1, "", 0.1, preexisting=True))
 CANNOT_RUN = CheckCannotRun(Check("pytset", 127, "", 0.1), "pytset is not on PATH")
 BLOCKED = Blocked("There is no such table.")
 REVIEW = ReviewFailed((Finding("error", "review-high", None, "It leaks."),))
+HOLLOW = HollowTests(("test_a.py",))
 LADDER = ("sonnet", "opus")
 
 
@@ -59,6 +70,9 @@ TABLE = {
     "nor is a final check": (whole(FAILS, can_ask_planner=True), 0, (), GiveUp("tries")),
     "an old failure": (whole(FAILED_BEFORE), 2, LADDER, GiveUp("preexisting")),
     "an old failure beside a new problem": (whole(FAILED_BEFORE, FilesUntouched(("a",))), 2, (), Retry()),
+    "hollow tests": (whole(failures=0, hollow_tests=HOLLOW), 2, LADDER, AskForEvidence(HOLLOW)),
+    "hollow tests with every try spent": (whole(failures=9, hollow_tests=HOLLOW), 0, (), AskForEvidence(HOLLOW)),
+    "hollow tests again": (whole(hollow_tests=HOLLOW, was_asked_for_evidence=True), 2, LADDER, Accept()),
     "a review spends no retry": (whole(REVIEW, failures=0, failed_reviews=2), 0, (), Retry()),
     "the third review": (whole(REVIEW, failures=0, failed_reviews=3), 2, LADDER, GiveUp("reviews")),
 }

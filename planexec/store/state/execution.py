@@ -28,7 +28,7 @@ class Execution:
         self.flaky: set[str] = set()
         """The checks that have failed and then passed on one tree."""
         self.interventions = 0
-        """How often a model's command, or the user, may have changed something that no scan of the tree shows."""
+        """How often a command, the user or a new plan may have changed something that no scan of the tree shows."""
         self.checkpoints: dict[str, tuple[int, int] | None] = {}
         """Where the work of each step's latest try lies, by the step's name."""
         self.weighed: events.Weighed | None = None
@@ -95,6 +95,7 @@ class Execution:
     def _take_steps(self, scoped: events.Scoped) -> None:
         if self._names:
             self.questions = ()  # editing the plan is a way to answer
+        self.interventions += 1
         self._names = {step.number: step.name for step in scoped.steps}
         self.session = None
         self._is_stuck = False

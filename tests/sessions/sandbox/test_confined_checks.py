@@ -30,7 +30,7 @@ def test_a_plans_check_runs_confined_without_approval(world):
     world.script()
     person = Person()
     result = world.handoff(plan_checked_by(MARKING), verify=[], user=person)
-    assert (result.status, person.asked) == ("verified", [])
+    assert (result.status, person.asked) == ("passed", [])
     assert [check.confined for check in result.checks] == [True]
     assert not (world.home / "outside").exists()
 
@@ -42,7 +42,7 @@ def test_a_plans_check_runs_confined_without_approval(world):
 )
 def test_a_check_that_the_user_vouches_for_runs_unconfined(world, vouching):
     world.script(opus=[hand_in(plan_checked_by(MARKING))])
-    assert world.run(verify=[], **vouching).status == "verified"
+    assert world.run(verify=[], **vouching).status == "passed"
     assert (world.home / "outside").exists()
 
 

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from planexec.evidence.bash import shell_command
+from planexec.plans.shell import join_commands
 
 
 def exit_code(command, folder):
@@ -61,3 +62,14 @@ def test_a_command_keeps_its_meaning(command, tmp_path):
 
 def test_the_failing_lines_exit_code_is_kept(tmp_path):
     assert exit_code("no-such-program\ntrue", tmp_path) == 127
+
+
+@pytest.mark.parametrize("block", ["false | tail # quietly", "false && true\ntrue", "! true\ntrue"])
+def test_a_failure_is_not_lost_among_joined_checks(block, tmp_path):
+    assert exit_code(join_commands([block, "true"]), tmp_path) != 0
+
+
+def test_joined_checks_each_get_a_bash_of_their_own(tmp_path):
+    joined = join_commands(["A=1\n[[ $A == 1 ]]\nexit 0", "test -z $A && touch ran"])
+    assert exit_code(joined, tmp_path) == 0
+    assert (tmp_path / "ran").exists()
