@@ -1,4 +1,4 @@
-# Hands off each newly merged plan in a job of its own, and opens a pull request with the verified work.
+# Hands off each newly merged plan in a job of its own, and opens a pull request if its checks pass.
 name: Execute
 on:
   push:
@@ -50,7 +50,7 @@ jobs:
           budget: "2"
           trust: "true"
       - name: Open a pull request
-        if: steps.planexec.outputs.status == 'verified'
+        if: steps.planexec.outputs.status == 'verified' || steps.planexec.outputs.status == 'passed'
         env:
           GH_TOKEN: ${{ github.token }}
           PLAN: ${{ matrix.plan }}

@@ -60,7 +60,8 @@ async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -
             return Status.PLANNED
         if _is_all_ticked(journal):
             return Status.NOTHING_TO_DO
-        if journal.setup.worktree and journal.setup.kind == "handoff":
+        relies_on_plans_checks = not journal.setup.settings.verify
+        if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
             await phases.checks.require_able_to_start(journal.planning.final_checks)
 
         handover = await phases.crossing.cross_over()

@@ -1,7 +1,8 @@
-"""Runs checks, and knows how each fared before the work began."""
+"""Runs checks, each as seldom as can be, and knows how each fared before the work began."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 from msgspec.structs import replace
@@ -34,20 +35,19 @@ class Checks:
         self._runner = runner
         self.trees = TreeIdentity(workspace, plans)
         self._memory = CheckMemory()
+        self._confined_results: dict[tuple[str, TreeId], CommandResult] = {}
         self._baseline_trees: dict[str, TreeId] = {}
 
     async def run(self, command: str, *, may_be_preexisting: bool) -> Check:
         """Return how a check fares on the working tree, and run it only if that is not known."""
         tree = await self.trees.now()
         execution = self._journal.execution
-        result = self._memory.recall(command, tree, execution.interventions)
-        if result is None:
-            result = await self._run_and_remember(command, tree, "Check")
+        result = await self._result_on(tree, command)
         check = result.check
         if check.passed:
             check = replace(check, flaky=command in execution.flaky or self._memory.has_failed(command, tree))
         else:
-            check = replace(check, could_not_run=await self._why_could_not_run(result))
+            check = replace(check, could_not_run=await self._why_could_not_run(result, tree))
         if may_be_preexisting and not check.could_not_run and await self._is_preexisting(result):
             check = replace(check, preexisting=True)
         if check != execution.latest_checks.get(command):
@@ -125,6 +125,10 @@ class Checks:
         self._journal.add(events.Checked(result.check, result.signature, baseline=True))
         return result.check
 
+    async def _result_on(self, tree: TreeId, command: str) -> CommandResult:
+        known = self._memory.recall(command, tree, self._journal.execution.interventions)
+        return known or await self._run_and_remember(command, tree, "Check")
+
     async def _run_and_remember(self, command: str, tree: TreeId, label: str | None) -> CommandResult:
         if label:
             self._announce(label, command)
@@ -141,11 +145,14 @@ class Checks:
         async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
             return await self._runner.run(command)
 
-    async def _run_confined(self, command: str) -> CommandResult:
-        async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
-            return await self._runner.run_confined(command)
+    async def _confined_result_on(self, tree: TreeId, command: str) -> CommandResult:
+        """Return how one of the user's checks fares inside the sandbox, which says nothing of the work."""
+        if (command, tree) not in self._confined_results:
+            async with self.trees.running_a_check(), self._keeping_the_branch_true(), self._noting_ignored_artifacts():
+                self._confined_results[command, tree] = await self._runner.run_confined(command)
+        return self._confined_results[command, tree]
 
-    async def _why_could_not_run(self, failed: CommandResult) -> str | None:
+    async def _why_could_not_run(self, failed: CommandResult, tree: TreeId) -> str | None:
         check = failed.check
         if check.command in self._journal.setup.settings.verify and not check.confined:
             return None
@@ -156,8 +163,9 @@ class Checks:
             return None if is_needed else fault
         if not check.confined:
             return None
-        async with self.trees.running_a_check():
-            reason = await why_could_not_run(failed, self._journal, outside=self._run, inside=self._run_confined)
+        outside = partial(self._result_on, tree)
+        inside = partial(self._confined_result_on, tree)
+        reason = await why_could_not_run(failed, self._journal, outside, inside)
         if reason:
             obstacles = [obstacle for obstacle in failed.obstacles if obstacle.is_certain]
             if not obstacles:
