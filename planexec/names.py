@@ -3,7 +3,7 @@
 import re
 
 from planexec.errors import Invalid
-from planexec.spelling import one_slip_from
+from planexec.spelling import one_typo_from
 
 FAMILIES = ("haiku", "sonnet", "opus", "fable")
 """The aliases that Claude Code knows, cheapest first."""
@@ -97,7 +97,7 @@ def refuse_mistyped(spec: str, where: str) -> None:
 def _family_one_typo_from(word: str) -> str | None:
     if word in FAMILIES or len(word) > _LONGEST_TYPO:
         return None
-    spellings = one_slip_from(word)
+    spellings = one_typo_from(word)
     for alias in FAMILIES:
         if alias in spellings:
             return alias

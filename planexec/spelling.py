@@ -8,7 +8,7 @@ _WORD = r"[^\W_]+"  # letters and digits, in any script
 _FILLER_WORDS = {"a", "an", "the", "plan", "implementation"}
 
 
-def one_slip_from(word: str) -> set[str]:
+def one_typo_from(word: str) -> set[str]:
     """Return every spelling with one letter dropped, added, changed or swapped with the next.
 
     Digits are left alone: `v1` beside `v2` is a sequence, not a typo.

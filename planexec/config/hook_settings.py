@@ -25,7 +25,7 @@ def settings_file(project: Project, *, user: bool) -> Path:
     return project.root / ".claude" / "settings.json"
 
 
-def ours() -> Hooks:
+def bundled_hooks() -> Hooks:
     """Return the hooks that planexec ships."""
     plugin = claude_files.read_json(bundled("hooks") / "hooks.json")
     return dict(plugin["hooks"])
@@ -44,7 +44,7 @@ def set_installed(path: Path, wanted: bool) -> bool:
     except (AttributeError, TypeError):
         raise Invalid(f"The hooks in {path} are not in Claude Code's form.", "Mend them, and try again.") from None
     if wanted:
-        for event, groups in ours().items():
+        for event, groups in bundled_hooks().items():
             hooks.setdefault(event, []).extend(groups)
     if hooks == old_hooks:
         return False

@@ -103,7 +103,7 @@ class Settings(Preset, frozen=True, kw_only=True):
         return workdir / self.templates
 
     @property
-    def behind(self) -> dict[str, str]:
+    def model_aliases(self) -> dict[str, str]:
         """The model that each opaque name stands for, where the user has said."""
         return {name: facts.same_as for name, facts in self.models.items() if facts.same_as}
 

@@ -8,7 +8,7 @@ from typing import Any
 from planexec.config import claude_files, layers
 from planexec.config.layers import Table
 from planexec.names import FAMILIES, family, split_effort
-from planexec.policy.clearance import identify, pinned_aliases
+from planexec.policy.identity import identify, pinned_aliases
 from planexec.policy.subagents import Routing, route
 from planexec.project import Project
 

@@ -8,7 +8,7 @@ from typing import Any
 from planexec.config.load import Config, load, project_at
 from planexec.cost.money import switch_quote
 from planexec.names import bare, family
-from planexec.policy.clearance import identify
+from planexec.policy.identity import identify
 from planexec.policy.rules import Rules
 from planexec.project import Project
 from planexec.store import audit, spending

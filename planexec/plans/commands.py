@@ -26,7 +26,7 @@ MEANT_TO_FAIL = re.compile(
 )
 
 
-def find_commands(blocks: Sequence[Block], *, ours: bool) -> list[str]:
+def find_commands(blocks: Sequence[Block], *, by_planexec: bool) -> list[str]:
     """Return the checks of the verification section, and those of the steps that it does not stand in for."""
     stated: list[str] = []
     scattered: list[str] = []
@@ -34,7 +34,7 @@ def find_commands(blocks: Sequence[Block], *, ours: bool) -> list[str]:
         topic = block.section.topic
         if topic in ("excluded", "background") or not _may_hold_commands(block):
             continue
-        if ours and topic == "verification" and is_shell(block):
+        if by_planexec and topic == "verification" and is_shell(block):
             stated += shell.all_in_fence(block.text)  # our planner is told to put nothing but checks here
         elif _is_warned_against(block, following):
             continue
@@ -42,7 +42,7 @@ def find_commands(blocks: Sequence[Block], *, ours: bool) -> list[str]:
             stated += _checks_in(block)
         else:
             scattered += _checks_in(block)
-    if ours and stated:
+    if by_planexec and stated:
         return list(dict.fromkeys(stated))
     # A final `pytest` stands in for each step's `pytest a.py`, but not for a step's `npm test`.
     programs = {shell.program(command) for command in stated}

@@ -83,11 +83,11 @@ def parse(text: str) -> Plan:
     """Read any text as a plan."""
     header = read_header(text)
     body = text[header.length :]
-    ours = bool(header.provenance and header.provenance.labelled)
+    by_planexec = bool(header.provenance and header.provenance.labelled)
     parts = outline(body, first_line=text.count("\n", 0, header.length) + 1)
 
     spans = [] if header.todos else find_spans(parts)
-    quotes_by_step = [step_checks.find_step_check(span, parts, ours=ours) for span in spans]
+    quotes_by_step = [step_checks.find_step_check(span, parts, by_planexec=by_planexec) for span in spans]
     checks = [step_checks.as_command(quotes) for quotes in quotes_by_step]
     blocks = step_checks.without_quotes(parts.blocks, chain.from_iterable(quotes_by_step))
     return Plan(
@@ -97,7 +97,7 @@ def parse(text: str) -> Plan:
         provenance=header.provenance,
         steps=steps_from_todos(header.todos) or steps_from_spans(spans, checks, parts),
         mentions=with_task_files(find_mentions(blocks), spans, parts),
-        commands=find_commands(blocks, ours=ours),
+        commands=find_commands(blocks, by_planexec=by_planexec),
     )
 
 

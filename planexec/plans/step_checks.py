@@ -41,14 +41,14 @@ class Quote(NamedTuple):
     text: str
 
 
-def find_step_check(span: Span, outline: Outline, *, ours: bool) -> list[Quote]:
-    """Return the parts of a step's own check. `ours` says that planexec's planner wrote the plan."""
+def find_step_check(span: Span, outline: Outline, *, by_planexec: bool) -> list[Quote]:
+    """Return the parts of a step's own check. `by_planexec` says that planexec's planner wrote the plan."""
     if span.kind == "xml":
         quotes = _in_verify_elements(span, outline)
     else:
         first = bisect_left(outline.blocks, span.line, key=lambda block: block.line)
         last = bisect_left(outline.blocks, span.end, key=lambda block: block.line)
-        quotes = _in_blocks(outline.blocks[first:last], ours)
+        quotes = _in_blocks(outline.blocks[first:last], by_planexec)
     return [quote for quote in quotes if quote.commands]
 
 
@@ -81,15 +81,15 @@ def without_quotes(blocks: Sequence[Block], quotes: Iterable[Quote]) -> list[Blo
     return remaining
 
 
-def _in_blocks(blocks: Sequence[Block], ours: bool) -> Iterator[Quote]:
+def _in_blocks(blocks: Sequence[Block], by_planexec: bool) -> Iterator[Quote]:
     for index, block in enumerate(blocks):
         if block.section.topic == "excluded":
             continue
         following = "".join(other.text for other in blocks[index + 1 : index + 2])
         if block.kind == "text":
-            yield from _in_paragraph(block, following, ours)
+            yield from _in_paragraph(block, following, by_planexec)
         elif is_shell(block) and _introduces_a_check(block.lead, following):
-            read = shell.all_in_fence if ours else shell.checks_in_fence
+            read = shell.all_in_fence if by_planexec else shell.checks_in_fence
             yield Quote(read(block.text), block.line, block.text)
 
 
@@ -99,7 +99,7 @@ def _introduces_a_check(lead: str, following: str) -> bool:
     return bool(_LABEL.match(words)) and "`" not in words and not _is_warned_against(words, following)
 
 
-def _in_paragraph(block: Block, following: str, ours: bool) -> Iterator[Quote]:
+def _in_paragraph(block: Block, following: str, by_planexec: bool) -> Iterator[Quote]:
     _, text = split_checkbox(block.text)
     lines = text.split("\n")
     # A label with nothing after it stands for the next line, or for each item of the list below it.
@@ -111,7 +111,7 @@ def _in_paragraph(block: Block, following: str, ours: bool) -> Iterator[Quote]:
         next_line = lines[index + 1] if index + 1 < len(lines) else following
         if is_labelled and not _is_warned_against(words, next_line):
             is_exact = bool(label and label["word"].lower() == "check" and _CODE.fullmatch(words.rstrip(". ")))
-            yield from _in_line(words, block.line + index, is_trusted=ours or is_exact)
+            yield from _in_line(words, block.line + index, is_trusted=by_planexec or is_exact)
         label_above = _LABEL.fullmatch(line)
 
 

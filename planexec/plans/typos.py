@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Container, Iterator
 
-from planexec.spelling import one_slip_from
+from planexec.spelling import one_typo_from
 
 COMMON_EXTENSIONS = frozenset(
     {"c", "cc", "cpp", "cs", "h", "hh", "hpp", "ex", "exs", "kt", "kts", "py", "pyi", "pyx", "rb", "rs", "sh"}
@@ -31,7 +31,7 @@ def corrections(parts: list[str], real_names: Container[str]) -> Iterator[list[s
     # A name that exists nowhere must be the one at fault.
     suspects = unknown or range(len(parts))
     for index in suspects:
-        similar = [name for name in one_slip_from(parts[index]) if name in real_names]
+        similar = [name for name in one_typo_from(parts[index]) if name in real_names]
         for name in sorted(similar):
             if not _is_deliberate(parts[index], name):
                 yield [*parts[:index], name, *parts[index + 1 :]]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from planexec.config.schema import Policy, Settings
 from planexec.cost.money import dollars
 from planexec.names import same_model
-from planexec.policy.clearance import Identity, identify, pinned_aliases
+from planexec.policy.identity import Identity, identify, pinned_aliases
 from planexec.results import Model, Models
 
 
@@ -28,7 +28,7 @@ class Rules:
     @classmethod
     def of(cls, settings: Settings, environment: Mapping[str, str], spent_this_month: Mapping[str, float]) -> "Rules":
         """Return today's rules. `environment` is Claude Code's, whose variables may point an alias at any model."""
-        model_aliases = pinned_aliases(environment) | settings.behind
+        model_aliases = pinned_aliases(environment) | settings.model_aliases
         return cls(settings.policy or Policy(), model_aliases, spent_this_month, date.today())
 
     def identify(self, model: Model) -> Identity:
@@ -81,16 +81,16 @@ class Rules:
             return None
         return f"the switch costs {dollars(usd)}, over the team's ceiling of {dollars(ceiling)}"
 
-    def against_cast(self, cast: Models) -> tuple[Model, str] | None:
+    def against_models(self, models: Models) -> tuple[Model, str] | None:
         """Return the first of a run's models that the policy refuses, and why."""
-        for role, model in cast.roles:
+        for role, model in models.roles:
             reason = self.against_model(self.identify(model))
             if reason:
                 return model, f"{reason}, so it cannot be `{role}`"
-        if cast.planner:
-            reason = self.against_pair(self.identify(cast.planner), self.identify(cast.executor))
+        if models.planner:
+            reason = self.against_pair(self.identify(models.planner), self.identify(models.executor))
             if reason:
-                return cast.executor, reason
+                return models.executor, reason
         return None
 
     def on_switch(self, source: Identity, target: Identity, usd: float | None, *, can_ask: bool) -> Ruling:

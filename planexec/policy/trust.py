@@ -142,11 +142,11 @@ def _extension_items(project: Project, claude_folder: Path) -> Iterator[Item]:
 
 def _without_our_hooks(hooks: dict[str, Any]) -> dict[str, Any]:
     """Drop the groups that are planexec's own to the letter, which need no trust."""
-    ours = hook_settings.ours()
+    bundled = hook_settings.bundled_hooks()
     others = {}
     for event, groups in hooks.items():
         if isinstance(groups, list):
-            groups = [group for group in groups if group not in ours.get(event, ())]
+            groups = [group for group in groups if group not in bundled.get(event, ())]
         if groups:
             others[event] = groups
     return others

@@ -146,11 +146,11 @@ def _name_steps(steps: tuple[int | None, ...]) -> str:
     return f"step {numbers}" if len(steps) == 1 else f"steps {numbers}"
 
 
-def _describe_models(cast: Models) -> str:
+def _describe_models(models: Models) -> str:
     """List the models by role: `plan opus-5-6, exec haiku-5-5, escalate sonnet-5-6 then opus-5-6`."""
     names_by_role: dict[str, list[str]] = {}
-    for role, model in cast.roles:
-        if role == "scout" and model == cast.executor:
+    for role, model in models.roles:
+        if role == "scout" and model == models.executor:
             continue
         names_by_role.setdefault(role, []).append(short_model(str(model)))
     return ", ".join(f"{role} {' then '.join(names)}" for role, names in names_by_role.items())

@@ -108,7 +108,7 @@ class ModelChoice:
         if self._journal.execution.has_begun:
             # A planner that has used up its month is no reason to strand the execution.
             models = replace(models, planner=None)
-        refusal = self._policy.rules.against_cast(models)
+        refusal = self._policy.rules.against_models(models)
         if refusal:
             model, reason = refusal
             self._policy.record_refusal(model, reason)

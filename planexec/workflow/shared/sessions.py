@@ -28,7 +28,7 @@ class Sessions:
         self._budget = budget
         self._runner = runner
         self._tasks = tasks
-        self._proof = Proof(journal.setup.served_as | settings.behind)
+        self._proof = Proof(journal.setup.served_as | settings.model_aliases)
         self._opened: list[Session] = []
 
     @property
