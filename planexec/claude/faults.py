@@ -1,6 +1,5 @@
 """Turns Claude Code's many ways of failing into a status, a cause and a next step."""
 
-import math
 import os
 import re
 import time
@@ -52,7 +51,7 @@ def from_retry(retry: dict[str, Any]) -> Stop | None:
         return Stop(Status.API_ERROR, f"The API keeps failing: {describe_retry(retry)}.", RESUME)
 
     resets_at = retry.get("usage_limit", {}).get("resets_at")
-    if not resets_at and wait_seconds > 1:
+    if not resets_at and wait_seconds > _MAX_WAIT_SECONDS:  # a shorter wait may be only Claude Code's back-off
         resets_at = time.time() + wait_seconds
     return RateLimited(resets_at)
 
@@ -100,10 +99,6 @@ def from_set_model(error: Exception, model: str, advice: str) -> Stop:
 def over_budget(budget: float, spent: float) -> Stop:
     cause = f"The budget of {dollars(budget)} is used up: {dollars(spent)} spent."
     return Stop(Status.OVER_BUDGET, cause, "Continue with `planexec resume RUN --budget USD`, giving a new total.")
-
-
-def stalled(seconds: float) -> Stop:
-    return Stop(Status.API_ERROR, f"The API stalled: nothing came for {math.ceil(seconds)} s (stall-timeout).", RESUME)
 
 
 def wrong_model(served: str, expected: str, cause: str | None) -> Stop:

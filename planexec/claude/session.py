@@ -1,6 +1,5 @@
 """One Claude Code conversation."""
 
-import math
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -212,17 +211,17 @@ class Session:
     async def _wait_for_model(self) -> None:
         """Return when the turn is over or a call is waiting. On any other exit, end the turn."""
         stream = self._stream
-        patience = self.context.settings.stall_timeout
+        stream.patience.hear_progress(anyio.current_time())  # until now, the model was waiting for us
         try:
             while not (stream.result or self.is_waiting):
                 if stream.alarm:
                     raise stream.alarm
                 if self._exit:
                     raise self._process.explain(self._exit)
-                with anyio.move_on_after(patience if stream.is_waiting_on_api else math.inf) as silence:
+                with anyio.CancelScope(deadline=stream.deadline) as wait:
                     await stream.next_change()
-                if silence.cancelled_caught:
-                    raise faults.stalled(patience)
+                if wait.cancelled_caught:
+                    raise stream.patience.stalled(anyio.current_time())
         except BaseException:
             await self._abort()
             raise

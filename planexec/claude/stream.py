@@ -1,5 +1,6 @@
 """Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from claude_agent_sdk import (
 from planexec.claude import builtin_tools, faults
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
+from planexec.claude.patience import Patience
 from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
 from planexec.errors import Stop
@@ -53,6 +55,7 @@ class Stream:
         self.alarm: Stop | None = None
         """A reason to end the turn at once."""
         self.resets_at: float | None = None
+        self.patience = Patience(context.settings.stall_timeout, anyio.current_time())
         self._context = context
         self._gate = gate
         self._switcher = switcher
@@ -65,9 +68,12 @@ class Stream:
         self._changed = anyio.Event()
 
     @property
-    def is_waiting_on_api(self) -> bool:
-        """Say whether silence means the API rather than a tool or a person. A subagent waits on the API too."""
-        return all(tool in builtin_tools.AGENTS for tool in self._running.values())
+    def deadline(self) -> float:
+        """Return when to give up on the API: never, while the wait is for a tool or a person."""
+        if any(tool not in builtin_tools.AGENTS for tool in self._running.values()):
+            return math.inf
+        is_subagent_running = bool(self._running)
+        return self.patience.deadline(expects_pings=not is_subagent_running)
 
     @property
     def has_several_calls_open(self) -> bool:
@@ -94,6 +100,11 @@ class Stream:
 
     def take(self, message: Message) -> None:
         self.wake()  # those who wait run only once this has returned
+        if isinstance(message, StreamEvent) and message.event["type"] == "ping":
+            self.patience.hear_ping(anyio.current_time())
+        else:
+            self.patience.hear_progress(anyio.current_time())
+
         match message:
             case StreamEvent(parent_tool_use_id=None):
                 self._on_stream_event(message.event)

@@ -12,7 +12,7 @@ from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, WRONG, agent, bash, fixer
 
 import planexec
 from planexec import events
-from planexec.testing import Failure, Stall
+from planexec.testing import Failure, Stall, say
 from planexec.testing.actors import hand_in, report
 
 FAULTS = {
@@ -102,6 +102,27 @@ def test_a_passing_fault_is_shown_and_waited_out(world):
     world.script(haiku=[PASS, Failure(429, "rate_limit_error", headers={"retry-after": "1"}), FIX])
     assert world.handoff().status == "verified"
     assert [event.cause for event in world.saw(events.Waiting)] == ["rate limit (HTTP 429)"]
+
+
+def test_a_subagent_that_thinks_past_the_stall_timeout_is_waited_for(world):
+    def thinks(_request):
+        time.sleep(4)
+        return say("Found it.")
+
+    world.script(haiku=[agent("general-purpose"), FIX, report()], subagent=thinks)
+    assert world.run(stall_timeout=3).status == "verified"
+
+
+def test_a_subagent_that_never_answers_is_given_up_on(world):
+    world.script(haiku=[agent("general-purpose")], subagent=lambda _request: Stall())
+    result = world.run(stall_timeout=2)
+    assert "no answer came for 6 s" in result.error
+
+
+def test_a_back_off_is_not_given_as_the_reset_time(world, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "2")
+    break_during(world, "planning", Failure(429, "rate_limit_error"))
+    assert "resets at an unstated time" in world.run().error
 
 
 def test_no_connection(world, monkeypatch):

@@ -1,0 +1,20 @@
+from planexec.claude.patience import Patience
+
+
+def test_silence_is_borne_for_one_timeout():
+    assert Patience(600, now=0).deadline(expects_pings=True) == 600
+
+
+def test_pings_put_the_deadline_off_but_not_for_ever():
+    patience = Patience(600, now=0)
+    patience.hear_ping(500)
+    assert patience.deadline(expects_pings=True) == 1100
+    patience.hear_ping(1790)
+    assert patience.deadline(expects_pings=True) == 1800
+
+
+def test_progress_starts_both_limits_again():
+    patience = Patience(600, now=0)
+    patience.hear_progress(1790)
+    assert patience.deadline(expects_pings=True) == 2390
+    assert patience.deadline(expects_pings=False) == 3590
