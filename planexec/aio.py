@@ -62,6 +62,14 @@ async def resume(run: str | None = None, /, *, answer: str | None = None, **opti
     return results[0]
 
 
+async def follow(
+    request: str, /, *, run: str | None = None, replan: bool = False, **options: Unpack[Options]
+) -> Result:
+    """Have the executor do more on top of a finished run, by default the latest. `replan` has it planned first."""
+    results = await _launch(lambda: api_requests.follow(request, run, replan, options), options)
+    return results[0]
+
+
 async def _launch(make_request: Callable[[], Request], options: Options) -> list[Result]:
     try:
         request = await in_thread(make_request)

@@ -59,6 +59,11 @@ def resume(run: str | None = None, /, *, answer: str | None = None, **options: U
     return _launch(lambda: api_requests.resume(run, answer, options), options)[0]
 
 
+def follow(request: str, /, *, run: str | None = None, replan: bool = False, **options: Unpack[Options]) -> Result:
+    """Have the executor do more on top of a finished run, by default the latest. `replan` has it planned first."""
+    return _launch(lambda: api_requests.follow(request, run, replan, options), options)[0]
+
+
 def _launch(make_request: Callable[[], Request], options: Options) -> list[Result]:
     try:
         request = make_request()

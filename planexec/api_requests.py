@@ -15,6 +15,7 @@ from planexec.plans.static_check import StaticCheck
 from planexec.results import Result
 from planexec.store.runs import Runs
 from planexec.user import Decision, Proposal, User
+from planexec.workflow.follow_up_job import follow_up_job
 from planexec.workflow.job import Caller, Job, Resume, Start
 
 StrPath = str | PathLike[str]
@@ -56,6 +57,8 @@ class Options(TypedDict, total=False):
     setup: str
     verify_timeout: float
     stall_timeout: float
+    wait: bool
+    wait_hours: float
 
 
 _CALLER_KEYS = ("cwd", "yes", "trust", "on_event", "approve", "user")
@@ -95,6 +98,11 @@ def check_all(paths: Sequence[StrPath], strict: bool, options: Options) -> Start
 def resume(run_id: str | None, answer: str | None, options: Options) -> Resume:
     folder = Runs.near(_path(".", options)).find(run_id)
     return Resume(folder, _flags(options), answer)
+
+
+def follow(request: str, run_id: str | None, replan: bool, options: Options) -> Start:
+    runs = Runs.near(_path(".", options))
+    return Start([follow_up_job(runs, run_id, _checked(request), _flags(options), replan=replan)])
 
 
 def lint(paths: Sequence[StrPath], strict: bool, options: Options) -> list[Result]:

@@ -48,6 +48,32 @@ class Started(Event, frozen=True, kw_only=True):
     strict: bool = False
     planner_named: bool = False
     """`--plan`, which gives a handoff a planner to go back to."""
+    parent: str | None = None
+    """The run that this one follows up."""
+
+
+class LeftSession(Struct, frozen=True):
+    """An executor's session, as its run left it."""
+
+    id: str
+    model: str
+    tokens: int
+    at: float
+    hour_cache: bool
+    files: tuple[str, ...]
+
+
+class Followed(Event, frozen=True):
+    """What a follow-up knows of the runs before it."""
+
+    task: str
+    plan: str
+    requests: tuple[str, ...]
+    """Those of earlier follow-ups."""
+    diff: str
+    checks: tuple[str, ...]
+    """The earlier plan's own, where the user has none."""
+    session: LeftSession | None
 
 
 class Resumed(Event, frozen=True):
@@ -170,6 +196,12 @@ class Waiting(Event, frozen=True):
 
     cause: str
     seconds: float
+
+
+class WaitingForLimit(Event, frozen=True):
+    """The run has closed its sessions, and will go on by itself."""
+
+    until: float
 
 
 class PlanSaved(Event, frozen=True):

@@ -284,6 +284,10 @@ class Result(Struct, kw_only=True):
     """A check that passes with the change, as it failed without it."""
     doubts: list[Doubt] = []
     changed_tests: Ruling | None = None
+    parent: str | None = None
+    """The run that this one follows up."""
+    resets_at: float | None = None
+    """When the limit that stopped the run is lifted, in Unix seconds, if the API said."""
 
     @classmethod
     def of(cls, stop: Stop) -> "Result":

@@ -46,7 +46,7 @@ def _global_options(
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments and arguments[0] in ("run", "plan"):
+    if arguments and arguments[0] in ("run", "plan", "follow"):
         arguments = [escape_task(argument) for argument in arguments]
 
     # Most objects here are imported modules, which the collector would walk again and again, and once more at exit.

@@ -47,6 +47,8 @@ _OTHER_VALUES = {
     "setup": _Value(str, "COMMAND"),
     "verify_timeout": _Value(float, "SECONDS"),
     "stall_timeout": _Value(float, "SECONDS"),
+    "wait": _Value(bool, ""),
+    "wait_hours": _Value(float, "HOURS"),
     "plans_dir": _Value(str, "FOLDER"),
 }
 

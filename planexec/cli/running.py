@@ -221,6 +221,27 @@ def resume(
 
 
 @app.command()
+@with_flags(*every_key_except("preset", "plans_dir"))
+def follow(
+    flags: Flags,
+    request: options.Task = None,
+    file: options.TaskFile = None,
+    run: Annotated[str | None, typer.Option(metavar="RUN", help="The run to build on; by default the latest.")] = None,
+    replan: Annotated[bool, typer.Option("--replan", help="Have the planner plan it first.")] = False,
+    yes: options.Yes = False,
+    trust: options.Trust = False,
+    as_json: options.Json = False,
+) -> None:
+    """Ask for more on top of a finished run. It is judged like any run, and undone on its own."""
+    from planexec import api
+
+    request = read_task(request, file)
+    with _live_view(flags, trust) as api_options:
+        result = api.follow(request, run=run, replan=replan, yes=yes, **api_options)
+    finish(result, as_json)
+
+
+@app.command()
 def demo(as_json: options.Json = False) -> None:
     """Watch a scripted run on a throw-away repository, for free."""
     from planexec.testing.demo import run_demo

@@ -44,6 +44,8 @@ class Preset(Table, frozen=True, kw_only=True):
     setup: Annotated[Command | None, Meta(description="A command that prepares a new worktree.")] = None
     verify_timeout: Annotated[float, Meta(gt=0, description="Seconds for each verify or setup command.")] = 600
     stall_timeout: Annotated[float, Meta(gt=0, description="Seconds of silence from the API before stopping.")] = 600
+    wait: Annotated[bool, Meta(description="Sit out a rate or usage limit, and then go on.")] = False
+    wait_hours: Annotated[float, Meta(gt=0, description="The most that `wait` waits, in all.")] = 12
 
 
 class ModelFacts(Table, frozen=True, kw_only=True):

@@ -27,6 +27,8 @@ class Job:
     output: Path | None = None
     strict: bool = False
     label: str = ""
+    parent: RunFolder | None = None
+    """The run that this one follows up."""
 
     @property
     def executes(self) -> bool:

@@ -1,22 +1,18 @@
 """Opens the journal of a run that has stopped, with whatever settings the user now gives."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
-from msgspec.structs import replace
-
 from planexec import events
-from planexec.config.load import load
-from planexec.config.schema import Settings
 from planexec.errors import Invalid, Status
 from planexec.policy import trust
 from planexec.prompts import Templates
 from planexec.store import locks
 from planexec.store.journal import Journal
-from planexec.store.state.setup import Setup
 from planexec.store.workspace import first_layout
 from planexec.store.workspace.stored import reopen
+from planexec.workflow.frozen_settings import settings_with
 from planexec.workflow.job import Caller, Resume
 from planexec.workflow.preflight import admission
 from planexec.workflow.shared.threads import in_thread
@@ -30,7 +26,7 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
     journal = await in_thread(Journal, request.folder)
     setup = journal.setup
     _refuse_if_over(journal, request.flags)
-    settings = await in_thread(_settings_with, request.flags, setup)
+    settings = await in_thread(settings_with, request.flags, setup)
     is_reconfigured = settings != setup.settings
     needs_approval = is_reconfigured or not journal.planning.is_approved
     if setup.kind == "run" and not journal.execution.has_begun and needs_approval:
@@ -51,23 +47,6 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
         journal.add(events.Configured(settings, tuple(request.flags)))
     journal.add(events.Resumed(caller.yes, request.answer, journal.receipt.result.usd, journal.progress.steps_now))
     return journal
-
-
-def _settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
-    """Return the settings as the journal froze them, bar the flags given now."""
-    settings = setup.settings
-    if flags:
-        flagged = load(setup.origin.workdir, flags).settings
-        given = {key: getattr(flagged, key) for key in flags}
-        settings = replace(settings, **given)
-    if "exec" in flags:
-        settings = settings.with_executor(settings.exec, keep_route="via" in flags)
-    if settings.policy:
-        # An exception granted since is the way out of a refusal.
-        with suppress(Invalid):
-            current = load(setup.origin.workdir).settings.policy or settings.policy
-            settings = replace(settings, policy=replace(settings.policy, exceptions=current.exceptions))
-    return settings
 
 
 def _refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:

@@ -37,6 +37,7 @@ async def start_run(job: Job, caller: Caller, trusted: tuple[str, ...], held: Ex
         output=str(job.output) if job.output else None,
         strict=job.strict,
         planner_named=job.kind == "handoff" and job.names_planner,
+        parent=job.parent.id if job.parent else None,
     )
     folder.append(started)
     caller.on_event(started)

@@ -30,9 +30,11 @@ class Receipt:
                 result.run = event.run
                 result.task = event.task[:_LONGEST_TASK]
                 result.started = event.at
+                result.parent = event.parent
             case events.Resumed():
                 result.status = Status.INTERRUPTED
                 result.error = None
+                result.resets_at = None
             case events.Ready():
                 result.planner = str(event.cast.planner) if event.cast.planner else None
                 result.executor = str(event.cast.executor)
@@ -69,6 +71,7 @@ class Receipt:
             case events.Ended():
                 result.status = event.result.status
                 result.error = event.result.error
+                result.resets_at = event.result.resets_at
                 result.checks = list(event.result.checks)
 
     def _update_evidence(self, event: events.Event) -> None:
