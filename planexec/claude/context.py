@@ -125,3 +125,5 @@ class SessionContext:
     """The file that the guard touches once the session's processes have ended."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the session's commands."""
+    plan_file: Path | None = None
+    """The plan that was handed off, beside which the model may read."""

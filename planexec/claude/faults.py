@@ -21,11 +21,13 @@ _TOO_MANY_REQUESTS = 429
 
 
 class RateLimited(Stop):
-    def __init__(self, until: float | None) -> None:
+    def __init__(self, resets_at: float | None) -> None:
+        self.resets_at = resets_at
         when = "at an unstated time"
-        if until:
-            when = time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(until))
-        super().__init__(Status.API_ERROR, f"The API's rate limit is reached (HTTP 429); it resets {when}.", RESUME)
+        if resets_at:
+            when = time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(resets_at))
+        cause = f"The API's rate limit is reached (HTTP 429); it resets {when}."
+        super().__init__(Status.API_ERROR, cause, "Continue with `planexec resume RUN`; add --wait to sit it out.")
 
 
 def describe_retry(retry: dict[str, Any]) -> str:
@@ -93,6 +95,8 @@ def from_set_model(error: Exception, model: str, advice: str) -> Stop:
         return Stop(Status.REFUSED, f"The switch to {model} was refused: {message}.", advice)
     if re.search("authentication|credentials", message, re.IGNORECASE):
         return Stop(Status.API_ERROR, f"The API did not accept the credentials: {message}.", CREDENTIALS)
+    if re.search(r"\b429\b|rate.limit", message, re.IGNORECASE):
+        return RateLimited(None)
     return Stop(Status.API_ERROR, f"{model} does not answer: {message}.", advice)
 
 

@@ -115,13 +115,21 @@ class Permissions:
         if self._context.settings.permissions == "bypass":
             return True
         if not call.command:
-            return False
+            return bool(reason) and self._reads_beside_the_plan(call)  # the user's own ask rules give no reason
         if self._shell.confines(role):
             # Plan mode asks about a command that a hook has allowed. The user's rules and hooks give no reason.
             return bool(reason) and not is_forbidden(call.command, claude_files.all_rules(self._context.project, "ask"))
         if role.write_access:
             return is_a_check(call.command, role.write_access.checks)
         return is_read_only(call.command, inside=True)
+
+    def _reads_beside_the_plan(self, call: ToolCall) -> bool:
+        """Say whether a call reads a Markdown file in the folder of the plan, which may be outside the tree."""
+        plan_file = self._context.plan_file
+        if call.tool != "Read" or plan_file is None:
+            return False
+        path = (call.cwd / str(call.arguments.get("file_path"))).resolve()
+        return path.suffix == ".md" and path.parent == plan_file.parent
 
     async def _put_questions(self, call: ToolCall, role: SessionRole) -> PermissionResult:
         self.pass_over(call)

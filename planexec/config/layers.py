@@ -84,6 +84,10 @@ def user_file() -> Path:
     return Path(config_home, "planexec", "config.toml")
 
 
+def user_table() -> Table:
+    return _read(user_file()) or {}
+
+
 def file_layers(start: Path) -> list[Layer]:
     """Read the user's file, then the project's."""
     layers = []

@@ -50,6 +50,7 @@ def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
         presets=layers.presets(files),
     )
     _refuse_bypass_from_others(config)
+    _refuse_notify_from_project(config)
     _refuse_plans_outside_repository(config)
     _refuse_mistyped_models(config)
     return config
@@ -128,6 +129,12 @@ def _refuse_bypass_from_others(config: Config) -> None:
             f'{layer.source}: permissions = "bypass" is taken only from a flag or your own file.',
             "Remove it there; pass --permissions bypass if you mean it.",
         )
+
+
+def _refuse_notify_from_project(config: Config) -> None:
+    if config.is_set_by_project("notify"):
+        source = config.sources["notify"].source
+        raise Invalid(f"{source}: notify is taken only from your own file.", f"Move it to {layers.user_file()}.")
 
 
 def _refuse_plans_outside_repository(config: Config) -> None:

@@ -114,3 +114,4 @@ class File(Settings, frozen=True, kw_only=True):
     """All that a configuration file may hold."""
 
     presets: dict[str, Preset] = {}
+    notify: Command | None = None

@@ -17,7 +17,7 @@ _BRIEFING = 500
 """What a fresh executor is told besides the plan: its rules, the steps, the notes and the start of the diff."""
 _LARGEST_READ = 25_000
 """Claude Code's limit on one Read."""
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 _LINE_NUMBERS = 1.1
 
 
@@ -25,7 +25,7 @@ class PlanSize:
     """The files of a plan, sorted by step once. A plan with no steps is step 1."""
 
     def __init__(self, plan: Plan, targets: Collection[Target], resolved: Mapping[str, list[str]], tree: Tree) -> None:
-        self.plan_tokens = len(plan.text.encode(errors="replace")) // _BYTES_PER_TOKEN
+        self.plan_tokens = len(plan.text.encode(errors="replace")) // BYTES_PER_TOKEN
         self.steps_that_name: dict[str, set[int]] = defaultdict(set)
         self.shared_files: set[str] = set()
         """Those that are named outside the steps and are not to be changed, so that any step may need them."""
@@ -54,7 +54,7 @@ class PlanSize:
         for path in sorted({*shared_files, *self._to_read[step], *self._to_change[step]}):
             place = self._tree.on_disk(path)
             if place and place.is_file():
-                tokens = round(place.stat().st_size / _BYTES_PER_TOKEN * _LINE_NUMBERS)
+                tokens = round(place.stat().st_size / BYTES_PER_TOKEN * _LINE_NUMBERS)
                 files[path] = min(tokens, _LARGEST_READ)
         return StepWork(requests, files)
 

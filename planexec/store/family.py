@@ -1,16 +1,30 @@
 """A run and its follow-ups. They form a line: each follow-up builds on the last one that has not been undone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 from planexec.results import Result
 from planexec.store.runs import RunFolder, Runs
+from planexec.store.workspace.stored import open_for_reading
 
 
 class Member(NamedTuple):
     folder: RunFolder
     result: Result
+
+
+def group(results: Iterable[tuple[RunFolder, Result]]) -> list[list[Member]]:
+    """Sort runs into families, the latest first. In each, the first run leads and its follow-ups come in order."""
+    families: list[list[Member]] = []
+    family_of: dict[str | None, list[Member]] = {}
+    for folder, result in sorted(results, key=lambda run: run[1].started):
+        family = family_of.get(result.parent, [])
+        if not family:
+            families.append(family)
+        family.append(Member(folder, result))
+        family_of[folder.id] = family
+    return families[::-1]
 
 
 def members(runs: Runs, folder: RunFolder) -> list[Member]:
@@ -19,13 +33,8 @@ def members(runs: Runs, folder: RunFolder) -> list[Member]:
     while first.result.parent:
         parent = runs.find(first.result.parent)
         first = Member(parent, parent.result())
-
-    family = {first.folder.id: first}
     follow_ups = [member for member in _runs_since(runs, first.folder) if member.result.parent]
-    for member in sorted(follow_ups, key=lambda member: member.result.started):
-        if member.result.parent in family:
-            family[member.folder.id] = member
-    return list(family.values())
+    return next(family for family in group([first, *follow_ups]) if family[0].folder.id == first.folder.id)
 
 
 def standing(runs: Runs, folder: RunFolder) -> list[RunFolder]:
@@ -35,8 +44,6 @@ def standing(runs: Runs, folder: RunFolder) -> list[RunFolder]:
 
 
 def _has_changes(member: Member) -> bool:
-    from planexec.store.workspace.stored import open_for_reading
-
     ledger = open_for_reading(member.folder).ledger
     return bool(ledger.changes_between(0)) and not ledger.is_undone
 

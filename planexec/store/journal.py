@@ -45,6 +45,11 @@ class Journal:
         """Return what the run has spent at known prices."""
         return self.receipt.phases.known_usd
 
+    @property
+    def is_unplanned_follow_up(self) -> bool:
+        """Say whether the run's plan is just the user's own request."""
+        return self.setup.started.parent is not None and self.setup.kind == "handoff"
+
     def add(self, event: events.Event) -> None:
         """Write an event down, and then act on it."""
         event = replace(event, run=self.folder.id)

@@ -3,7 +3,9 @@
 import shutil
 import time
 
-from planexec.store.runs import RunFolder, Runs
+from planexec.store import family
+from planexec.store.family import Member
+from planexec.store.runs import Runs
 from planexec.store.workspace.stored import open_for_reading
 from planexec.store.worktree.removal import remove_if_merged
 
@@ -11,32 +13,48 @@ _SECONDS_A_DAY = 86_400
 
 
 def prune_runs(runs: Runs, days: float) -> tuple[list[str], dict[str, str]]:
-    """Remove the runs older than `days`. Return those, and the old ones that are kept, with why."""
+    """Remove the runs older than `days`. Return those, and the old ones that are kept, with why.
+
+    A run and its follow-ups go together or not at all.
+    """
     removed = []
     kept = {}
     cutoff = time.time() - days * _SECONDS_A_DAY
-    for folder, result in runs.results():
-        if folder.journal.stat().st_mtime > cutoff:
+    for members in family.group(runs.results()):
+        folders = [member.folder for member in members]
+        if any(folder.journal.stat().st_mtime > cutoff for folder in folders):
             continue
-        if folder.is_running():
-            kept[folder.id] = "it is running"
-        elif result.plan == str(folder.plan):
-            kept[folder.id] = "it has the only copy of its plan"
-        elif result.branch and (reason := _remove_worktree(runs, folder)):
-            kept[folder.id] = reason
-        else:
-            shutil.rmtree(folder.path)
-            removed.append(folder.id)
+        reason = _reason_to_keep(members) or _remove_worktree(runs, members)
+        for folder in reversed(folders):
+            if reason:
+                kept[folder.id] = reason
+            else:
+                shutil.rmtree(folder.path)
+                removed.append(folder.id)
     return removed, kept
 
 
-def _remove_worktree(runs: Runs, folder: RunFolder) -> str | None:
-    """Remove a run's worktree and branch, or return why they are kept."""
-    journal = open_for_reading(folder)
-    worktree = journal.setup.worktree
-    assert worktree, "a run with a branch has a worktree"
-    ledger = journal.ledger
-    root = runs.project.state / "worktrees" / folder.id
+def _reason_to_keep(members: list[Member]) -> str | None:
+    for folder, result in members:
+        if folder.is_running():
+            return "it is running"
+        if result.plan == str(folder.plan):
+            return "it has the only copy of its plan"
+    return None
+
+
+def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
+    """Remove a family's worktree and branch, if it has them, or return why they are kept."""
+    first = members[0]
+    if not first.result.branch:
+        return None
+    run_files = set()
+    check_artifacts = set()
+    for member in members:
+        ledger = open_for_reading(member.folder).ledger
+        run_files |= ledger.worked_on
+        check_artifacts |= ledger.check_artifacts
+    root = runs.project.state / "worktrees" / first.folder.id
     return remove_if_merged(
-        runs.project, worktree.branch, root, run_files=ledger.worked_on, check_artifacts=ledger.check_artifacts
+        runs.project, first.result.branch, root, run_files=run_files, check_artifacts=check_artifacts
     )

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from planexec import events
+from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow import worktree
@@ -66,10 +67,12 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         sandbox = await opened.enter_async_context(open_sandbox(journal, batch.account.extras))
         if journal.setup.started.worktree:
             await worktree.make_worktree(journal)
+        if journal.setup.worktree and journal.setup.started.parent:  # its family shares the worktree
+            opened.enter_context(locks.hold_tree(journal.setup.project, f"run {journal.folder.id}"))
         workspace = Workspace(journal, recorder_for_threads(journal))
         runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
         checks = Checks(journal, plans, workspace, runner)
-        if journal.setup.worktree:
+        if journal.setup.worktree and not journal.setup.started.parent:
             await worktree.prepare_worktree(journal, checks)
 
         sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner))

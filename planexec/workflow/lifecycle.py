@@ -1,5 +1,6 @@
 """Takes a run to a recorded end, whatever stops it."""
 
+import dataclasses
 import traceback
 from contextlib import ExitStack
 
@@ -16,30 +17,54 @@ from planexec.workflow import worktree
 from planexec.workflow.execution.ticking import tick_steps
 from planexec.workflow.judging.coverage import compare_diff_to_plan
 from planexec.workflow.main import run_phases
+from planexec.workflow.notifying import NotifiedUser, Notifier
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import recorder_for_threads
+from planexec.workflow.waiting import LimitWaiter
 
 
 async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore, locks: ExitStack) -> None:
-    """Run when one of `slots` is free. Then record the end, and release `locks`."""
+    """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
     plans = PlanStore(journal)
+    notifier = Notifier(journal)
+    batch = dataclasses.replace(batch, user=NotifiedUser(batch.user, notifier))
     outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
     try:
+        await notifier.load()
         async with slots:
-            with unwrapping_groups():
-                outcome = await run_phases(journal, plans, batch)
+            outcome = await _run_through_limits(journal, plans, batch)
     except Exception as error:
         outcome = _as_stop(error, journal)
         if isinstance(error, RateLimited):
             batch.budget.halt = error
     finally:
-        with anyio.CancelScope(shield=True), locks:
-            try:
-                await _wrap_up(journal, plans, _status_of(outcome))
-            except Exception as error:
-                outcome = _as_stop(error, journal)
-            journal.add(events.Ended(_result(journal, outcome)))
+        with anyio.CancelScope(shield=True):
+            with locks:
+                await _record_end(journal, plans, outcome)
+            await notifier.tell_of_end()
+
+
+async def _run_through_limits(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
+    """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
+    waiter = LimitWaiter(journal)
+    callers_listeners = list(journal.listeners)
+    while True:
+        try:
+            with unwrapping_groups():
+                return await run_phases(journal, plans, batch)
+        except RateLimited as limit:
+            if not await waiter.sit_out(limit):
+                raise
+        journal.listeners[:] = callers_listeners  # the phases add their own anew
+
+
+async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop) -> None:
+    try:
+        await _wrap_up(journal, plans, _status_of(outcome))
+    except Exception as error:
+        outcome = _as_stop(error, journal)
+    journal.add(events.Ended(_result(journal, outcome)))
 
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
@@ -73,4 +98,5 @@ def _result(journal: Journal, outcome: Status | Stop) -> Result:
     if isinstance(outcome, Status):
         return replace(result, status=outcome, error=None)
     advice = outcome.advice.replace(" RUN", f" {journal.folder.id}")
-    return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip())
+    resets_at = outcome.resets_at if isinstance(outcome, RateLimited) else None
+    return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip(), resets_at=resets_at)

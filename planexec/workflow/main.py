@@ -16,6 +16,7 @@ from planexec.workflow.assembly import Phases, assemble_phases
 from planexec.workflow.execution.endings import refuse_unreachable_requirement
 from planexec.workflow.planning.linting import lint_and_repair
 from planexec.workflow.preflight.earlier_run import continue_earlier_run
+from planexec.workflow.preflight.following import take_over_from_parent
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.plan_store import PlanStore
 
@@ -25,6 +26,7 @@ async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status
     refuse_unreachable_requirement(journal.setup)
     await continue_earlier_run(journal, plans)
     await plans.load()
+    await take_over_from_parent(journal, plans)
     if plans.has_plan and _is_all_ticked(journal):
         return Status.NOTHING_TO_DO
 

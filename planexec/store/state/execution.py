@@ -10,6 +10,8 @@ class Execution:
         self.has_begun = False
         self.session: events.SessionOpened | None = None
         """The executor's, for as long as it may be carried on."""
+        self.parents_session: events.LeftSession | None = None
+        """One that a follow-up may start in."""
         self.questions: tuple[Question, ...] = ()
         """What the executor asked, and is waiting to hear."""
         self.answer: str | None = None
@@ -48,6 +50,9 @@ class Execution:
                 self.has_begun = True
             case events.SessionOpened(role="executor"):
                 self.session = event if event.session else None
+                self.parents_session = None
+            case events.Followed():
+                self.parents_session = event.session
             case events.Restarted() | events.Escalated() | events.SessionEnded():
                 self.session = None
             case events.Scoped():

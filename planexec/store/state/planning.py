@@ -10,6 +10,7 @@ class Planning:
         self.first_request: events.Spent | None = None
         self.last_request: events.Spent | None = None
         self.repairs = 0
+        self.followed: events.Followed | None = None
 
         self.saved: events.PlanSaved | None = None
         """The plan as it now stands."""
@@ -61,6 +62,8 @@ class Planning:
                 self.last_request = event
             case events.SentBack(during_execution=False):
                 self.repairs += 1
+            case events.Followed():
+                self.followed = event
             case events.PlanSaved():
                 self._take_plan(event)
             case events.PlanEditDisregarded():

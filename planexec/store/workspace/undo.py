@@ -6,10 +6,12 @@ from planexec import events
 from planexec.changes import FileChange
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import list_some
-from planexec.store import locks
+from planexec.store import family, locks
 from planexec.store.journal import Journal
-from planexec.store.runs import RunFolder
-from planexec.store.workspace.stored import reopen
+from planexec.store.runs import RunFolder, Runs
+from planexec.store.workspace import merge
+from planexec.store.workspace.copies import copy_versions
+from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.workspace import Reversal, Workspace
 
 
@@ -42,43 +44,63 @@ def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
 
 
 def apply(folder: RunFolder) -> Outcome:
-    """Bring the changes of a worktree run into the user's own tree, or change nothing."""
+    """Bring the changes of a worktree run and its follow-ups into the user's own tree, or change nothing.
+
+    They are recorded on the last of those runs, whose `undo` takes them all out again.
+    """
+    setup = Journal(folder).setup
+    if not setup.worktree:
+        raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
+    line = [open_for_reading(member) for member in family.standing(Runs(setup.origin), folder)]
+    *earlier, last = [journal for journal in line if journal.setup.worktree]
+    folder = last.folder
     with locks.hold_run(folder.path):
         journal = Journal(folder)
-        if not journal.setup.worktree:
-            raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
         with locks.hold_tree(journal.setup.origin, "an apply"):
             workspace, finished = reopen(journal)
             if isinstance(finished, events.Applied) and finished.applied:
                 return _outcome(journal, finished)
-            changes = _changes_to_apply(journal, workspace)
+            changes = _changes_to_apply([*earlier, journal], workspace)
             users_tree = Workspace(journal, project=journal.setup.origin)
             # To make a change is to take back its opposite.
             reversal = users_tree.plan_reversal(change.reversed() for change in changes)
             if reversal.conflicts or reversal.obstacles:
                 paths = list_some([*reversal.conflicts, *reversal.obstacles])
-                advice = f"See `planexec show {folder.id} --diff`, or merge {journal.setup.worktree.branch} with git."
+                advice = f"See `planexec show {folder.id} --diff`, or merge {setup.worktree.branch} with git."
                 raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
             applied = events.Applied(True, tuple(reversal.changes))
             users_tree.restore(applied)
             return _outcome(journal, applied)
 
 
-def _changes_to_apply(journal: Journal, workspace: Workspace) -> list[FileChange]:
-    """Return the run's changes, and on top of them any edits made by hand to those files in the worktree."""
+def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileChange]:
+    """Return the runs' changes, and on top of them any edits made by hand to those files in the worktree."""
+    history = []
+    for journal in line:
+        _refuse_to_apply_again(journal)
+        blobs = Workspace(journal).blobs
+        first_versions = {change.path: change.old for change in reversed(journal.ledger.changes_between(0))}
+        net = merge.net_changes(blobs, journal.ledger.changes_between(0))
+        changes = [FileChange(change.path, first_versions[change.path], change.new) for change in net]
+        if journal is not line[-1]:
+            copy_versions(changes, blobs, workspace.blobs)
+        history += changes
+
+    to_apply = []
+    for path, changes in merge.by_file(history).items():
+        new = workspace.blobs.add_file(path) if workspace.project.root.is_dir() else changes[-1].new
+        to_apply.append(FileChange(path, changes[0].old, new))
+    if not to_apply:
+        raise Invalid(f"Run {line[-1].folder.id} changed no file.", "`planexec runs` lists the others.")
+    return to_apply
+
+
+def _refuse_to_apply_again(journal: Journal) -> None:
     run = journal.folder.id
     if journal.ledger.is_applied:
         raise Invalid(f"Run {run} has been applied already.", f"`planexec undo {run}` takes it back.")
     if journal.ledger.is_undone:
         raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
-    first_versions = {change.path: change.old for change in reversed(journal.ledger.changes_between(0))}
-    changes = []
-    for change in workspace.all_changes():
-        new = workspace.blobs.add_file(change.path) if workspace.project.root.is_dir() else change.new
-        changes.append(FileChange(change.path, first_versions[change.path], new))
-    if not changes:
-        raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
-    return changes
 
 
 def _toggle_undo(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:

@@ -12,6 +12,7 @@ from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.planning.linting import lint_plan, lint_questions
+from planexec.workflow.shared.plan_location import plan_location
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.tool_schemas import list_of, object_of
@@ -72,8 +73,14 @@ class ColdReader:
         verdict = Tool("verdict", render("tools.md", tool="verdict"), schema, take_verdict, ends_turn=True)
         plans = self._plans
         hints = (await plans.files()).lint.unresolved[:_MOST_HINTS]
-        scope = plans.partial_scope
-        prompt = render("cold-read.md", task=plans.task, plan=plans.text_for_models, hints=hints, scope=scope)
+        prompt = render(
+            "cold-read.md",
+            task=plans.task,
+            plan=plans.text_for_models,
+            location=plan_location(self._journal),
+            hints=hints,
+            scope=plans.partial_scope,
+        )
 
         model = self._journal.setup.models.executor
         self._journal.add(events.PhaseBegan("check", str(model)))

@@ -87,6 +87,7 @@ class ExecutorSession:
         message = (
             await self._enter_handover(unit, model, answer)
             or await self._enter_earlier_session(unit, model, answer)
+            or await self._enter_parents_session(unit, model, answer)
             or await self._enter_fresh_session(unit, model, answer=answer)
         )
         return await self.send(unit, message)
@@ -154,14 +155,30 @@ class ExecutorSession:
         earlier = self._journal.execution.session
         if earlier is None or not self.can_go_on_with(model):
             return None
+        if not await self._reopen(earlier.session, model):
+            return None
+        return self._messages.to_resumed_session(unit, model, answer=answer)
+
+    async def _enter_parents_session(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
+        """Start a follow-up in the session that did the earlier work, if that is cheaper. Return its first message."""
+        left = self._journal.execution.parents_session
+        if left is None or left.model != str(model):
+            return None
+        if await self._length.is_dearer_than_afresh(left, model, self._messages.earlier_work()):
+            return None
+        if not await self._reopen(left.id, model):
+            return None
+        return self._messages.to_parents_session(unit, model, answer=answer)
+
+    async def _reopen(self, session_id: str | None, model: Model) -> bool:
         try:
-            session = await self._sessions.open(self._role(model), self._tools, earlier.session)
+            session = await self._sessions.open(self._role(model), self._tools, session_id)
         except SessionGone:
             remark = "Claude Code no longer has the session, so a fresh one takes over"
             self._journal.note("session-gone", remark, "info")
-            return None
+            return False
         await self._enter(session)
-        return self._messages.to_resumed_session(unit, model, answer=answer)
+        return True
 
     async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
         session = await self._sessions.open(self._role(model), self._tools)

@@ -11,6 +11,7 @@ from planexec.work import WHOLE_PLAN
 from planexec.workflow.execution.decision import is_preexisting
 from planexec.workflow.execution.units import WorkUnit
 from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.plan_location import plan_location
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.team_policy import TeamPolicy
 
@@ -72,7 +73,16 @@ class Messages:
         else:
             diff = await self._diffs.of_all_work(_LONGEST_DIFF_BETWEEN_STEPS)
         background = Background(answer, self.briefing(model), self._plans.text_for_models, diff=diff, note=note)
-        return self._first_message(unit, background)
+        return f"{self.earlier_work()}\n\n{self._first_message(unit, background)}".lstrip()
+
+    def to_parents_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
+        background = Background(answer, self.briefing(model), self._plans.text_for_models)
+        return f"{self._render('follow-up.md')}\n\n{self._first_message(unit, background)}"
+
+    def earlier_work(self) -> str:
+        """Return what a fresh session of a follow-up is told of the runs before it, and nothing for any other run."""
+        followed = self._journal.planning.followed
+        return self._render("earlier.md", earlier=followed) if followed else ""
 
     def to_resumed_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
         return self._first_message(unit, Background(answer, self.briefing(model), interrupted=True))
@@ -145,6 +155,7 @@ class Messages:
             "execute.md",
             **asdict(background),
             task=self._plans.task,
+            location=plan_location(self._journal),
             problems=problems,
             was_discarded=progress.attempt is None and not unit.is_whole_plan,
             done=sorted(progress.done),

@@ -15,7 +15,8 @@ from planexec.cost.conversation import SessionState, StepWork, Work, is_cache_wa
 from planexec.cost.pace import Measurements, Pace
 from planexec.cost.prices import Prices
 from planexec.cost.session_policy import LARGE_READ, LOOKAHEAD, SessionPolicy, is_near_a_limit
-from planexec.cost.sizing import PlanSize
+from planexec.cost.sizing import BYTES_PER_TOKEN, PlanSize
+from planexec.events import LeftSession
 from planexec.plans.tree import Tree
 from planexec.results import Model
 from planexec.store.journal import Journal
@@ -47,6 +48,16 @@ class SessionLength:
         """Say whether the open steps are forecast to cost clearly less if a fresh session takes the next one."""
         await self._catch_up()
         return await in_thread(self._should_end, model, session.tokens, set(session.files_read))
+
+    async def is_dearer_than_afresh(self, left: LeftSession, model: Model, background: str) -> bool:
+        """Say whether a follow-up is forecast to cost less in a fresh session, which is told `background`."""
+        await self._catch_up()
+        work = await in_thread(self._open_work, left.files)
+        fresh_prompt = work.fresh_prompt + len(background) // BYTES_PER_TOKEN
+        work = replace(work, fresh_prompt=fresh_prompt, hour_cache=left.hour_cache, is_one_step_plan=False)
+        is_warm = is_cache_warm(time.time() - left.at, hour_cache=left.hour_cache)
+        session = SessionState(left.tokens, left.tokens if is_warm else 0, set(left.files))
+        return SessionPolicy(self._prices.pricing(model.id), work).should_end_before(0, session)
 
     def should_end_within_step(self, model: Model, context: int) -> bool:
         """Say whether to hand over at once, because the next request nears a dearer tier or the end of the window."""

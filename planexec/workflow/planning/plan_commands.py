@@ -21,7 +21,10 @@ _INSTALLS = re.compile(
 
 def final_commands(journal: Journal, plans: PlanStore) -> list[str]:
     """Return the plan's checks of the whole work, bar those that are the user's too."""
-    return [command for command in plans.plan.commands if command not in journal.setup.settings.verify]
+    followed = journal.planning.followed
+    inherited = followed.checks if followed else ()
+    commands = dict.fromkeys([*plans.plan.commands, *inherited])
+    return [command for command in commands if command not in journal.setup.settings.verify]
 
 
 def step_commands(plans: PlanStore) -> list[str]:

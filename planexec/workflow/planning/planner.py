@@ -55,6 +55,8 @@ class Planner:
         else:
             checks = self._journal.setup.settings.verify
             message = self._sessions.render_prompt("plan.md", task=started.task, checks=checks)
+            if followed := self._journal.planning.followed:
+                message = f"{self._sessions.render_prompt('earlier.md', earlier=followed)}\n\n{message}"
         turn = await self._converse(message, insist=True)
         if self._plans.has_plan:
             return True

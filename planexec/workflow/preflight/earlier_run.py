@@ -5,7 +5,6 @@ from itertools import islice
 from pathlib import Path
 
 from planexec import events
-from planexec.changes import FileChange
 from planexec.errors import Invalid
 from planexec.files import decode
 from planexec.plans import document
@@ -14,6 +13,7 @@ from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.copies import copy_versions
 from planexec.store.workspace.stored import reopen
 from planexec.store.workspace.workspace import Workspace
 from planexec.work import ScopedStep
@@ -27,7 +27,8 @@ _RUNS_LOOKED_AT = 200
 async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:
     """Record what a new handoff in the user's own tree takes over from an earlier run."""
     is_new = not (journal.progress.steps or journal.execution.has_begun or journal.execution.continued)
-    if journal.setup.kind != "handoff" or journal.setup.started.worktree or not is_new:
+    started = journal.setup.started
+    if started.kind != "handoff" or started.worktree or started.parent or not is_new:
         return
     continued = await in_thread(_find_work_to_continue, journal, plans.path)
     if continued is None:
@@ -56,7 +57,7 @@ def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continue
             ticked_in_vain.append(step.name)
     if not (in_place or ticked_in_vain):
         return None
-    _copy_versions(in_place, workspace.blobs, Blobs(journal.setup.project, journal.folder.snapshots))
+    copy_versions(in_place, workspace.blobs, Blobs(journal.setup.project, journal.folder.snapshots))
     return events.Continued(latest.folder.id, passed, tuple(ticked_in_vain), tuple(in_place))
 
 
@@ -68,12 +69,6 @@ def _steps_that_stand(earlier: Journal, taken_back: set[str]) -> list[ScopedStep
         return []
     # Only a report in this run can excuse the files of a step that was not needed.
     return [step for step in earlier.progress.done_steps if step.name not in earlier.execution.not_needed]
-
-
-def _copy_versions(changes: list[FileChange], source: Blobs, target: Blobs) -> None:
-    for change in changes:
-        target.add(source.read(change.old))
-        target.add(source.read(change.new))
 
 
 def _latest_run_of(journal: Journal, plan_path: Path) -> Journal | None:

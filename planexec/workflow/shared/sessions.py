@@ -15,6 +15,7 @@ from planexec.store.journal import Journal
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
+from planexec.workflow.shared.plan_location import plan_location
 
 
 class Sessions:
@@ -75,6 +76,7 @@ class Sessions:
             emit=self._journal.add,
             last_active=self._journal.folder.last_active,
             environment=self._runner.environment,
+            plan_file=plan_location(self._journal),
         )
 
 

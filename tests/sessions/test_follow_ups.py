@@ -1,0 +1,133 @@
+"""`follow`: a further request on a finished run."""
+
+import os
+
+import pytest
+from world import FIX, HAIKU, OPUS, PASS, PLAN, WRONG, call, step, worker
+
+import planexec
+from planexec.store.pruning import prune_runs
+from planexec.store.runs import Runs
+from planexec.testing.actors import hand_in
+
+MORE = "Also write notes.txt"
+HAS_NOTES = "test -e notes.txt"
+
+
+def follow(world, request=MORE, writes="notes.txt", **options):
+    world.script(haiku=[step(1, writes, "more\n")])
+    return planexec.follow(request, **{"verify": [f"test -e {writes}"], **options})
+
+
+def test_the_executor_does_it_in_its_old_session_and_it_is_undone_alone(world):
+    world.script()
+    first = world.run()
+    planner_requests = len(world.to(OPUS))
+    result = follow(world)
+    assert (result.status, result.parent, result.changed) == ("verified", first.run, ["notes.txt"])
+    assert len(world.to(OPUS)) == planner_requests
+    assert first.usd + result.usd == pytest.approx(world.api.usd, rel=0.01)
+    assert "That plan is finished" in world.to(HAIKU)[-1].text
+
+    assert world.cli("undo").returncode == 0
+    assert world.read("app.txt") == "fixed\n"
+    assert not (world.repo / "notes.txt").exists()
+
+
+def test_a_long_session_is_left_for_a_fresh_one_that_is_told_the_task_the_plan_and_the_diff(world):
+    world.write({"long.txt": "some words of no use later\n" * 1900})
+    reading = call("Read", file_path=str(world.repo / "long.txt"))
+    world.script(haiku=[reading, FIX])
+    world.run(via="switch")
+    assert follow(world).status == "verified"
+    told = world.to(HAIKU)[-1].text
+    assert "of no use later" not in told
+    for part in ("Fix the app", "Write the word fixed.", "+fixed", MORE):
+        assert part in told
+
+
+def test_an_undone_follow_up_is_neither_built_on_nor_remembered(world):
+    world.script()
+    first = world.run()
+    follow(world, "Also write wrong.txt", writes="wrong.txt")
+    world.cli("undo")
+    assert follow(world).parent == first.run
+    assert "wrong.txt" not in world.to(HAIKU)[-1].text
+
+
+def test_replan_goes_through_the_planner(world):
+    world.script()
+    world.run()
+    plan = "# Add notes\n\n### 1. Write them\n- Create: `notes.txt`\n"
+    world.script(opus=[hand_in(plan)], haiku=worker({1: ("notes.txt", "more\n")}))
+    result = planexec.follow(MORE, replan=True, yes=True, verify=[HAS_NOTES])
+    assert result.status == "verified"
+    assert "+fixed" in world.to(OPUS)[-1].text
+
+
+def test_it_keeps_the_runs_checks_and_fails_if_it_breaks_them(world):
+    world.script()
+    world.run()
+    world.script(haiku=[WRONG])
+    assert planexec.follow("Reword it", retries=0).status == "failed"
+
+
+@pytest.mark.usefixtures("sandbox_works")
+def test_without_verify_it_keeps_the_plans_checks(world):
+    world.script(opus=[hand_in(f"{PLAN}\n## Verification\n```sh\ngrep -q fixed app.txt\n```\n")])
+    world.run(verify=[])
+    world.script(haiku=[WRONG])
+    assert planexec.follow("Reword it", retries=0).status == "failed"
+
+
+def test_a_run_that_is_not_finished_is_to_be_resumed_instead(world):
+    world.script(haiku=[PASS, WRONG])
+    failed = world.handoff(retries=0)
+    result = planexec.follow(MORE)
+    assert (result.status, result.run) == ("invalid", None)
+    assert f"planexec resume {failed.run} --answer" in result.error
+
+
+def test_in_a_worktree_it_joins_the_branch_and_apply_brings_both(world):
+    world.script()
+    first = world.handoff(worktree=True)
+    result = follow(world)
+    assert (result.status, result.branch) == ("verified", first.branch)
+    assert world.git("diff", "--name-only", "HEAD", first.branch).split() == ["app.txt", "notes.txt"]
+    assert not (world.repo / "notes.txt").exists()
+
+    assert world.cli("apply", first.run).returncode == 0
+    assert (world.read("app.txt"), world.read("notes.txt")) == ("fixed\n", "more\n")
+    assert world.cli("undo").returncode == 0
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_after_apply_it_works_in_the_users_tree(world):
+    world.script()
+    world.handoff(worktree=True)
+    world.cli("apply")
+    assert follow(world).branch is None
+    assert world.read("notes.txt") == "more\n"
+
+
+def test_a_run_is_pruned_only_together_with_its_follow_ups(world):
+    world.script()
+    first = world.run()
+    second = follow(world)
+    runs = Runs.near(world.repo)
+    os.utime(runs.find(first.run).journal, (0, 0))
+    assert prune_runs(runs, days=1) == ([], {})
+    os.utime(runs.find(second.run).journal, (0, 0))
+    assert prune_runs(runs, days=1) == ([second.run, first.run], {})
+
+
+def test_the_model_may_read_the_documents_beside_a_plan_outside_the_tree(world):
+    world.write({"design.md": "Use the blue one.", "diary.txt": "private"}, world.home)
+    reads = [call("Read", file_path=str(world.home / name)) for name in ("design.md", "diary.txt")]
+    world.script(haiku=[reads[0], PASS, reads[1], FIX])
+    result = world.handoff()
+    told = world.to(HAIKU)[-1].text
+    assert f"The plan is the file {world.home / 'plan.md'}." in told
+    assert "Use the blue one." in told
+    assert len(result.denials) == 1
+    assert "diary.txt" in result.denials[0]
