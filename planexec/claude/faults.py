@@ -54,7 +54,7 @@ def from_retry(retry: dict[str, Any]) -> Stop | None:
 
     resets_at = retry.get("usage_limit", {}).get("resets_at")
     if not resets_at and wait_seconds > _MAX_WAIT_SECONDS:  # a shorter wait may be only Claude Code's back-off
-        resets_at = time.time() + wait_seconds
+        resets_at = time.time() + wait_seconds  # at the latest: Claude Code pads `retry-after` by up to a quarter
     return RateLimited(resets_at)
 
 

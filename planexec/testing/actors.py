@@ -41,6 +41,16 @@ def report(step: int = 1, outcome: str = "done", note: str = "") -> Reply:
     return call(REPORT, step=step, outcome=outcome, note=note)
 
 
+def usage_limit(resets_at: int) -> Failure:
+    """Return the refusal of an account that has used up its five hours."""
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-reset": str(resets_at),
+    }
+    return Failure(429, "rate_limit_error", headers=headers)
+
+
 def together(*replies: Reply | Callable[[Request], Reply]) -> Callable[[Request], Reply]:
     """Return a script that makes the calls of several replies in one response."""
 

@@ -8,9 +8,10 @@ from world import FIX, PASS, PLAN, Person, wait_for
 import planexec
 from planexec import events
 from planexec.testing import Failure, say
-from planexec.testing.actors import hand_in, in_turn
+from planexec.testing.actors import hand_in, in_turn, usage_limit
 
-LIMIT = Failure(429, "rate_limit_error", headers={"retry-after": "7200"})
+IN_TWO_HOURS = int(time.time()) + 7200
+LIMIT = usage_limit(IN_TWO_HOURS)
 LIMIT_OF_NO_STATED_END = Failure(429, "rate_limit_error")
 
 
@@ -50,7 +51,7 @@ def test_the_wait_lasts_until_the_stated_reset_and_survives_a_kill(world):
     )
     process.kill()
     process.communicate()
-    assert waiting.until == pytest.approx(time.time() + 7200, abs=60)
+    assert waiting.until == IN_TWO_HOURS
     assert planexec.resume().exit_code == 0
 
 
@@ -59,7 +60,14 @@ def test_otherwise_the_run_stops_and_gives_the_reset_time(world, options):
     world.script(opus=[LIMIT])
     result = world.run(**options)
     assert result.status == "api_error"
-    assert result.resets_at == pytest.approx(time.time() + 7200, abs=60)
+    assert result.resets_at == IN_TWO_HOURS
+
+
+def test_a_retry_after_gives_a_time_by_which_the_limit_has_reset(world):
+    world.script(opus=[Failure(429, "rate_limit_error", headers={"retry-after": "7200"})])
+    began = time.time()
+    resets_at = world.run().resets_at
+    assert began + 7200 <= resets_at <= time.time() + 7200 * 1.25
 
 
 def set_notify(world, command):
