@@ -20,6 +20,7 @@ from planexec.workflow.execution.replanning import Replanning
 from planexec.workflow.execution.report import report_tool
 from planexec.workflow.execution.session_length import SessionLength
 from planexec.workflow.execution.write_access import TreeAccess
+from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.judging.further_trees import FurtherTrees
 from planexec.workflow.judging.judge import Judge
@@ -48,7 +49,7 @@ class Phases:
     reader: ColdReader
     crossing: Crossing
     executor_session: ExecutorSession
-    checks: Checks
+    baseline: Baseline
     steps: StepLoop
 
 
@@ -72,8 +73,9 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         workspace = Workspace(journal, recorder_for_threads(journal))
         runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
         checks = Checks(journal, plans, workspace, runner)
+        baseline = Baseline(journal, checks)
         if journal.setup.worktree and not journal.setup.started.parent:
-            await worktree.prepare_worktree(journal, checks)
+            await worktree.prepare_worktree(journal, checks, baseline)
 
         sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner))
         diffs = Diffs(workspace, sessions.templates)
@@ -92,8 +94,8 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         length = SessionLength(journal, plans)
         executor_session = ExecutorSession(journal, sessions, messages, length, access, executors_tools)
         executor = Executor(journal, plans, executor_session, messages, user)
-        further_trees = FurtherTrees(journal, plans, workspace.blobs, checks, sandbox.folder / "evidence")
+        further_trees = FurtherTrees(journal, plans, workspace.blobs, checks, baseline, sandbox.folder / "evidence")
         judge = Judge(journal, plans, workspace, checks, further_trees, sessions, diffs)
         replanning = Replanning(journal, plans, planner, messages, user)
         steps = StepLoop(journal, plans, workspace, executor, judge, replanning, approval)
-        yield Phases(planner, approval, reader, crossing, executor_session, checks, steps)
+        yield Phases(planner, approval, reader, crossing, executor_session, baseline, steps)

@@ -33,12 +33,12 @@ async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status
     async with assemble_phases(journal, plans, batch) as phases:
         if journal.setup.kind == "check":
             return await phases.reader.check_only()
-        async with phases.checks.taking_baseline_meanwhile() as baseline:
+        async with phases.baseline.taking_meanwhile() as background:
             early_end = await _get_ready(journal, plans, phases)
             if early_end:
-                baseline.cancel()
+                background.cancel()
                 return early_end
-        await phases.checks.take_baseline()
+        await phases.baseline.complete()
         return await phases.steps.run()
 
 
@@ -64,7 +64,7 @@ async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -
             return Status.NOTHING_TO_DO
         relies_on_plans_checks = not journal.setup.settings.verify
         if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
-            await phases.checks.require_able_to_start(journal.planning.final_checks)
+            await phases.baseline.require_able_to_start(journal.planning.final_checks)
 
         handover = await phases.crossing.cross_over()
         if handover:  # otherwise the plan has come back changed, to be approved again

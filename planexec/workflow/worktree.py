@@ -10,6 +10,7 @@ from planexec.store.state.setup import Setup
 from planexec.store.workspace.branch import select_for_commit
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits, creation, ignored
+from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
@@ -31,7 +32,7 @@ async def make_worktree(journal: Journal) -> None:
     await in_thread(creation.repair, setup.origin, setup.project.root)
 
 
-async def prepare_worktree(journal: Journal, checks: Checks) -> None:
+async def prepare_worktree(journal: Journal, checks: Checks, baseline: Baseline) -> None:
     """Commit the user's changes to tracked files apart from the run's, and get the checks ready to run."""
     setup = journal.setup
     assert setup.worktree, "the worktree is made first"
@@ -48,7 +49,7 @@ async def prepare_worktree(journal: Journal, checks: Checks) -> None:
         if outcome.exit_code != 0:
             cause = f"The setup command `{outcome.command}` failed:\n{outcome.output}\n"
             raise Stop(Status.FAILED, cause, "Mend it, then `planexec resume RUN`.")
-    await checks.require_able_to_start(setup.settings.verify)
+    await baseline.require_able_to_start(setup.settings.verify)
 
 
 async def copy_in_named_files(journal: Journal, plans: PlanStore) -> None:

@@ -88,12 +88,12 @@ def test_hooks_and_a_locked_signing_key_do_not_keep_the_work_off_the_branch(worl
     assert files_in(world, result.branch) == ["app.txt"]
 
 
-@pytest.mark.parametrize("make", [write("build/new.py", "new\n"), bash("mkdir build; echo new > build/new.py")])
+@pytest.mark.parametrize("make", [write("build/new.txt", "new\n"), bash("mkdir build; echo new > build/new.txt")])
 def test_an_ignored_file_that_the_plan_lists_is_committed(world, make):
     world.script(haiku=[PASS, make, FIX])
-    result = world.handoff(f"{PLAN}- Create: `build/new.py`\n", worktree=True, permissions="bypass")
+    result = world.handoff(f"{PLAN}- Create: `build/new.txt`\n", worktree=True, permissions="bypass")
     assert result.status == "verified"
-    assert files_in(world, result.branch) == ["app.txt", "build/new.py"]
+    assert files_in(world, result.branch) == ["app.txt", "build/new.txt"]
 
 
 @pytest.mark.parametrize("make", [write("build/new.py", "new\n"), bash("mkdir build; echo new > build/new.py")])

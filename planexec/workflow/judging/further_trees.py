@@ -11,17 +11,21 @@ from planexec.plans.targets import Target
 from planexec.results import Check
 from planexec.store.journal import Journal
 from planexec.store.workspace.blobs import Blobs
+from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 
 
 class FurtherTrees:
-    def __init__(self, journal: Journal, plans: PlanStore, blobs: Blobs, checks: Checks, folder: Path) -> None:
+    def __init__(
+        self, journal: Journal, plans: PlanStore, blobs: Blobs, checks: Checks, baseline: Baseline, folder: Path
+    ) -> None:
         """`folder` is where the copy is made."""
         self._journal = journal
         self._plans = plans
         self._blobs = blobs
         self._checks = checks
+        self._baseline = baseline
         self._folder = folder
         self._histories: dict[int, History] = {}
         """By the number of others' edits, each of which makes every tree a new one."""
@@ -37,7 +41,7 @@ class FurtherTrees:
             user_checks=[command for command in latest if command in verify],
             plan_checks=[command for command in latest if command not in verify],
             latest=latest,
-            baseline=self._checks.baseline_of(tree),
+            baseline=self._baseline.results(tree),
             flaky=self._journal.execution.flaky,
             step_files=self._step_files(targets, changes),
         )
