@@ -65,7 +65,7 @@ def test_the_branch_is_what_was_verified_lock_file_and_all(world):
     world.commit()
     weaken = write("tests/test_app.py", "pass\n")
     world.script(haiku=[PASS, FIX, weaken], sonnet=[write("tests/test_app.py", "strict\n")])
-    check = f"cp app.txt gen.lock; touch report.xml; {CHECK}"
+    check = f"cp app.txt gen.lock; touch report.xml; grep -q strict tests/test_app.py && {CHECK}"
     assert world.handoff(worktree=True, retries=0, verify=[check]).status == "failed"
 
     result = planexec.resume(escalate=["sonnet"])

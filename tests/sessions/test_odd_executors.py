@@ -20,7 +20,7 @@ def test_edits_after_the_last_report_outlive_a_restart_of_the_whole(world):
     late = together(report(3), write(*RIGHT[3]))
     world.script(haiku=[PASS, ONE, TWO, late, say("Done."), write("four.txt", "four\n")])
     result = world.handoff(UNCHECKED_PLAN, retries=1, verify=["test -e four.txt"])
-    assert (result.status, result.changed) == ("verified", ["four.txt", "one.txt", "three.txt", "two.txt"])
+    assert (result.status, result.changed) == ("passed", ["four.txt", "one.txt", "three.txt", "two.txt"])
 
 
 def test_a_step_reported_before_its_edit_is_done_again_when_the_next_is_restarted(world):

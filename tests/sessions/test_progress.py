@@ -195,7 +195,7 @@ def test_a_second_handoff_does_not_miss_the_files_of_a_step_that_was_not_needed(
     hand_off(world)
 
     world.script(haiku=[PASS, report(1, "not_needed"), TWO, THREE])
-    result = hand_off(world)
+    result = hand_off(world, verify=["test -e two.txt"])
     assert (result.status, result.retries) == ("verified", 0)
 
 
@@ -213,7 +213,7 @@ def test_a_third_handoff_carries_on_from_the_first_if_the_second_was_undone(worl
 def test_work_on_a_step_that_the_user_ticks_outlives_a_restart_of_the_next(world):
     world.write({"plan.md": BOXED_PLAN})
     world.script(haiku=[PASS, ONE, WRONG_TWO, step(3, "three.txt", "wrong\n"), THREE])
-    hand_off(world)
+    hand_off(world, verify=["test -e one.txt"])
     world.write({"plan.md": world.read("plan.md").replace("[ ] Create `two", "[x] Create `two")})
 
     result = planexec.resume(retries=1)
