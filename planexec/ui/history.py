@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.results import Result
+from planexec.spelling import list_some
 from planexec.ui.console import Part, out, say
 from planexec.ui.formats import model_pair, plural
 from planexec.ui.messages import styled_status
 from planexec.ui.table import Column, show_table
 
 if TYPE_CHECKING:
+    from planexec.store import committing
     from planexec.store.runs import RunFolder
     from planexec.store.statistics import PairStats
     from planexec.store.workspace.undo import Outcome
@@ -99,3 +101,18 @@ def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
     if outcome.in_worktree:
         say(out, f"That is in the run's worktree; the commits on {outcome.in_worktree} are as they were.")
     say(out, (f"To take this back: `planexec undo {run}`", "dim"))
+
+
+def show_committed(outcome: "committing.Outcome") -> None:
+    """Say what `commit` has made, and what it has left out."""
+    if outcome.hook_output.strip():
+        say(out, (outcome.hook_output.strip(), "dim"))
+    say(out, f"Committed on {outcome.branch}:")
+    for commit in outcome.commits:
+        say(out, (commit.id[:8], "yellow"), f" {commit.subject} ", (f"({plural(len(commit.paths), 'file')})", "dim"))
+    for reason in sorted(set(outcome.left_out.values())):
+        paths = [path for path in outcome.left_out if outcome.left_out[path] == reason]
+        say(out, f"Left out ({reason}): {list_some(paths)}")
+    if outcome.run_status not in (Status.VERIFIED, Status.PASSED):
+        say(out, "No check has passed this work: the run ended as ", styled_status(outcome.run_status), ".")
+    say(out, (f"For a pull request's body: `planexec show {outcome.runs[-1]} --markdown`", "dim"))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from planexec.changes import Version
+from planexec.changes import FileChange, Version
 from planexec.errors import Invalid
 from planexec.files import replace_bytes
 from planexec.project import Project
@@ -30,6 +30,7 @@ _SETTINGS = (
     "core.symlinks=true",
     f"core.hooksPath={os.devnull}",
 )
+_ENOUGH_FOR_A_HEADER = 1024
 
 
 class Blobs:
@@ -90,6 +91,22 @@ class Blobs:
             cause = f"The run's copy of a file (object {version.blob}) is missing or damaged, so nothing was changed."
             raise Invalid(cause, f"Restore {self.folder} from a backup, or use git to take the work back.") from None
         return stored.partition(b"\0")[2]
+
+    def size(self, version: Version | None) -> int:
+        """Return the length of a version's content, from the object's header alone. A missing one counts as empty."""
+        if version is None or not self.has(version.blob):
+            return 0
+        with open(self._path(version.blob), "rb") as file:
+            start = zlib.decompressobj().decompress(file.read(_ENOUGH_FOR_A_HEADER), _ENOUGH_FOR_A_HEADER)
+        header = start.partition(b"\0")[0]
+        return int(header.removeprefix(b"blob "))
+
+    def copy_changes(self, source: "Blobs", changes: Iterable[FileChange]) -> None:
+        """Keep both sides of changes whose contents another store has."""
+        for change in changes:
+            for version in (change.old, change.new):
+                if version and not self.has(version.blob):
+                    self.add(source.read(version))
 
     def borrow_from_repository(self) -> None:
         """Let git read the user's objects through this folder. It never writes there."""

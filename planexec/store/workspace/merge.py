@@ -57,6 +57,11 @@ def revert(blobs: Blobs, history: list[FileChange], current: Version | None, *, 
     return Reverted(without_the_run, is_clean)
 
 
+def apply(blobs: Blobs, change: FileChange, version: Version | None) -> Reverted:
+    """Return `version` with a change that was made to another version of the file."""
+    return revert(blobs, [change.reversed()], version)
+
+
 def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]:
     """Return one change for each file, with others' edits on both of its sides so that they do not show."""
     net = []

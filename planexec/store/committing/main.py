@@ -1,0 +1,142 @@
+"""`commit`, from the refusals that cost nothing to the record of what was made."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from planexec.errors import Invalid, Status, Stop
+from planexec.spelling import list_some
+from planexec.store import family, locks
+from planexec.store.committing import head, record, staging
+from planexec.store.committing.contents import Contents, build_contents
+from planexec.store.committing.drafts import Draft, draft_commits
+from planexec.store.committing.parts import parts_of, runs_in_the_tree
+from planexec.store.committing.repository import Files, Refused, Repository
+from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder, Runs
+from planexec.store.workspace.stored import reopen
+
+
+class Commit(Struct, frozen=True):
+    id: str
+    subject: str
+    paths: list[str]
+
+
+class Outcome(NamedTuple):
+    branch: str
+    commits: list[Commit]
+    runs: list[str]
+    run_status: Status
+    """How the last of the runs ended."""
+    left_out: dict[str, str]
+    """The files that the runs changed and the commits lack, each with the reason."""
+    hook_output: str
+
+
+def commit(
+    runs: Runs, folder: RunFolder, *, branch: str | None = None, per_step: bool = False, message: str | None = None
+) -> Outcome:
+    """Commit what `folder`'s family has changed, or raise Stop with HEAD, the index and the branches as they were."""
+    _check_message(message, per_step=per_step)
+    if not runs.project.is_git:
+        raise Invalid(f"{runs.project.root} is not a git repository.", "`planexec show --diff` has the changes.")
+
+    with _hold_family(runs, folder) as standing, tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
+        journals = runs_in_the_tree(standing, per_step=per_step)
+        repository = Repository(runs.project, Path(scratch))
+        start = head.read(repository.git)
+        branch = head.choose_branch(repository.git, start, branch)
+
+        parts = []
+        for journal in journals:
+            parts += parts_of(journal, record.committed_edits(repository.git, journal), per_step=per_step)
+        contents = build_contents(repository, parts, journals)
+        drafts = draft_commits(contents, per_step=per_step, message=message)
+        if not drafts:
+            raise _nothing_to_commit(journals[-1], contents)
+        staged = staging.staged_by_the_user(repository, contents)
+
+        try:
+            with head.on_branch(repository.git, start, branch):
+                commits, hook_output = _make_commits(repository, drafts, contents, staged)
+        except Refused as refused:
+            rewritten = record.save_rewrites(repository, journals[-1], contents)
+            raise _explain_refusal(refused, rewritten) from None
+        record.save_commit(journals, commits[-1].id)
+
+    run_ids = [journal.folder.id for journal in journals]
+    return Outcome(branch, commits, run_ids, journals[-1].receipt.result.status, contents.left_out, hook_output)
+
+
+def _check_message(message: str | None, *, per_step: bool) -> None:
+    if message is None:
+        return
+    if per_step:
+        raise Invalid("--per-step takes each message from its step.", "Leave out -m or --per-step.")
+    if not message.strip():
+        raise Invalid("The message is empty.", "Leave out -m to take it from the plan.")
+
+
+@contextmanager
+def _hold_family(runs: Runs, folder: RunFolder) -> Iterator[list[Journal]]:
+    """Lock the working tree and the family's runs, and yield their journals with complete ledgers."""
+    folders = family.standing(runs, folder)
+    with ExitStack() as held:
+        for member in folders:
+            held.enter_context(locks.hold_run(member.path))
+        held.enter_context(locks.hold_tree(runs.project, "a commit"))
+        journals = [Journal(member) for member in folders]
+        for journal in journals:
+            reopen(journal)
+        yield journals
+
+
+def _make_commits(
+    repository: Repository, drafts: list[Draft], contents: Contents, staged: Files
+) -> tuple[list[Commit], str]:
+    """Make the commits and bring the user's index up to them. Return them, and what the hooks printed."""
+    users_files = set(repository.git.uncommitted()) - contents.wholly_the_runs
+    commits = []
+    hook_output = ""
+    parent = repository.base
+    for draft in drafts:
+        hook_output += repository.commit(parent, draft.files, draft.message)
+        made, subject = repository.git.text("log", "-1", "--no-show-signature", "--format=%H%x00%s").split("\0")
+        files = repository.changed_between(parent, made)
+        _refuse_if_swept_in(files, draft, users_files)
+        commits.append(Commit(made, subject, sorted(files)))
+        parent = made
+    staging.update_index(repository, staged, repository.changed_between(repository.base, parent))
+    return commits, hook_output
+
+
+def _refuse_if_swept_in(committed: Files, draft: Draft, users_files: set[str]) -> None:
+    """Raise Stop if a hook has staged a file that holds uncommitted work of the user's."""
+    swept_in = []
+    for path in sorted(users_files.intersection(committed)):
+        if path not in draft.files or draft.files[path] != committed[path]:
+            swept_in.append(path)
+    if swept_in:
+        cause = f"Nothing was committed, because a hook staged your own changes too: {list_some(swept_in)}."
+        raise Stop(Status.FAILED, cause, "Commit or stash those, then `planexec commit`.")
+
+
+def _nothing_to_commit(journal: Journal, contents: Contents) -> Invalid:
+    cause = f"There is nothing to commit: HEAD lacks no change of run {journal.folder.id} that is still in the tree."
+    if contents.left_out:
+        cause += f" Left out: {list_some([f'{path} ({reason})' for path, reason in contents.left_out.items()])}."
+    return Invalid(cause, "`git log` and `git status` show where things stand.")
+
+
+def _explain_refusal(refused: Refused, rewritten: list[str]) -> Stop:
+    cause = f"Nothing was committed, because `git commit` refused:\n{refused}\n"
+    if rewritten:
+        advice = f"A hook rewrote {list_some(rewritten)}. `planexec commit` now commits what it wrote."
+    else:
+        advice = 'Mend that, with `planexec follow "..."` if it is in the code, then `planexec commit`.'
+    return Stop(Status.FAILED, cause, advice)

@@ -1,0 +1,71 @@
+"""A commit's message, from the plan and the journal."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from planexec.errors import Status
+from planexec.files import read_text_if_present
+from planexec.plans import document
+from planexec.store.journal import Journal
+
+_WIDTH = 72
+
+
+def commit_message(journals: Sequence[Journal], status: Status | None = None) -> str:
+    """Return the message for a run and its follow-ups. A run that has not ended yet gives its `status`."""
+    first, *follow_ups = journals
+    items = [step.title for step in first.receipt.result.step_results if step.status == "done"]
+    items += [title_of(journal) for journal in follow_ups]
+    return _compose(title_of(first), items, _trailers(journals, status))
+
+
+def step_message(journal: Journal, steps: Sequence[str]) -> str:
+    """Return the message for steps that share a checkpoint or, with none, for work that belongs to no step."""
+    subject = "; ".join(steps) or title_of(journal)
+    return _compose(subject, steps, _trailers([journal], None))
+
+
+def title_of(journal: Journal) -> str:
+    """Return one line that says what a run was for: a follow-up's request, or else the title of the plan."""
+    started = journal.setup.started
+    plan = _plan_of(journal)
+    candidates = [plan.title, started.task, plan.task, Path(journal.receipt.result.plan or "").stem]
+    if started.parent:
+        candidates.insert(0, started.task)
+    title = next((candidate for candidate in candidates if candidate.strip()), journal.folder.id)
+    return _one_line(title.strip().partition("\n")[0])
+
+
+def _compose(subject: str, items: Sequence[str], trailers: Sequence[str]) -> str:
+    subject = _one_line(subject)
+    paragraphs = [textwrap.wrap(subject, _WIDTH, max_lines=1, placeholder="...")]
+    if len(subject) > _WIDTH and len(items) < 2:
+        paragraphs.append(textwrap.wrap(subject, _WIDTH))
+    bullets = []
+    for item in map(_one_line, items):
+        if item != subject:
+            bullets += textwrap.wrap(item, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_long_words=False)
+    paragraphs += [bullets, list(trailers)]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _trailers(journals: Sequence[Journal], status: Status | None) -> list[str]:
+    trailers = [f"Planexec-Run: {journal.folder.id}" for journal in journals]
+    trailers.append(f"Planexec-Status: {status or journals[-1].receipt.result.status}")
+    for journal in journals:
+        provenance = _plan_of(journal).provenance
+        if provenance and provenance.planner:
+            trailers.append(f"Planned-By: {provenance.planner}")
+    for journal in journals:
+        attempts = journal.receipt.result.attempts
+        trailers += [f"Executed-By: {attempt.model}" for attempt in attempts if not attempt.discarded]
+    return list(dict.fromkeys(map(_one_line, trailers)))
+
+
+def _plan_of(journal: Journal) -> document.Plan:
+    return document.parse(read_text_if_present(journal.folder.plan))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.replace("\0", "").split())

@@ -1,0 +1,188 @@
+"""The user's repository, with a scratch store in which versions are merged before any of them is committed."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from planexec.changes import FileChange, Version
+from planexec.errors import Invalid
+from planexec.project import Project
+from planexec.store.git import Git, nul_separated
+from planexec.store.workspace.blobs import Blobs
+from planexec.store.worktree.copying import is_behind_link
+
+Files = dict[str, Version | None]
+"""Versions by path, where None removes the file."""
+
+_PLAIN = 0o100644
+_EXECUTABLE = 0o100755
+_CONVERTING_ATTRIBUTES = ("filter", "ident", "working-tree-encoding")
+_LONGEST_OUTPUT = 8_000
+
+
+class Refused(Exception):
+    """`git commit` failed. The message is what it and its hooks printed."""
+
+
+class HeadMoved(Invalid):
+    """Someone else has committed or switched branches, and that must not be taken back."""
+
+
+class Repository:
+    def __init__(self, project: Project, scratch: Path) -> None:
+        self.project = project
+        self.git = Git(project.root)
+        self.base = self._head()
+        """The commit on which ours will be made or, before the first, the empty tree."""
+        self.blobs = Blobs(project, scratch / "store")
+        self.blobs.borrow_from_repository()
+        self._scratch = scratch
+        self._base_entries = self._list_base()
+        self._trusts_modes = self.git.ask("config", "--type=bool", "core.fileMode") != "false"
+        self._filtered: set[str] = set()
+
+    def in_base(self, path: str) -> Version | None:
+        entry = self._base_entries.get(path)
+        if entry is None:
+            return None
+        mode, _, blob = entry.split()
+        return _version(mode, blob)
+
+    def staged(self) -> Files:
+        """Return the files in which the user's index differs from the base."""
+        return self._raw_diff("diff-index", "--cached", "--ita-invisible-in-index", self.base)
+
+    def changed_between(self, old: str, new: str) -> Files:
+        return self._raw_diff("diff-tree", "-r", old, new)
+
+    def cannot_hold(self, paths: Collection[str]) -> dict[str, str]:
+        """Return the paths that do not belong in a commit, each with the reason."""
+        root = self.project.root
+        reasons = {}
+        untracked = []
+        for path in paths:
+            if path in self._base_entries:
+                continue
+            if any((root / folder / ".git").exists() for folder in PurePosixPath(path).parents[:-1]):
+                reasons[path] = "in another repository"
+            elif os.path.lexists(root / path) and not is_behind_link(root, path):
+                untracked.append(f"./{path}")  # or a leading colon would be read as magic
+        for path in self.git.paths("check-ignore", "-z", "--stdin", stdin=nul_separated(untracked), ok=(0, 1)):
+            reasons[path.removeprefix("./")] = "ignored by git"
+        return reasons
+
+    def prepare_to_convert(self, paths: Collection[str]) -> None:
+        """Fetch the base's versions of these files, and their attributes, in one go."""
+        if not paths:
+            return
+        self.blobs.copy_borrowed(map(self.in_base, paths))
+        fields = self.git.paths("check-attr", "-z", "--stdin", *_CONVERTING_ATTRIBUTES, stdin=nul_separated(paths))
+        for path, value in zip(fields[::3], fields[2::3], strict=True):
+            if value not in ("unspecified", "unset"):
+                self._filtered.add(path)
+
+    def on_disk(self, path: str) -> Version | None:
+        """Return a file of the working tree as git would store it."""
+        return self._convert(path, self.blobs.add_file(path))
+
+    def convert_change(self, change: FileChange) -> FileChange:
+        """Return a change with both versions as git would store them."""
+        path = change.path
+        return FileChange(path, self._convert(path, change.old), self._convert(path, change.new))
+
+    def write_entries(self, index: Git, files: Files) -> None:
+        """Put these versions in an index, and their contents in the user's repository."""
+        blobs = {version.blob for version in files.values() if version}
+        wanted = "".join(f"{blob}\n" for blob in blobs).encode()
+        pack = self.blobs.git().run("pack-objects", "--quiet", "--stdout", "--window=0", stdin=wanted)
+        self.git.run("unpack-objects", "-q", stdin=pack)
+
+        no_object = "0" * len(self.base)
+        removals = [f"0 {no_object}\t{path}" for path, version in files.items() if version is None]
+        additions = [f"{version.mode:o} {version.blob}\t{path}" for path, version in files.items() if version]
+        index.run("update-index", "--replace", "-z", "--index-info", stdin=nul_separated([*removals, *additions]))
+
+    def commit(self, parent: str, files: Files, message: str) -> str:
+        """Run `git commit` on `parent` with `files` staged, and nothing else. Return what its hooks printed."""
+        index_file = self._scratch / "index"
+        users_index = Path(self.git.text("rev-parse", "--path-format=absolute", "--git-path", "index"))
+        if users_index.exists():
+            shutil.copy2(users_index, index_file)  # with its file times, git need not read the whole tree
+        index = Git(self.project.root, GIT_INDEX_FILE=str(index_file))
+        index.run("read-tree", "--reset", parent)
+        self.write_entries(index, files)
+
+        self._require_head_at(parent)
+        has_committed, output = self._run_git_commit(index_file, message)
+        if not has_committed:
+            self._require_head_at(parent)
+            raise Refused(output.strip() or "A hook failed, and printed nothing.")
+        return output
+
+    def _run_git_commit(self, index_file: Path, message: str) -> tuple[bool, str]:
+        """Not through `Git`: a hook or a signing program may need the terminal, and Ctrl-C must reach it."""
+        log = self._scratch / "output"
+        with log.open("wb") as output:  # a pipe would wait for whatever a hook leaves running
+            done = subprocess.run(
+                ["git", "commit", "--quiet", "--file=-"],
+                cwd=self.project.root,
+                env={**os.environ, "GIT_INDEX_FILE": str(index_file)},
+                input=message.encode(errors="replace"),
+                stdout=output,
+                stderr=output,
+            )
+        return done.returncode == 0, log.read_bytes()[-_LONGEST_OUTPUT:].decode(errors="replace")
+
+    def _head(self) -> str:
+        return self.git.head() or self.git.text("hash-object", "-t", "tree", "--stdin")
+
+    def _require_head_at(self, commit: str) -> None:
+        if self._head() != commit:
+            raise HeadMoved("Something else moved HEAD meanwhile.", "See `git log`, then `planexec commit`.")
+
+    def _convert(self, path: str, version: Version | None) -> Version | None:
+        if version is None:
+            return None
+        if version.is_link:
+            return Version(stat.S_IFLNK, version.blob)
+        return Version(self._convert_mode(path, version.mode), self._convert_content(path, version))
+
+    def _convert_mode(self, path: str, mode: int) -> int:
+        if not self._trusts_modes:
+            committed = self.in_base(path)
+            mode = committed.mode if committed else _PLAIN
+        return _EXECUTABLE if mode & stat.S_IXUSR else _PLAIN
+
+    def _convert_content(self, path: str, version: Version) -> str:
+        content = self.blobs.read(version)
+        # As `git add` does, leave the line ends of a file that is committed with CRLF.
+        may_lose_crlf = b"\r\n" in content and b"\r\n" not in self.blobs.read(self.in_base(path))
+        if path not in self._filtered and not may_lose_crlf:
+            return version.blob
+        writing_to_scratch = Git(self.project.root, GIT_OBJECT_DIRECTORY=str(self.blobs.folder / "objects"))
+        blob = writing_to_scratch.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        self.blobs.copy_borrowed([Version(_PLAIN, blob)])
+        return blob
+
+    def _list_base(self) -> dict[str, str]:
+        entries = {}
+        for line in self.git.paths("ls-tree", "-r", "-z", self.base):
+            entry, _, path = line.partition("\t")
+            entries[path] = entry
+        return entries
+
+    def _raw_diff(self, command: str, *arguments: str) -> Files:
+        fields = self.git.paths(command, "-z", "--no-renames", *arguments, "--")
+        files = {}
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, blob, _ = header.split()
+            files[path] = _version(mode, blob)
+        return files
+
+
+def _version(git_mode: str, blob: str) -> Version | None:
+    mode = int(git_mode, 8)
+    return Version(mode, blob) if mode else None
