@@ -2,13 +2,16 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from planexec.cli import options
 from planexec.cli.json_output import print_json, print_ok
 from planexec.errors import Invalid
+
+if TYPE_CHECKING:
+    from planexec.store.runs import RunFolder, Runs
 
 app = typer.Typer()
 
@@ -45,6 +48,35 @@ def apply(run: options.RunId = None, as_json: options.Json = False) -> None:
         print_ok(run=folder.id, changed=outcome.paths)
     else:
         show_restored(folder.id, "Applied", outcome)
+
+
+@app.command()
+def commit(
+    run: options.RunId = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Commit on a new branch, and stay on it.")] = None,
+    per_step: Annotated[bool, typer.Option("--per-step", help="Make a commit for each step.")] = False,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", metavar="TEXT", help="Use this message, not the plan's.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Commit the changes of a run and its follow-ups, and nothing else."""
+    from planexec.store import committing
+    from planexec.store.runs import Runs
+    from planexec.ui.history import show_committed
+
+    history = Runs.near(Path.cwd())
+    folder = history.find(run)
+    outcome = committing.commit(history, folder, branch=branch, per_step=per_step, message=message)
+    if as_json:
+        print_ok(run=folder.id, **outcome._asdict())
+    else:
+        show_committed(outcome)
+
+
+def commit_run(run_id: str | None) -> None:
+    """Do what `planexec commit RUN` does. Raise Stop if it is refused."""
+    commit(run_id)
 
 
 @app.command()
@@ -96,6 +128,7 @@ def show(
         typer.Option("--try", metavar="N", help="With --diff: what try N changed, even if it was discarded."),
     ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a pull request's body.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a run's receipt."""
@@ -104,33 +137,49 @@ def show(
     from planexec.store.journal import Journal
     from planexec.store.runs import Runs
     from planexec.store.workspace.stored import open_for_reading
-    from planexec.store.workspace.viewing import diff_of
-    from planexec.ui.console import out, say
+    from planexec.store.workspace.viewing import diff_of, excerpt_of
+    from planexec.ui.console import out, say, text
     from planexec.ui.diff import show_diff
     from planexec.ui.receipt import show_receipt
 
     if not diff and (step is not None or attempt is not None):
         raise Invalid("--step and --try choose a part of the diff.", "Add --diff.")
-    folder = Runs.near(Path.cwd()).find(run)
+    if markdown and diff:
+        raise Invalid("--markdown and --diff both print to stdout.", "Choose one.")
+    history = Runs.near(Path.cwd())
+    folder = history.find(run)
     journal = open_for_reading(folder) if diff or html else Journal(folder)
-    patch = diff_of(journal, step=step, attempt=attempt) if diff or html else ""
+    patch = diff_of(journal, step=step, attempt=attempt) if diff else ""
+    body = _pull_request_body(history, folder) if markdown else ""
     if html:
         from planexec.ui.page import write_page
 
-        write_page(html, journal, patch)
+        write_page(html, journal, excerpt_of(journal, step=step, attempt=attempt))
 
     result = journal.receipt.result
     if as_json:
         fields = msgspec.structs.asdict(result)
         if diff:
             fields["diff"] = patch
+        if markdown:
+            fields["markdown"] = body
         print_json(fields)
+    elif markdown:
+        out.print(text(body), end="", soft_wrap=True)
     elif diff:
         show_diff(patch)
     elif html:
         say(out, f"Wrote {html}")
     else:
         show_receipt(out, result)
+
+
+def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:
+    from planexec.store.family import standing
+    from planexec.store.journal import Journal
+    from planexec.ui.pull_request import pull_request_body
+
+    return pull_request_body([Journal(member) for member in standing(history, folder)])
 
 
 @app.command()

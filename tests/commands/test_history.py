@@ -115,3 +115,11 @@ def test_a_verified_run_cannot_be_resumed(world):
 def test_the_shell_completes_run_ids(world, finished):
     done = world.cli(_PLANEXEC_COMPLETE="complete_bash", COMP_WORDS="planexec show 2", COMP_CWORD="2")
     assert done.stdout.split() == [finished.result["run"]]
+
+
+def test_the_page_has_the_executors_notes(page):
+    assert "<h2>The executor's notes</h2>" in page
+
+
+def test_the_pull_requests_body_has_the_evidence(world):
+    assert f"- Evidence: `{CHECK}` fails without the change" in world.cli("show", "--markdown").stdout

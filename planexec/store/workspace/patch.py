@@ -13,9 +13,12 @@ def unified_diff(blobs: Blobs, changes: Collection[FileChange]) -> str:
     """Return the diff that git would show, given at most one change for each file."""
     if not changes:
         return ""
-    old_tree = _write_tree(blobs, {change.path: change.old for change in changes})
-    new_tree = _write_tree(blobs, {change.path: change.new for change in changes})
-    return blobs.git().run("diff-tree", "-p", "--no-color", old_tree, new_tree).decode(errors="surrogateescape")
+    return _run_diff(blobs, changes).decode(errors="surrogateescape")
+
+
+def write_diff(blobs: Blobs, changes: Collection[FileChange], file: Path) -> None:
+    """Write the same to a file, without holding it in memory."""
+    _run_diff(blobs, changes, f"--output={file}")
 
 
 def count_changed_lines(diff: str) -> int:
@@ -24,6 +27,12 @@ def count_changed_lines(diff: str) -> int:
         if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")):
             count += 1
     return count
+
+
+def _run_diff(blobs: Blobs, changes: Collection[FileChange], *options: str) -> bytes:
+    old_tree = _write_tree(blobs, {change.path: change.old for change in changes})
+    new_tree = _write_tree(blobs, {change.path: change.new for change in changes})
+    return blobs.git().run("diff-tree", "-p", "--no-color", *options, old_tree, new_tree)
 
 
 def _write_tree(blobs: Blobs, files: dict[str, Version | None]) -> str:

@@ -1,0 +1,45 @@
+"""How much of a diff the page gets."""
+
+import pytest
+from stored_run import StoredRun
+
+from planexec.store.journal import Journal
+from planexec.store.workspace import excerpt
+from planexec.store.workspace.viewing import excerpt_of
+
+
+@pytest.fixture
+def run(world):
+    return StoredRun(world.repo)
+
+
+def shown(run):
+    return excerpt_of(Journal(run.folder))
+
+
+def test_a_small_diff_is_whole(run):
+    run.write("app.txt", "fixed\n")
+    assert shown(run) == (run.diff(), False, [])
+
+
+def test_a_long_file_does_not_crowd_out_the_next(run):
+    run.write("a.txt", "line\n" * 30_000)
+    run.write("z.txt", "the last\n")
+    assert shown(run).diff.endswith("+the last\n")
+    assert shown(run).is_cut
+
+
+def test_a_long_line_is_shortened(run):
+    run.write("bundle.js", "x" * 100_000)
+    assert len(shown(run).diff) < 2 * excerpt.LONGEST_LINE
+
+
+def test_many_files_are_cut_off(run):
+    for number in range(12):
+        run.write(f"{number}.txt", "line\n" * 1_900)
+    assert shown(run).diff.count("\n") == excerpt.MOST_LINES
+
+
+def test_a_huge_file_is_only_named(run):
+    run.write("data.csv", "x" * (excerpt.LARGEST_FILE + 1))
+    assert shown(run) == ("", True, ["data.csv"])
