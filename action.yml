@@ -24,6 +24,9 @@ inputs:
     default: "false"
 
 outputs:
+  executable:
+    description: The installed planexec, for later steps such as `commit` and `show --markdown`.
+    value: ${{ runner.temp }}/planexec/bin/planexec
   status:
     description: The run's status, such as verified or planned.
     value: ${{ steps.planexec.outputs.status }}

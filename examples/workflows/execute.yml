@@ -53,12 +53,12 @@ jobs:
         if: steps.planexec.outputs.status == 'verified' || steps.planexec.outputs.status == 'passed'
         env:
           GH_TOKEN: ${{ github.token }}
-          PLAN: ${{ matrix.plan }}
+          PLANEXEC: ${{ steps.planexec.outputs.executable }}
           BRANCH: planexec/${{ github.run_id }}-${{ strategy.job-index }}
         run: |
           gh auth setup-git
-          git switch -c "$BRANCH"
-          git add -A
-          git -c user.name=planexec -c user.email=planexec@localhost commit -m "Carry out $PLAN"
+          git config user.name planexec
+          git config user.email planexec@localhost
+          "$PLANEXEC" commit --branch "$BRANCH" # the run's changes, without what the checks wrote
           git push origin HEAD
-          gh pr create --fill --head "$BRANCH"
+          "$PLANEXEC" show --markdown | gh pr create --head "$BRANCH" --title "$(git log -1 --format=%s)" --body-file -
