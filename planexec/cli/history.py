@@ -44,10 +44,11 @@ def apply(run: options.RunId = None, as_json: options.Json = False) -> None:
 
     folder = Runs.near(Path.cwd()).find(run)
     outcome = apply(folder)
+    last_run = outcome.applied_run or folder.id
     if as_json:
-        print_ok(run=folder.id, changed=outcome.paths)
+        print_ok(run=last_run, changed=outcome.paths)
     else:
-        show_restored(folder.id, "Applied", outcome)
+        show_restored(last_run, "Applied", outcome)
 
 
 @app.command()
@@ -61,7 +62,7 @@ def commit(
     as_json: options.Json = False,
 ) -> None:
     """Commit the changes of a run and its follow-ups, and nothing else."""
-    from planexec.store import committing
+    from planexec import committing
     from planexec.store.runs import Runs
     from planexec.ui.history import show_committed
 

@@ -13,7 +13,7 @@ from planexec.ui.messages import styled_status
 from planexec.ui.table import Column, show_table
 
 if TYPE_CHECKING:
-    from planexec.store import committing
+    from planexec import committing
     from planexec.store.runs import RunFolder
     from planexec.store.statistics import PairStats
     from planexec.store.workspace.undo import Outcome

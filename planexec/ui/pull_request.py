@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from planexec.committing.message import title_of
 from planexec.cost.money import dollars
 from planexec.files import replace_surrogates
 from planexec.results import Result, StepResult, add_usd
-from planexec.store.committing.message import title_of
 from planexec.store.journal import Journal
 from planexec.ui.formats import model_pair, one_line, plural
 from planexec.ui.messages import check_outcome

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from planexec import events
+from planexec.committing.message import commit_message
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
@@ -14,8 +15,6 @@ from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
-
-_LONGEST_SUBJECT = 72
 
 
 async def make_worktree(journal: Journal) -> None:
@@ -77,7 +76,7 @@ async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, 
     selection = await in_thread(select_for_commit, workspace, branch, private, is_planned)
     _note_left_out(journal, selection.left_out)
     if selection.paths:
-        message = _commit_message(journal, plans, status)
+        message = await in_thread(commit_message, [journal], status)
         await in_thread(commits.commit, setup.project.root, selection.paths, message, branch=branch, allow_empty=True)
 
 
@@ -95,20 +94,3 @@ def _note_left_out(journal: Journal, paths: Sequence[str]) -> None:
             f"the run changed files that git does not track, so the branch lacks them: {list_some(paths)}."
             f" `planexec apply {journal.folder.id}` carries them too",
         )
-
-
-def _commit_message(journal: Journal, plans: PlanStore, status: Status) -> str:
-    result = journal.receipt.result
-    trailers = [("Planexec-Run", journal.folder.id), ("Planexec-Status", str(status))]
-    provenance = plans.plan.provenance
-    planner = provenance.planner if provenance else None
-    if planner:
-        trailers.append(("Planned-By", planner))
-    for model in dict.fromkeys(attempt.model for attempt in result.attempts if not attempt.discarded):
-        trailers.append(("Executed-By", model))
-
-    title = plans.plan.title or plans.task or plans.path.stem
-    lines = [title.strip().partition("\n")[0][:_LONGEST_SUBJECT], ""]
-    for key, value in trailers:
-        lines.append(f"{key}: {' '.join(value.split())}")
-    return "\n".join(lines) + "\n"

@@ -131,3 +131,18 @@ def test_the_model_may_read_the_documents_beside_a_plan_outside_the_tree(world):
     assert "Use the blue one." in told
     assert len(result.denials) == 1
     assert "diary.txt" in result.denials[0]
+
+
+@pytest.mark.parametrize("worktree", [False, True], ids=["own tree", "applied worktree"])
+def test_commit_takes_the_run_and_its_follow_up(world, worktree):
+    world.git("config", "user.name", "Test")
+    world.git("config", "user.email", "test@localhost")
+    world.script()
+    world.run(worktree=worktree)
+    follow(world)
+    if worktree:
+        world.cli("apply")
+    assert world.cli("commit").returncode == 0
+    assert world.git("show", "--name-only", "--format=%s").split() == ["Fix", "the", "app", "app.txt", "notes.txt"]
+    assert MORE in world.git("log", "-1")
+    assert MORE in world.cli("show", "--markdown").stdout

@@ -61,10 +61,3 @@ def overwritten_after_commands(blobs: Blobs, ledger: Ledger, start: int) -> dict
 
 def _lines(blobs: Blobs, version: Version | None) -> set[bytes]:
     return set(blobs.read(version).splitlines())
-
-
-def copy_versions(changes: Iterable[FileChange], source: Blobs, target: Blobs) -> None:
-    """Give one run its own copy of both sides of another's changes."""
-    for change in changes:
-        target.add(source.read(change.old))
-        target.add(source.read(change.new))

@@ -10,7 +10,6 @@ from planexec.store import family, locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.workspace import merge
-from planexec.store.workspace.copies import copy_versions
 from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.workspace import Reversal, Workspace
 
@@ -23,6 +22,8 @@ class Outcome(NamedTuple):
     """The folder that holds what `--force` removed, and lines that came during a command and were overwritten."""
     in_worktree: str | None = None
     """The branch, if it was the run's worktree that changed."""
+    applied_run: str | None = None
+    """The run whose `undo` takes an apply back."""
 
 
 def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
@@ -82,8 +83,7 @@ def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileCha
         first_versions = {change.path: change.old for change in reversed(journal.ledger.changes_between(0))}
         net = merge.net_changes(blobs, journal.ledger.changes_between(0))
         changes = [FileChange(change.path, first_versions[change.path], change.new) for change in net]
-        if journal is not line[-1]:
-            copy_versions(changes, blobs, workspace.blobs)
+        workspace.blobs.copy_changes(blobs, changes)
         history += changes
 
     to_apply = []
@@ -148,6 +148,6 @@ def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
 def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> Outcome:
     paths = [change.path for change in event.changes]
     if isinstance(event, events.Applied):
-        return Outcome(event.applied, paths, copies)
+        return Outcome(event.applied, paths, copies, applied_run=journal.folder.id)
     worktree = journal.setup.worktree
     return Outcome(not event.undone, paths, copies, worktree.branch if worktree else None)

@@ -13,7 +13,6 @@ from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.copies import copy_versions
 from planexec.store.workspace.stored import reopen
 from planexec.store.workspace.workspace import Workspace
 from planexec.work import ScopedStep
@@ -57,7 +56,7 @@ def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continue
             ticked_in_vain.append(step.name)
     if not (in_place or ticked_in_vain):
         return None
-    copy_versions(in_place, workspace.blobs, Blobs(journal.setup.project, journal.folder.snapshots))
+    Blobs(journal.setup.project, journal.folder.snapshots).copy_changes(workspace.blobs, in_place)
     return events.Continued(latest.folder.id, passed, tuple(ticked_in_vain), tuple(in_place))
 
 

@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 from stored_run import StoredRun, contents
+from world import wait_for
 
-from planexec import events
+from planexec import committing, events
 from planexec.changes import FileChange, Version
 from planexec.config.schema import Settings
 from planexec.errors import Stop
 from planexec.project import Project
-from planexec.store import committing, locks
+from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.work import ScopedStep
@@ -419,3 +420,15 @@ def test_a_commit_made_meanwhile_is_not_taken_back(world, run):
     with pytest.raises(Stop, match="moved HEAD"):
         commit(run)
     assert world.git("log", "-1", "--format=%s") == "Theirs\n"
+
+
+def test_a_kill_just_after_the_commit_leaves_nothing_staged(world, run):
+    run.write("app.txt", "fixed\n")
+    world.write({".git/hooks/post-commit": "#!/bin/sh\ntouch ../committed; sleep 2\n"})
+    (world.repo / ".git/hooks/post-commit").chmod(0o755)
+    process = world.spawn("commit")
+    wait_for((world.repo.parent / "committed").exists)
+    process.kill()
+    process.communicate()
+    assert world.git("show", "HEAD:app.txt") == "fixed\n"
+    assert world.git("status", "--porcelain") == ""

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from planexec.committing.repository import HeadMoved
 from planexec.errors import Invalid
-from planexec.store.committing.repository import HeadMoved
 from planexec.store.git import Git
 
 _BRANCHES = "refs/heads/"

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from planexec.store.committing.contents import Contents
-from planexec.store.committing.message import commit_message, step_message
-from planexec.store.committing.repository import Files
+from planexec.committing.contents import Contents
+from planexec.committing.message import commit_message, step_message
+from planexec.committing.repository import Files
 
 
 class Draft(NamedTuple):

@@ -1,10 +1,13 @@
 """Brings the user's index up to the new commits, so that what they had staged is still what is staged."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from planexec.changes import FileChange
+from planexec.committing.contents import Contents
+from planexec.committing.repository import Files, Repository
 from planexec.errors import Status, Stop
 from planexec.spelling import list_some
-from planexec.store.committing.contents import Contents
-from planexec.store.committing.repository import Files, Repository
 from planexec.store.workspace import merge
 
 
@@ -19,6 +22,23 @@ def staged_by_the_user(repository: Repository, contents: Contents) -> Files:
         cause = f"Nothing was committed, because you have staged changes to the same lines: {list_some(conflicts)}."
         raise Stop(Status.FAILED, cause, "Commit or unstage those, then `planexec commit`.")
     return staged
+
+
+@contextmanager
+def staging_ahead(repository: Repository, staged: Files, to_commit: Files) -> Iterator[None]:
+    """Stage the work before it is committed, and take that back if the block fails.
+
+    After a kill, an index that lagged behind HEAD would have the user's next commit revert the work.
+    """
+    entries, _ = _merge_into_staged(repository, staged, to_commit)
+    was_staged = repository.staged()
+    before = {path: was_staged.get(path, repository.in_base(path)) for path in entries}
+    repository.write_entries(repository.git, entries)
+    try:
+        yield
+    except BaseException:
+        repository.write_entries(repository.git, before)
+        raise
 
 
 def update_index(repository: Repository, staged: Files, committed: Files) -> None:

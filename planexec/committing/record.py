@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from planexec.changes import FileChange
+from planexec.committing.repository import Repository
 from planexec.store import lines
-from planexec.store.committing.repository import Repository
 from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.workspace.blobs import Blobs
 
 if TYPE_CHECKING:
-    from planexec.store.committing.contents import Contents
+    from planexec.committing.contents import Contents
 
 
 class _Committed(msgspec.Struct, frozen=True, tag="committed"):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from planexec.changes import FileChange, Version
+from planexec.committing import record
+from planexec.committing.parts import Part
+from planexec.committing.repository import Files, Repository
 from planexec.errors import Status, Stop
 from planexec.spelling import list_some
-from planexec.store.committing import record
-from planexec.store.committing.parts import Part
-from planexec.store.committing.repository import Files, Repository
 from planexec.store.journal import Journal
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from planexec.committing import head, record, staging
+from planexec.committing.contents import Contents, build_contents
+from planexec.committing.drafts import Draft, draft_commits
+from planexec.committing.parts import parts_of, runs_in_the_tree
+from planexec.committing.repository import Files, Refused, Repository
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import list_some
 from planexec.store import family, locks
-from planexec.store.committing import head, record, staging
-from planexec.store.committing.contents import Contents, build_contents
-from planexec.store.committing.drafts import Draft, draft_commits
-from planexec.store.committing.parts import parts_of, runs_in_the_tree
-from planexec.store.committing.repository import Files, Refused, Repository
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.workspace.stored import reopen
@@ -62,7 +62,10 @@ def commit(
         staged = staging.staged_by_the_user(repository, contents)
 
         try:
-            with head.on_branch(repository.git, start, branch):
+            with (
+                staging.staging_ahead(repository, staged, contents.final),
+                head.on_branch(repository.git, start, branch),
+            ):
                 commits, hook_output = _make_commits(repository, drafts, contents, staged)
         except Refused as refused:
             rewritten = record.save_rewrites(repository, journals[-1], contents)
@@ -111,7 +114,8 @@ def _make_commits(
         _refuse_if_swept_in(files, draft, users_files)
         commits.append(Commit(made, subject, sorted(files)))
         parent = made
-    staging.update_index(repository, staged, repository.changed_between(repository.base, parent))
+    unless_changed = {path: repository.in_base(path) for path in contents.final}  # a hook may have dropped a file
+    staging.update_index(repository, staged, unless_changed | repository.changed_between(repository.base, parent))
     return commits, hook_output
 
 
