@@ -19,6 +19,7 @@ _CONTROLS = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")  # a `quoted command` counts as one word
+_LABEL_WIDTH = 10
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -42,26 +43,41 @@ def _printable(value: str) -> str:
     return _CONTROLS.sub(REPLACEMENT, value)
 
 
-def say(console: Console, *parts: Part) -> None:
-    """Print a message. A terminal gets it wrapped, but never inside a path or a `command`, so those can be copied."""
+def say(console: Console, *parts: Part, indent: int = 0) -> None:
+    """Print a message. A terminal gets it wrapped, but never inside a path or a `command`, so those can be copied.
+
+    There, every line after the first is indented by `indent` columns.
+    """
     message = text(*parts)
     if not console.is_terminal:
         console.print(message, soft_wrap=True)
         return
+    margin = 0
     for line in message.split(allow_blank=True):
-        offsets = list(_line_breaks(line.plain, console.width))
+        offsets = list(_line_breaks(line.plain, console.width - margin, console.width - indent))
         for piece in line.divide(offsets):
+            piece.pad_left(margin)
             if len(piece) > console.width:
                 piece.rstrip()
             console.print(piece, soft_wrap=True)
+            margin = indent
 
 
-def _line_breaks(line: str, width: int) -> Iterator[int]:
+def say_labelled(console: Console, label: str, value: str) -> None:
+    """Print a line of a receipt, with the label in a column of its own."""
+    say(console, (label.ljust(_LABEL_WIDTH), "dim"), value, indent=_LABEL_WIDTH)
+
+
+def _line_breaks(line: str, first_width: int, later_width: int) -> Iterator[int]:
     """Yield the offset of each word that must start a new line."""
     line_start = 0
+    width = first_width
     for word in _WORD.finditer(line):
         overflows = word.end() - line_start > width
+        # A break that gains no room would only part a long path from its label.
+        gains_room = width - (word.start() - line_start) < later_width
         text_before = line[line_start : word.start()]
-        if overflows and text_before.strip():
+        if overflows and gains_room and text_before.strip():
             line_start = word.start()
+            width = later_width
             yield line_start

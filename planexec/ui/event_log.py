@@ -1,12 +1,14 @@
 """The log on stderr: a line for each event that matters to someone watching."""
 
+import time
+
 from planexec import events
 from planexec.cost.money import switch_quote
 from planexec.results import Models, Quote, describe_sandbox
 from planexec.spelling import list_some
 from planexec.ui.console import Part, err, say
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model
-from planexec.ui.messages import check_outcome, describe_obstacle, styled_status
+from planexec.ui.messages import check_outcome, describe_obstacle, describe_tool_use, styled_status
 from planexec.ui.progress import RunProgress
 from planexec.ui.quote import describe_route, show_quote
 
@@ -52,6 +54,8 @@ class EventLog:
                 self._say(("  Blocked ", "yellow"), describe_obstacle(event.obstacle))
             case events.Waiting():
                 self._say(("  API: ", "yellow"), f"{event.cause}; trying again in {duration(event.seconds)}")
+            case events.WaitingForLimit(until):
+                self._log_limit(until)
             case events.Checked(baseline=True) if run.phase == "approve":
                 pass  # it would be printed into the prompt
             case events.Checked():
@@ -108,8 +112,13 @@ class EventLog:
 
     def _log_tool(self, event: events.ToolUsed) -> None:
         indent = "    " if event.subagent else "  "
-        call = f"{event.tool} {one_line(event.detail)}"
-        self._say(indent, call.rstrip())
+        self._say(indent, describe_tool_use(event.tool, event.detail))
+
+    def _log_limit(self, until: float) -> None:
+        end = time.localtime(until)
+        is_today = end[:3] == time.localtime()[:3]
+        clock = time.strftime("%H:%M" if is_today else "%a %d %b %H:%M", end)
+        self._say(("  Limit reached: ", "yellow"), f"waiting until {clock}, and spending nothing")
 
     def _log_lint(self, event: events.Linted) -> None:
         started = self._run.started

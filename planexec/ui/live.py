@@ -14,7 +14,7 @@ class LiveView:
     """An `on_event` callback, for one run or for a batch of `many`."""
 
     def __init__(self, *, many: bool = False) -> None:
-        self._many = many
+        self.has_many_runs = many
         self._runs: dict[str, RunProgress] = {}
         self._status_lines = StatusLines(self._runs, show_names=many)
 
@@ -43,5 +43,5 @@ class LiveView:
         is_on_status_line = isinstance(event, events.ToolUsed) and self._status_lines.is_shown
         if not is_on_status_line:
             with suppress(OSError):  # a closed terminal must not stop the run from recording its end
-                EventLog(run, in_batch=self._many).write(event)
+                EventLog(run, in_batch=self.has_many_runs).write(event)
         run.apply(event)

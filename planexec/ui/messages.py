@@ -8,6 +8,15 @@ from planexec.ui.console import Part, say
 from planexec.ui.formats import one_line
 
 _LEVEL_STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
+_TOOLS_IN_WORDS = {
+    "mcp__planexec__report": "Report on a step",
+    "mcp__planexec__advisor": "Ask the advisor",
+    "mcp__planexec__verdict": "Say whether the plan is clear",
+    "mcp__planexec__ruling": "Rule on the changed tests",
+    "mcp__planexec__findings": "Hand in the review",
+    "ExitPlanMode": "Hand in the plan",
+    "AskUserQuestion": "Ask a question",
+}
 
 
 def styled_status(status: Status) -> Part:
@@ -32,6 +41,14 @@ def check_outcome(check: Check) -> str:
     if check.preexisting:
         return f"{failure}, as it did before the run"
     return failure
+
+
+def describe_tool_use(tool: str, detail: str) -> str:
+    """Say what a model is doing: `Read app.py`, `Report on a step`, or for an MCP server `github: get issue`."""
+    name = _TOOLS_IN_WORDS.get(tool, tool)
+    if name.startswith("mcp__"):
+        name = name.removeprefix("mcp__").replace("__", ": ", 1).replace("_", " ")
+    return f"{name} {one_line(detail)}".rstrip()
 
 
 def describe_obstacle(obstacle: Obstacle) -> str:

@@ -1,11 +1,12 @@
 """What the live view knows about a run, gathered from its events."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
 from planexec import events
 from planexec.results import add_usd
-from planexec.ui.formats import one_line
+from planexec.ui.messages import describe_tool_use
 from planexec.work import ScopedStep
 
 _ID_TIMESTAMP_LENGTH = len("20250131-235959-")
@@ -33,6 +34,8 @@ class RunProgress:
     started: events.Started | None = None
     has_planner: bool = False
     reached_approval: bool = False
+    waits_until: float = 0.0
+    """When the limit that the run is sitting out is lifted, in Unix seconds."""
 
     @property
     def name(self) -> str:
@@ -42,6 +45,10 @@ class RunProgress:
     def seconds(self) -> float:
         now = self.ended or time.monotonic()
         return now - self.began
+
+    @property
+    def seconds_to_wait(self) -> int:
+        return max(0, math.ceil(self.waits_until - time.time()))
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -59,6 +66,9 @@ class RunProgress:
                 self.usd = add_usd(self.usd, event.usd)
             case events.ToolUsed():
                 self.activity = _describe_activity(event)
+            case events.WaitingForLimit():
+                self.waits_until = event.until
+                self.activity = ""
             case events.Scoped():
                 self._take_steps(event.steps)
             case events.StepBegan():
@@ -80,6 +90,7 @@ class RunProgress:
         self.phase = phase
         self.model = model or ""
         self.activity = ""
+        self.waits_until = 0.0
         if model:
             self.announced = (phase, model)
         if phase == "approve":
@@ -87,8 +98,7 @@ class RunProgress:
 
 
 def _describe_activity(event: events.ToolUsed) -> str:
-    tool = event.tool.rpartition("__")[2]  # without the `mcp__server__` prefix
-    activity = f"{tool} {one_line(event.detail)}"
+    activity = describe_tool_use(event.tool, event.detail)
     if event.subagent:
         return f"↳ {activity}"
     return activity

@@ -10,7 +10,7 @@ from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage, describe_sandbox
 from planexec.spelling import list_some
-from planexec.ui.console import say
+from planexec.ui.console import say, say_labelled
 from planexec.ui.formats import duration, first_line, one_line, plural, short_model, token_count
 from planexec.ui.messages import check_outcome, describe_obstacle, show_finding, show_question, styled_status
 from planexec.ui.steps import STEP_COLUMNS, has_step_table, step_rows
@@ -63,10 +63,10 @@ def show_receipt(console: Console, result: Result) -> None:
     console.print()
     run_id = ("Run", result.run or "")
     for label, value in [run_id, *facts(result)]:
-        say(console, (f"{label:<10}", "dim"), value)
+        say_labelled(console, label, value)
 
     if last_message := executors_last_message(result):
-        say(console, (f"{'Executor':<10}", "dim"), last_message)
+        say_labelled(console, "Executor", last_message)
 
     for finding in result.findings:
         file = result.plan if finding.line else None
@@ -166,6 +166,8 @@ def _usage_row(label: str, usage: Usage, time: str = "") -> PhaseRow:
 
 def facts(result: Result) -> Iterator[Fact]:
     """Yield the labelled lines under the table."""
+    if result.parent:
+        yield "Follows", result.parent
     yield from _plan_facts(result)
     yield from _file_facts(result)
     for check in result.checks:

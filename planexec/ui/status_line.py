@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 
 from rich.console import RenderableType
 from rich.live import Live
@@ -60,5 +61,8 @@ class StatusLines:
         if run.steps and run.phase == "execute":
             phase += f" {len(run.steps_done)}/{len(run.steps)}"
         model = short_model(run.model)[-_MODEL_WIDTH:]
+        if seconds := run.seconds_to_wait:
+            phase = f"limit lifts in {timedelta(seconds=seconds)}"
+            model = ""
         totals = f"{token_count(run.tokens)} tok {dollars(run.usd)} {duration(run.seconds)}"
         return [spinner, text(name, (phase, "bold"), f" {model}"), text((totals, "dim")), text(run.activity)]

@@ -8,17 +8,16 @@ import anyio
 
 from planexec.config.schema import Via
 from planexec.results import Question
-from planexec.ui.console import err, say, text
+from planexec.ui.console import err, say
 from planexec.ui.keyboard import choose, edit, read_line
 from planexec.ui.live import LiveView
 from planexec.ui.messages import show_finding, show_question
+from planexec.ui.plan_text import show_plan, show_plan_changes
 from planexec.ui.quote import show_quote
 from planexec.user import Allow, Change, Decision, Go, Proposal, Refuse, Remedy, Revise, Save, User
 
 _ROUTE_KEYS: dict[str, Via] = {"a": "auto", "s": "switch", "h": "handoff", "p": "stay"}
 _REMEDY_KEYS: dict[str, Remedy] = {"a": "answer", "e": "edited", "g": "go", "s": "stop"}
-_MARKDOWN_HEADING = r"(?m)^#{1,6} .*$"
-_MARKDOWN_CODE = r"`[^`\n]+`"
 
 
 class TerminalUser(User):
@@ -29,6 +28,8 @@ class TerminalUser(User):
         self._view = view
         self._terminal_lock = anyio.Lock()
         self._last_plan_shown: str | None = None
+        self._was_shown_as_diff = False
+        self._asked_for_revision = False
         self._always_allowed: set[str] = set()
 
     @asynccontextmanager
@@ -47,11 +48,25 @@ class TerminalUser(User):
 
     async def approve(self, proposal: Proposal) -> Decision:
         async with self._asking():
-            if proposal.text != self._last_plan_shown:
-                self._last_plan_shown = proposal.text
-                _show_plan(proposal)
+            self._show_what_is_new(proposal)
             _show_terms(proposal)
-            return await _ask_for_decision(proposal)
+            decision = await _ask_for_decision(proposal, offer_whole=self._was_shown_as_diff)
+            self._asked_for_revision = isinstance(decision, Revise)
+            return decision
+
+    def _show_what_is_new(self, proposal: Proposal) -> None:
+        """Show the first plan whole, and each later one as a diff against the one before."""
+        before = self._last_plan_shown
+        plan = proposal.text.strip()
+        self._last_plan_shown = plan
+        if plan == before:
+            if self._asked_for_revision:
+                say(err, "The planner left the plan as it was.")
+        elif before is None or self._view.has_many_runs:  # the one before may be another run's
+            show_plan(proposal.path.name, plan)
+        else:
+            show_plan_changes(proposal.path.name, before, plan)
+            self._was_shown_as_diff = True
 
     async def approve_commands(self, commands: Sequence[str]) -> bool:
         async with self._asking():
@@ -115,16 +130,6 @@ async def _confirm() -> bool:
     return key == "y"
 
 
-def _show_plan(proposal: Proposal) -> None:
-    # As source rather than rendered: Markdown can hide text from a reader that a model will obey.
-    plan = text(proposal.text.strip())
-    plan.highlight_regex(_MARKDOWN_HEADING, "bold")
-    plan.highlight_regex(_MARKDOWN_CODE, "cyan")
-    err.rule(text(proposal.path.name), style="dim")
-    err.print(plan)
-    err.rule(style="dim")
-
-
 def _show_terms(proposal: Proposal) -> None:
     """Print what else the user accepts by going ahead: findings, cost, executor and the plan's commands."""
     for finding in proposal.findings:
@@ -135,10 +140,15 @@ def _show_terms(proposal: Proposal) -> None:
         say(err, "Going ahead also approves this check from the plan: ", (command, "bold"))
 
 
-async def _ask_for_decision(proposal: Proposal) -> Decision:
+async def _ask_for_decision(proposal: Proposal, *, offer_whole: bool) -> Decision:
     """Offer the approval menu. An empty reply to a further question leads back to it."""
+    labels = ["go", "edit", "revise", "model", "via", "save and stop"]
+    if offer_whole:
+        labels.insert(1, "whole plan")
     while True:
-        match await choose("go", "edit", "revise", "model", "via", "save and stop"):
+        match await choose(*labels):
+            case "w":
+                show_plan(proposal.path.name, proposal.text)
             case "g":
                 return Go()
             case "s":

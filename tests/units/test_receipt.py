@@ -53,3 +53,7 @@ def test_the_page_shows_a_name_that_is_not_utf_8():
     page = render_page(Templates(), result, chart=None, plan="", diff=f"+++ b/{LATIN_1_NAME}\n").decode()
     assert "<dd>caf\ufffd.txt</dd>" in page
     assert "+++ b/caf\ufffd.txt" in page
+
+
+def test_a_follow_up_says_which_run_it_follows():
+    assert lines_labelled("Follows", verified(parent="its-parent")) == ["its-parent"]

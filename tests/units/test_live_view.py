@@ -1,0 +1,80 @@
+"""What the log, the status line and the approval prompt print."""
+
+import io
+import time
+
+import pytest
+from rich.console import Console
+
+from planexec import events
+from planexec.ui.console import say_labelled
+from planexec.ui.live import LiveView
+from planexec.ui.plan_text import show_plan_changes
+from planexec.ui.progress import RunProgress
+from planexec.ui.status_line import StatusLines
+
+NOON = time.mktime((2027, 3, 1, 12, 0, 0, 0, 0, -1))
+
+
+@pytest.fixture
+def at_noon(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: NOON)
+
+
+def status_line(*happened):
+    run = RunProgress("a-run", is_first=True)
+    for event in happened:
+        run.apply(event)
+    console = Console(file=io.StringIO(), width=80)
+    console.print(StatusLines({"a-run": run}, show_names=True)._render())
+    return console.file.getvalue()
+
+
+def test_a_wait_is_one_line_in_the_log(capsys):
+    LiveView()(events.WaitingForLimit(NOON))
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.endswith("12:00, and spending nothing")
+
+
+def test_the_status_line_counts_a_wait_down(at_noon):
+    assert "limit lifts in 1:01:05" in status_line(events.WaitingForLimit(NOON + 3665))
+
+
+def test_the_countdown_goes_when_the_time_is_up(at_noon):
+    assert "limit" not in status_line(events.WaitingForLimit(NOON))
+
+
+def test_the_countdown_goes_when_the_run_carries_on(at_noon):
+    assert "limit" not in status_line(events.WaitingForLimit(NOON + 60), events.PhaseBegan("execute", "haiku"))
+
+
+@pytest.mark.parametrize(
+    ("tool", "detail", "line"),
+    [
+        ("mcp__planexec__report", "", "  Report on a step\n"),
+        ("mcp__github__get_issue", "", "  github: get issue\n"),
+        ("Read", "my__file.py", "  Read my__file.py\n"),
+    ],
+)
+def test_tools_are_logged_in_plain_words(capsys, tool, detail, line):
+    LiveView()(events.ToolUsed(tool, detail))
+    assert capsys.readouterr().err == line
+
+
+def test_a_diff_of_plans_keeps_its_marks_apart_from_bullets(capsys):
+    show_plan_changes("plan.md", "# Plan\n- old\n---", "# Plan\n- new\n---")
+    assert capsys.readouterr().err.splitlines()[1:-1] == ["  # Plan", "- - old", "+ - new", "  ---"]
+
+
+def labelled_on_a_terminal(value):
+    console = Console(file=io.StringIO(), width=24, height=24, force_terminal=True, color_system=None)
+    say_labelled(console, "Label", value)
+    return [line.rstrip() for line in console.file.getvalue().splitlines()]
+
+
+def test_a_long_fact_wraps_under_its_value():
+    assert labelled_on_a_terminal("one two three four") == ["Label     one two three", "          four"]
+
+
+def test_a_long_path_stays_whole_beside_its_label():
+    assert labelled_on_a_terminal("/a/very/long/path/to/a/file") == ["Label     /a/very/long/path/to/a/file"]
