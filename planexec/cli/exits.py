@@ -15,7 +15,14 @@ from planexec.results import Result
 
 
 def finish(result: Result, as_json: bool) -> NoReturn:
-    """Print a result, and exit with its code."""
+    """Print a result and the commands that may come next, and exit with its code."""
+    show_result(result, as_json=as_json)
+    if not as_json:
+        show_next(result)
+    sys.exit(result.exit_code)
+
+
+def show_result(result: Result, *, as_json: bool) -> None:
     from planexec.ui.console import err, out
     from planexec.ui.receipt import show_receipt
 
@@ -30,7 +37,25 @@ def finish(result: Result, as_json: bool) -> NoReturn:
     only_stderr_is_watched = err.is_terminal and not out.is_terminal
     if result.error and (not receipt_shown or only_stderr_is_watched):
         show_error(result.status, result.error)
-    sys.exit(result.exit_code)
+
+
+def show_next(result: Result) -> None:
+    """Print the commands that make sense after a run."""
+    from planexec.ui.console import out
+    from planexec.ui.next_steps import next_actions, show_next_commands
+
+    if result.run and next_actions(result):
+        show_next_commands(out, result, _short_name(result.run))
+
+
+def _short_name(run: str) -> str:
+    """Return the time in a run's id, which keeps a command on one line, unless another run shares that time."""
+    from planexec.store.runs import Runs
+
+    date, clock, _ = run.split("-", 2)
+    name = f"{date}-{clock}"
+    matches = [other for other in Runs.near(Path.cwd()).ids() if name in other]
+    return name if matches == [run] else run
 
 
 def finish_batch(status: Status, results: Sequence[Result], as_json: bool, **fields: str | None) -> NoReturn:

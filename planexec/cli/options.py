@@ -30,6 +30,10 @@ Task = Annotated[str | None, typer.Argument(metavar="TASK", help="What to do, or
 TaskFile = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the task from a file.")]
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A Markdown plan.")]
 PlanFiles = Annotated[list[Path], typer.Argument(metavar="PLAN...", help="Markdown plans.")]
+PlansToHandOff = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="PLAN...", help="Markdown plans, or - for one on stdin. Default: choose from the latest."),
+]
 RunId = Annotated[
     str | None,
     typer.Argument(

@@ -2,39 +2,32 @@
 
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, NoReturn
 
 import typer
 
 from planexec.cli import options
-from planexec.cli.exits import batch_status, finish, finish_batch
+from planexec.cli.exits import batch_status, finish, finish_batch, show_result
 from planexec.cli.flags import EVERY_KEY, Flags, every_key_except, with_flags
 from planexec.cli.json_output import print_batch, print_json, print_ok
 from planexec.cli.task import read_task
+from planexec.cli.terminal import has_terminal_to_itself, live_view
 from planexec.errors import Invalid, Status
 from planexec.results import Result
 
 app = typer.Typer()
 
 
-@contextmanager
-def _live_view(flags: Flags, trust: bool, *, many: bool = False) -> Iterator[dict[str, Any]]:
-    """Show progress, and yield the options for an API call. A person at a terminal gets its questions."""
-    from planexec.ui.live import LiveView
-    from planexec.ui.terminal_user import TerminalUser
+def _finish_run(result: Result, *, yes: bool, trust: bool, as_json: bool) -> NoReturn:
+    """Print the receipt and exit. A person at a terminal is first offered what can be done next."""
+    if yes or as_json or not result.run or not has_terminal_to_itself():
+        finish(result, as_json)
 
-    with LiveView(many=many) as view:
-        api_options = {**flags, "trust": trust, "on_event": view}
-        if _is_terminal(sys.stdin) and _is_terminal(sys.stderr):
-            api_options["user"] = TerminalUser(view)
-        yield api_options
+    from planexec.cli.after_run import Menu
 
-
-def _is_terminal(stream: TextIO | None) -> bool:
-    return stream is not None and stream.isatty()
+    show_result(result, as_json=False)
+    sys.exit(Menu(result, trust=trust).run())
 
 
 @app.command()
@@ -52,9 +45,9 @@ def run(
     from planexec import api
 
     task = read_task(task, file)
-    with _live_view(flags, trust) as api_options:
+    with live_view(flags, trust) as api_options:
         result = api.run(task, worktree=worktree, yes=yes, **api_options)
-    finish(result, as_json)
+    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 
 @app.command()
@@ -72,7 +65,7 @@ def plan(
     from planexec import api
 
     task = read_task(task, file)
-    with _live_view(flags, trust) as api_options:
+    with live_view(flags, trust) as api_options:
         result = api.plan(task, output=output, **api_options)
     finish(result, as_json)
 
@@ -81,7 +74,7 @@ def plan(
 @with_flags(*EVERY_KEY)
 def handoff(
     flags: Flags,
-    plans: options.PlanFiles,
+    plans: options.PlansToHandOff = None,
     steps: Annotated[str | None, typer.Option(metavar="3-5,8", help="Do only these steps.")] = None,
     jobs: options.Jobs = 1,
     yes: options.SkipCommands = False,
@@ -91,14 +84,16 @@ def handoff(
 ) -> None:
     """Check, execute and verify Markdown plans. Several get a worktree each."""
     from planexec import api
+    from planexec.cli.plan_sources import plan_files
 
+    plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
-        with _live_view(flags, trust) as api_options:
+        with live_view(flags, trust) as api_options:
             result = api.handoff(plans[0], steps=steps, worktree=worktree, yes=yes, **api_options)
-        finish(result, as_json)
+        _finish_run(result, yes=yes, trust=trust, as_json=as_json)
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
-    with _live_view(flags, trust, many=True) as api_options:
+    with live_view(flags, trust, many=True) as api_options:
         results = api.handoff_all(plans, jobs=jobs, yes=yes, **api_options)
     finish_batch(batch_status(results), results, as_json)
 
@@ -118,7 +113,7 @@ def compare(
     from planexec import api
 
     models = [name.strip() for name in executors.split(",")]
-    with _live_view(flags, trust, many=True) as api_options:
+    with live_view(flags, trust, many=True) as api_options:
         results = api.compare(plan, models, jobs=jobs, yes=yes, **api_options)
 
     status = batch_status(results)
@@ -156,7 +151,7 @@ def check(
     if static:
         results = api.lint(plans, strict=strict, **flags)
     else:
-        with _live_view(flags, trust, many=len(plans) > 1) as api_options:
+        with live_view(flags, trust, many=len(plans) > 1) as api_options:
             results = api.check_all(plans, strict=strict, **api_options)
 
     status = batch_status(results)
@@ -215,9 +210,9 @@ def resume(
     """Carry on from the last finished phase. Flags replace the run's frozen settings."""
     from planexec import api
 
-    with _live_view(flags, trust) as api_options:
+    with live_view(flags, trust) as api_options:
         result = api.resume(run, answer=answer, yes=yes, **api_options)
-    finish(result, as_json)
+    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 
 @app.command()
@@ -236,9 +231,9 @@ def follow(
     from planexec import api
 
     request = read_task(request, file)
-    with _live_view(flags, trust) as api_options:
+    with live_view(flags, trust) as api_options:
         result = api.follow(request, run=run, replan=replan, yes=yes, **api_options)
-    finish(result, as_json)
+    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 
 @app.command()

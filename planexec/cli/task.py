@@ -24,6 +24,15 @@ def read_task(argument: str | None, file: Path | None) -> str:
         cause = "Give the task once: as an argument, with --file, or as - for stdin."
         raise Invalid(cause, "See `planexec run --help`.")
     if argument == "-":
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        return decode(data, "The task on stdin").strip()
+        return read_stdin("task").strip()
     return argument.removeprefix(_ESCAPE)
+
+
+def read_stdin(what: str) -> str:
+    """Return the text on stdin. Messages call it `what`."""
+    if sys.stdin is None:
+        raise Invalid(f"Cannot read the {what} from stdin: it is closed.", "Pipe it in, or name a file.")
+    if sys.stdin.isatty():
+        print(f"Type or paste the {what}, then press Ctrl-D on a line of its own.", file=sys.stderr)
+    data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    return decode(data, f"The {what} on stdin")

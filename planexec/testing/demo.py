@@ -94,7 +94,9 @@ def run_demo(as_json: bool) -> int:
             if as_json:
                 return _planexec([*arguments, "--json"], repository, environment)
             exit_code = _planexec(arguments, repository, environment)
-            return exit_code or _planexec(["show", "--diff"], repository, environment)
+            exit_code = exit_code or _planexec(["show", "--diff"], repository, environment)
+    _announce('\nThat repository is gone now. In one of your own, start with `planexec run "<task>"`.')
+    return exit_code
 
 
 def _planexec(arguments: list[str], repository: Path, environment: dict[str, str]) -> int:

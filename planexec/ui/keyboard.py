@@ -5,7 +5,8 @@ import shlex
 import sys
 import termios
 import tty
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -15,24 +16,45 @@ from planexec.ui.console import err, text
 from planexec.ui.messages import show_warning
 
 _CTRL_D = b"\x04"
+_QUIET_SECONDS = 0.4
 
 
 async def choose(*labels: str) -> str:
     """Wait for the first letter of a label, and return it. There is no default: a stray Enter approves nothing."""
     keys = [label[0] for label in labels]
+    with _reading_keys():
+        _show_choices(labels)
+        try:
+            key = await _read_key()
+            while key not in keys:
+                key = await _read_key()
+            err.print(key, end="")
+            return key
+        finally:
+            with suppress(OSError):
+                err.print()
+
+
+async def wait_until_quiet() -> None:
+    """Discard keys until the typing stops, so that the rest of a word meant for the shell chooses nothing."""
+    with _reading_keys():
+        while True:
+            with anyio.move_on_after(_QUIET_SECONDS) as pause:
+                await _read()
+            if pause.cancelled_caught:
+                return
+
+
+@contextmanager
+def _reading_keys() -> Iterator[None]:
+    """Have the terminal pass on each key at once, unechoed."""
     saved_mode = termios.tcgetattr(sys.stdin)
     try:
         tty.setcbreak(sys.stdin)  # which also discards whatever was typed ahead
-        _show_choices(labels)
-        key = await _read_key()
-        while key not in keys:
-            key = await _read_key()
-        err.print(key, end="")
-        return key
+        yield
     finally:
-        with suppress(termios.error, OSError):
+        with suppress(termios.error):
             termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved_mode)
-            err.print()
 
 
 async def read_line(prompt: str) -> str:

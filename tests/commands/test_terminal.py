@@ -37,6 +37,8 @@ def attended(tmp_path_factory):
             terminal.press("g")
             terminal.expect(PERMISSION_PROMPT)
             terminal.press("n")
+            terminal.expect("[l]eave")
+            terminal.press("l")
             terminal.expect("exit=0")
             return SimpleNamespace(world=world, screen=terminal.screen, title=terminal.title)
 

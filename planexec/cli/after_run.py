@@ -1,0 +1,134 @@
+"""The menu after a run: one key to see the diff, follow up, apply, commit, undo or leave."""
+
+import os
+import signal
+import sys
+import termios
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from planexec import api
+from planexec.cli import history
+from planexec.cli.exits import show_error, show_next, show_result
+from planexec.cli.terminal import live_view
+from planexec.errors import Status, Stop
+from planexec.results import Result
+from planexec.store import family
+from planexec.store.runs import Runs
+from planexec.store.workspace.stored import open_for_reading
+from planexec.store.workspace.viewing import diff_of
+from planexec.ui.console import err, out, say
+from planexec.ui.diff import show_diff
+from planexec.ui.formats import one_line
+from planexec.ui.keyboard import choose, read_line, wait_until_quiet
+from planexec.ui.next_steps import Action, next_actions
+from planexec.ui.pager import page
+
+_LEAVE = "leave"
+
+
+class Menu:
+    """Offers what can be done with a run. It moves on to each follow-up, and back when one is undone."""
+
+    def __init__(self, result: Result, *, trust: bool) -> None:
+        self._result = result
+        self._trust = trust
+        self._runs = Runs.near(Path.cwd())
+        self._is_committed = False
+
+    def run(self) -> int:
+        """Offer the menu until the user is done, and return the exit code of the run that it was last about."""
+        with suppress(KeyboardInterrupt):
+            while action := self._ask():
+                self._act(action)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        if not sys.stderr.isatty():
+            _discard_stderr()
+        elif not self._is_committed:
+            show_next(self._result)
+        return self._result.exit_code
+
+    def _ask(self) -> Action | None:
+        actions = next_actions(self._result)
+        # Whoever interrupts a run wants the shell back.
+        if not actions or self._is_committed or self._result.status is Status.INTERRUPTED:
+            return None
+        labels = [*actions, _LEAVE]
+        signal.signal(signal.SIGHUP, _interrupt)  # each time, since a follow-up resets it
+        try:
+            anyio.run(wait_until_quiet)
+            err.print()
+            key = anyio.run(choose, *labels)
+        except (Stop, OSError, termios.error):  # the input was closed, or the terminal is gone
+            return None
+        return next((action for action in actions if action.startswith(key)), None)
+
+    def _act(self, action: Action) -> None:
+        """Do what was chosen. A refusal is shown, and leads back to the menu."""
+        try:
+            match action:
+                case Action.DIFF:
+                    self._page_diff()
+                case Action.FOLLOW:
+                    self._follow_up()
+                case Action.APPLY:
+                    history.apply(self._result.run)
+                    self._turn_to(self._result.run)
+                case Action.COMMIT:
+                    history.commit_run(self._result.run)
+                    self._is_committed = True
+                case Action.UNDO:
+                    self._undo()
+        except Stop as stop:
+            if stop.status is Status.INTERRUPTED:
+                raise KeyboardInterrupt from None
+            show_error(stop.status, str(stop))
+        except OSError:
+            if sys.stderr.isatty():  # otherwise the terminal is gone, which the next question finds too
+                raise
+
+    def _page_diff(self) -> None:
+        """Show what a commit would hold: the changes of the run and of each follow-up, in order."""
+        folders = family.standing(self._runs, self._runs.find(self._result.run))
+        with out.capture() as rendered:
+            for folder in folders:
+                journal = open_for_reading(folder)
+                if len(folders) > 1:
+                    task = one_line(journal.receipt.result.task) or folder.id
+                    say(out, (f"● {task}", "bold cyan"))
+                show_diff(diff_of(journal))
+        page(rendered.get())
+
+    def _follow_up(self) -> None:
+        request = anyio.run(read_line, "What else?")
+        if not request:
+            return
+        with live_view({}, self._trust) as api_options:
+            result = api.follow(request, run=self._result.run, **api_options)
+        if result.run:
+            self._result = result
+        show_result(result, as_json=False)
+
+    def _undo(self) -> None:
+        history.undo(self._result.run)
+        self._turn_to(self._result.run)
+        if self._result.undone and self._result.parent:
+            self._turn_to(self._result.parent)
+            say(err, f"Back at run {self._result.run}.")
+
+    def _turn_to(self, run: str | None) -> None:
+        self._result = self._runs.find(run).result()
+
+
+def _interrupt(*_: object) -> None:
+    """Treat a hang-up like Ctrl-C. Only the first, since both the kernel and the shell may send one."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _discard_stderr() -> None:
+    """Keep Python from exiting with 120 because it cannot flush to a terminal that is gone."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stderr.fileno())

@@ -1,0 +1,52 @@
+"""Asks which of the latest plans to hand off."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from planexec.errors import Stop
+from planexec.plans.latest import FoundPlan
+from planexec.project import Project
+from planexec.ui.console import err, say
+from planexec.ui.formats import one_line, plural
+from planexec.ui.keyboard import read_line
+
+_SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
+_WIDTH_BESIDE_TITLE = len("  10 ") + len("  59 minutes ago")
+
+
+async def pick_plan(groups: Mapping[str, Sequence[FoundPlan]], project: Project) -> Path | None:
+    """List the plans under their headings, and return the one that is chosen, or None."""
+    paths: dict[str, Path] = {}
+    for heading, plans in groups.items():
+        if plans:
+            say(err, (heading, "bold"))
+        for plan in plans:
+            number = str(len(paths) + 1)
+            paths[number] = plan.path
+            _show_plan(number, plan, project)
+
+    while True:
+        try:
+            reply = await read_line("Execute which plan? Its number, or Enter for none:")
+        except Stop:  # the input was closed
+            return None
+        if not reply or reply in paths:
+            return paths.get(reply)
+
+
+def _show_plan(number: str, plan: FoundPlan, project: Project) -> None:
+    title = one_line(plan.title, err.width - _WIDTH_BESIDE_TITLE)
+    say(err, (f"{number:>4} ", "bold cyan"), title, (f"  {_age(plan.modified)}", "dim"))
+    path = Path(project.display(plan.path))
+    if path.is_relative_to(Path.home()):
+        path = "~" / path.relative_to(Path.home())
+    say(err, (f"     {path}", "dim"))
+
+
+def _age(modified: float) -> str:
+    seconds = time.time() - modified
+    for unit, length in _SECONDS_IN.items():
+        if seconds >= length:
+            return f"{plural(int(seconds // length), unit)} ago"
+    return "just now"
