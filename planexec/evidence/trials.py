@@ -62,14 +62,18 @@ class Trials:
         may_repeat = self._is_quick(command) or (is_last_use and self._has_time_for(command))
         if command in self._work.flaky or await self._passes_when_repeated(command, tree, may_repeat):
             return Shortfall(Reason.FLAKY, command, output=failure.output)
-        if self._on_working_tree(command, tree):
-            return None
+        # A baseline's failure needs this too: what mended it may be an ignored file that has come since.
+        proof = await self.proof(command)
+        if not proof.passed:
+            return Shortfall(Reason.COPY_UNPROVED, command, output=proof.output)
+        return None
+
+    async def proof(self, command: str) -> Check:
+        """Return how a check fares in the copy with the whole change."""
         proofs = self._results(command, {})
         if not proofs:
             proofs.append(await self._run_in_copy(command, {}))
-        if not proofs[0].passed:
-            return Shortfall(Reason.COPY_UNPROVED, command, output=proofs[0].output)
-        return None
+        return proofs[0]
 
     def lacks_its_test(self, check: Check, tree: Overlay) -> bool:
         """Return whether the check had nothing to run, because its test or script is not in the tree."""

@@ -68,10 +68,11 @@ def test_a_suite_that_passed_is_run_again_after_an_edit_of_the_users(world):
     assert world.handoff(f"{PLAN}- Check: `{check}`\n", verify=[check], retries=0).status == "failed"
 
 
-def test_a_tree_that_is_the_baselines_is_tried_only_to_rule_out_a_flake(world):
+def test_a_tree_that_is_the_baselines_is_tried_only_to_rule_out_a_flake_and_prove_the_copy(world):
     world.script()
     world.handoff()
-    assert [used.tool for used in world.saw(events.ToolUsed) if used.detail == CHECK] == ["Check", "Evidence"]
+    runs = [used.tool for used in world.saw(events.ToolUsed) if used.detail == CHECK]
+    assert runs == ["Check", "Evidence", "Evidence"]
 
 
 def test_a_second_suite_gives_no_cause_to_try_the_first_again(world):

@@ -1,0 +1,39 @@
+"""The verdict where a copy is not the whole story: ignored files, builds, worktrees and the user's late edits."""
+
+from shop import HONEST, PLAN, REWRITES_A_TEST, SUITE, code, doing, hand_off, open_shop, reasons, unit_test, writing
+from world import PASS, bash
+
+from planexec import events
+from planexec.testing.actors import hand_in, report, workdir
+
+PLAN_WITHOUT_TESTS = "# Raise the tax\n\n## Steps\n### 1. Make it 2\n- Modify: `shop.py`\n"
+ONLY_A_COMMENT = {"shop.py": f"{code()}# TODO\n"}
+BUILT_SUITE = f"cd dist && {SUITE.replace('-s tests', '-s ../tests')}"
+
+
+def open_built_shop(world, dist=None):
+    """A shop whose tests import what `make build` puts in an ignored folder."""
+    world.write({".gitignore": "dist/\n", "Makefile": "build:\n\tmkdir -p dist && cp shop.py dist/\n"})
+    open_shop(world)
+    if dist:
+        world.write({"dist/shop.py": dist})
+
+
+def test_a_suite_that_failed_only_for_want_of_a_build_is_no_evidence(world):
+    open_built_shop(world)
+    world.script(haiku=[PASS, doing(ONLY_A_COMMENT)])
+    plan = f"{PLAN_WITHOUT_TESTS}- Check: `make build`\n"
+    result = world.handoff(plan, verify=[BUILT_SUITE], allow=["Bash(make *)"])
+    assert result.status == "passed"
+
+
+def test_a_suite_that_the_user_mended_with_an_ignored_file_is_no_evidence(world):
+    def after_the_user_has_fetched_data(request):
+        world.write({"build/data.txt": "1\n"})
+        return doing(ONLY_A_COMMENT)(request)
+
+    world.write({"tests/test_data.py": unit_test("open('build/data.txt').close()")})
+    open_shop(world)
+    world.script(haiku=[PASS, after_the_user_has_fetched_data])
+    result = world.handoff(PLAN_WITHOUT_TESTS, verify=[SUITE])
+    assert reasons(result) == ["copy_unproved", "nothing_fails"]
