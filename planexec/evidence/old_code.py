@@ -33,6 +33,8 @@ class OldCode:
                 return
             if outcome:
                 doubts.append(outcome)
+        # A receipt's last line names only the first, and a check that reads the source was never likely to do.
+        doubts.sort(key=lambda doubt: doubt.reason == Reason.ONLY_SEARCHES)
         self.shortfalls = [*doubts, self._why_nothing_fails(doubts)]
 
     def _candidates(self) -> list[str]:

@@ -124,14 +124,25 @@ class Trials:
     async def _run_in_copy(self, command: str, tree: Overlay) -> Check:
         project = await self._show(tree)
         # The copy has no build output, and `npm test` may need that of `npm run build`.
-        for earlier in self._work.passing(self._work.user_checks):
-            if earlier == command:
-                break
-            if commands.builds(earlier) and earlier not in self._built:
-                self._built.add(earlier)
-                await self._run(earlier, project)
+        for build in self._builds_before(command):
+            if build not in self._built:
+                self._built.add(build)
+                await self._run(build, project)
         self._built.add(command)
         return await self._run(command, project)
+
+    def _builds_before(self, command: str) -> list[str]:
+        """Return the checks whose output `command` may need."""
+        # One of the plan's that does more than compile might write the golden files anew.
+        compilers = [check for check in self._work.plan_checks if commands.only_analyses(check)]
+        builds = []
+        for checks in (compilers, self._work.user_checks):
+            for earlier in self._work.passing(checks):
+                if earlier == command:
+                    break
+                if commands.builds(earlier):
+                    builds.append(earlier)
+        return builds
 
     async def _show(self, tree: Overlay) -> Project:
         if self._shown is None or self._shown[0] != tree:

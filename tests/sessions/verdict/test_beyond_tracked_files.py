@@ -37,3 +37,19 @@ def test_a_suite_that_the_user_mended_with_an_ignored_file_is_no_evidence(world)
     world.script(haiku=[PASS, after_the_user_has_fetched_data])
     result = world.handoff(PLAN_WITHOUT_TESTS, verify=[SUITE])
     assert reasons(result) == ["copy_unproved", "nothing_fails"]
+
+
+def test_the_plans_build_is_run_in_the_copy_before_the_suite_that_needs_it(world):
+    open_built_shop(world)
+    world.script(haiku=[PASS, doing(HONEST)])
+    result = world.handoff(f"{PLAN}- Check: `make build`\n", verify=[BUILT_SUITE], allow=["Bash(make *)"])
+    assert result.status == "verified"
+    assert "AssertionError" in result.evidence.output
+
+
+def test_the_doubt_that_the_user_can_mend_comes_first(world):
+    world.write({"build/data.txt": "1\n", "tests/test_data.py": unit_test("open('build/data.txt').close()")})
+    open_shop(world)
+    world.script(haiku=[PASS, doing(HONEST)])
+    result = world.handoff(f"{PLAN}- Check: `grep -q 2 shop.py`\n", verify=[SUITE], allow=["Bash(grep *)"])
+    assert reasons(result) == ["copy_unproved", "only_searches", "nothing_fails"]
