@@ -14,7 +14,7 @@ from planexec.store.worktree.shell_text import Edit, Unquoted, edit_command
 # These say where the user, the shell and their settings are, even if that is inside the project.
 _PERSONAL_VARIABLE = re.compile(r"HOME|PWD|OLDPWD|SHELL|TMPDIR|_|(XDG|GIT|SSH|CLAUDE|ANTHROPIC|PLANEXEC)_.*")
 # What is in these was built from the main checkout's code, so it must never stand in for the copy's.
-_BUILD_FOLDERS = frozenset({"build", "_build", ".build", "dist", "out", "target"})
+BUILD_FOLDERS = frozenset({"build", "_build", ".build", "dist", "out", "target"})
 _PYTHONPATH_ASSIGNMENT = re.compile(r"(?<![\w${])PYTHONPATH=")
 
 
@@ -79,7 +79,7 @@ class Redirection:
         installation = self._installation_of(path)
         if installation:
             return not os.path.lexists(self._copy_root / installation)
-        if _BUILD_FOLDERS.intersection(Path(path).parts):
+        if BUILD_FOLDERS.intersection(Path(path).parts):
             return False
         return ignored.is_ignored(self._main_root, path)
 

@@ -9,8 +9,11 @@ from planexec.plans.targets import Target
 from planexec.results import Coverage
 from planexec.store.journal import Journal
 from planexec.store.workspace import merge
+from planexec.store.workspace.index import PrivateIndex
 from planexec.store.workspace.patch import count_changed_lines
 from planexec.store.workspace.workspace import Workspace
+from planexec.store.worktree import commits
+from planexec.store.worktree.redirection import BUILD_FOLDERS
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -42,7 +45,8 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     byproducts = {path for path in journal.ledger.byproducts if not is_planned(path)}
     everything = workspace.all_changes()
     changes = [change for change in everything if change.path not in byproducts]
-    no_work = byproducts.union(plans.paths_in_tree)
+    rebuilt = {path for path in _rebuilt_files(workspace) if not is_planned(path)}
+    no_work = byproducts.union(rebuilt, plans.paths_in_tree)
     made = [change for change in workspace.work_on_the_plan() if change.path not in no_work]
     on_disk = [merge.as_it_stands(workspace.blobs, change) for change in made]
     work = [change for change in on_disk if change.old != change.new]
@@ -54,6 +58,21 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
         unplanned=tuple(change.path for change in work if not is_planned(change.path)),
     )
     return Comparison(work, taken_back, coverage, count_changed_lines(workspace.diff(changes)))
+
+
+def _rebuilt_files(workspace: Workspace) -> set[str]:
+    """Return the ignored files in folders such as `dist` that only commands have changed."""
+    paths = set()
+    for path in workspace.ledger.worked_on:
+        folders = path.split("/")[:-1]
+        if BUILD_FOLDERS.intersection(folders):
+            paths.add(path)
+    for edit in workspace.ledger.edits:
+        if edit.cause == "edit":
+            paths.difference_update(change.path for change in edit.changes)
+    if paths and workspace.project.is_git:
+        paths -= commits.tracked(workspace.project.root)
+    return PrivateIndex(workspace.blobs).ignored_among(paths)
 
 
 def _untouched(targets: list[Target], changed: Collection[str]) -> tuple[str, ...]:

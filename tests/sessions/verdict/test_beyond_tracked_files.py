@@ -53,3 +53,20 @@ def test_the_doubt_that_the_user_can_mend_comes_first(world):
     world.script(haiku=[PASS, doing(HONEST)])
     result = world.handoff(f"{PLAN}- Check: `grep -q 2 shop.py`\n", verify=[SUITE], allow=["Bash(grep *)"])
     assert reasons(result) == ["copy_unproved", "only_searches", "nothing_fails"]
+
+
+def test_old_output_that_a_build_replaced_is_no_changed_test(world, sandbox_works):
+    open_built_shop(world, dist="# out of date\n")
+    world.script(haiku=[PASS, writing(HONEST), bash("make build"), report()])
+    result = world.handoff(PLAN, verify=[BUILT_SUITE], retries=0)
+    assert result.changed_tests is None
+    assert result.status == "passed"
+
+
+def test_old_output_that_a_build_replaced_is_not_unplanned_work(world, sandbox_works):
+    open_built_shop(world, dist=code())
+    world.script(haiku=[PASS, writing(HONEST), bash("make build"), report()])
+    result = world.handoff(PLAN, verify=["make build", BUILT_SUITE])
+    assert "dist/shop.py" in result.changed
+    assert result.unplanned == []
+    assert result.status == "verified"
