@@ -21,6 +21,7 @@ from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.store.journal import Journal
 from planexec.store.worktree.redirection import Redirection
+from planexec.store.worktree.shell_paths import PathRewriter
 from planexec.workflow.judging import failures
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.threads import in_thread
@@ -104,7 +105,7 @@ class CommandRunner:
     async def _run(self, command: str, place: _Place, confinement: Confinement | None) -> CommandResult:
         began = time.monotonic()
         launcher = await in_thread(self.sandbox.launcher, confinement, place.tree)
-        redirected = await in_thread(place.redirect, command)
+        redirected = await in_thread(self._redirect_to, place, command)
         words = [*launcher_words(launcher), *shell_command(redirected)]
         with tempfile.TemporaryFile() as output:
             exit_code = await self._run_into(output, words, place)
@@ -114,6 +115,12 @@ class CommandRunner:
         is_confined = confinement is not None
         check = Check(command, exit_code, failures.trim(lines), seconds, confined=is_confined, ran_no_tests=is_empty)
         return CommandResult(check, () if check.passed else failures.signature(lines))
+
+    def _redirect_to(self, place: _Place, command: str) -> str:
+        if self._setup.worktree and place is not self._own:
+            # A planner that works in the worktree may write that path into a check.
+            command = PathRewriter(self._own.tree.root, place.tree.root).rewrite(command)
+        return place.redirect(command)
 
     async def _run_into(self, output: IO[bytes], words: list[str], place: _Place) -> int | None:
         """Return the exit code, or None if the time limit came first."""

@@ -70,3 +70,14 @@ def test_old_output_that_a_build_replaced_is_not_unplanned_work(world, sandbox_w
     assert "dist/shop.py" in result.changed
     assert result.unplanned == []
     assert result.status == "verified"
+
+
+def test_a_check_that_names_the_worktree_is_pointed_at_the_copy(world, sandbox_works):
+    def planner(request):
+        return hand_in(f"{PLAN}- Check: `cd {workdir(request)} && {SUITE}`\n")(request)
+
+    open_shop(world)
+    world.script(opus=[planner], haiku=[doing(HONEST)])
+    result = world.run(verify=[SUITE], worktree=True)
+    assert result.status == "verified"
+    assert result.evidence.command.startswith("cd ")
