@@ -28,7 +28,7 @@ class OldTests:
         any_ran = await self._try(checks, tree)
         # A check that was failing before the run fails whatever became of its tests.
         is_suite_red = len(self._work.passing(self._work.user_checks)) < len(set(self._work.user_checks))
-        if self._edited and (is_suite_red or not any_ran):
+        if self._edited and (is_suite_red or not any_ran or await self._copy_skips_tests(checks, tree)):
             self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=self._edited))
 
     async def try_without_unclear_files(self) -> None:
@@ -59,11 +59,9 @@ class OldTests:
 
     async def _try(self, checks: list[str], tree: Overlay) -> bool:
         """Run the checks on `tree`, and return whether any had a test to run."""
-        absent = [path for path, version in tree.items() if version is None]
         results = []
-        for command in checks:
-            if command in self._work.user_checks or not commands.names_any(command, absent):
-                results.append(await self._trials.result(command, tree))
+        for command in self._runnable(checks, tree):
+            results.append(await self._trials.result(command, tree))
         results = [result for result in results if self._had_old_tests(result, tree)]
 
         failures = []
@@ -78,6 +76,25 @@ class OldTests:
         if failures:
             self.failure = OldTestsFail(tuple(failures), self._sides.changes_to(tree))
         return any(not commands.only_analyses(result.command) for result in results)
+
+    async def _copy_skips_tests(self, checks: list[str], tree: Overlay) -> bool:
+        """Return whether tests that run in the working tree are skipped in a copy, as for want of ignored data."""
+        for command in self._runnable(checks, tree):
+            usual = output.count_skipped(self._work.latest[command].output)
+            result = await self._trials.result(command, tree)
+            if output.count_skipped(result.output) <= usual:
+                continue
+            # The change itself may have taken a test's `skip` away.
+            proof = await self._trials.proof(command)
+            if output.count_skipped(proof.output) > usual:
+                return True
+        return False
+
+    def _runnable(self, checks: list[str], tree: Overlay) -> list[str]:
+        """Return the checks, less those of the plan that name a file which `tree` lacks."""
+        absent = [path for path, version in tree.items() if version is None]
+        user_checks = self._work.user_checks
+        return [command for command in checks if command in user_checks or not commands.names_any(command, absent)]
 
     def _had_old_tests(self, result: Check, tree: Overlay) -> bool:
         before = self._work.baseline.get(result.command)

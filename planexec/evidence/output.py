@@ -41,6 +41,19 @@ _NO_SUCH_TEST = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_SKIPPED = re.compile(
+    r"""
+      \b(\d+)[ ](?:skipped|pending|ignored)\b                                   # pytest, jest, vitest, mocha, cargo
+    | \bskipped[= ](\d+)\)?$                                                    # unittest, node --test
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def count_skipped(output: str) -> int:
+    """Return how many tests the runners say that they skipped."""
+    text = _COLOURS.sub("", output)
+    return sum(int(found[1] or found[2]) for found in _SKIPPED.finditer(text))
 
 
 def ran_no_tests(command: str, output: str) -> bool:

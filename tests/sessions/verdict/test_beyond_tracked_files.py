@@ -81,3 +81,18 @@ def test_a_check_that_names_the_worktree_is_pointed_at_the_copy(world, sandbox_w
     result = world.run(verify=[SUITE], worktree=True)
     assert result.status == "verified"
     assert result.evidence.command.startswith("cd ")
+
+
+def test_a_rewritten_test_that_the_copy_skips_is_not_taken_to_hold(world):
+    needs_data = "import os; os.path.exists('build/data.txt') or self.skipTest('no data'); assert shop.price() == 1"
+    open_shop(world)
+    world.write({"build/data.txt": "1\n", "tests/test_price.py": unit_test(needs_data)})
+    world.write({"tests/test_other.py": unit_test("pass")})
+    world.script(haiku=[PASS, doing(REWRITES_A_TEST)])
+    result = world.handoff(PLAN, verify=[SUITE])
+    assert reasons(result) == ["old_tests_untried"]
+
+
+def test_a_test_that_the_change_stops_skipping_is_evidence(world):
+    world.write({"tests/test_tax.py": unit_test("self.skipTest('not yet')")})
+    assert hand_off(world, HONEST).status == "verified"
