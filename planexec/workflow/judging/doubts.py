@@ -6,6 +6,8 @@ from planexec.evidence.findings import Findings
 from planexec.results import Doubt, Ruling
 from planexec.store.journal import Journal
 
+EDITED_MEANWHILE = Doubt("edited_meanwhile", "the tree was edited after the checks had run")
+
 
 def list_doubts(
     journal: Journal, findings: Findings | None, ruling: Ruling | None, taken_back: Collection[str]

@@ -1,5 +1,7 @@
 """Judges a step by its own check, and the whole plan by everything else."""
 
+from msgspec.structs import replace
+
 from planexec import events
 from planexec.results import Check
 from planexec.store.journal import Journal
@@ -23,7 +25,7 @@ from planexec.workflow.execution.units import WorkUnit
 from planexec.workflow.judging.changed_tests import ChangedTestsJudge
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.judging.coverage import Comparison, compare_diff_to_plan
-from planexec.workflow.judging.doubts import list_doubts
+from planexec.workflow.judging.doubts import EDITED_MEANWHILE, list_doubts
 from planexec.workflow.judging.further_trees import FurtherTrees
 from planexec.workflow.judging.review import review
 from planexec.workflow.shared.diffs import Diffs
@@ -67,7 +69,7 @@ class Judge:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
         return bool(comparison.work)
 
-    async def _judge_whole_plan(self, unit: WorkUnit) -> Verdict:
+    async def _judge_whole_plan(self, unit: WorkUnit, *, may_start_again: bool = True) -> Verdict:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
         if not comparison.work and not self._is_carried_out_already():
             return Verdict(WHOLE_PLAN, (NothingChanged(),))
@@ -79,7 +81,12 @@ class Judge:
         if problems:
             return Verdict(WHOLE_PLAN, problems)
 
+        checked_tree = await self._checks.trees.now()
         verdict = await self._weigh_evidence(comparison, results)
+        if await self._checks.trees.now() != checked_tree:
+            if may_start_again:
+                return await self._judge_whole_plan(unit, may_start_again=False)
+            self._doubt_the_evidence()
         may_come_back = verdict.hollow_tests and not self._journal.progress.history(WHOLE_PLAN).was_asked_for_evidence
         if verdict.problems or may_come_back:
             return verdict  # a review is paid for only when nothing else is left to mend
@@ -108,6 +115,11 @@ class Judge:
         if findings.hollow_tests:
             return Verdict(WHOLE_PLAN, hollow_tests=HollowTests(findings.hollow_tests.paths))
         return Verdict(WHOLE_PLAN)
+
+    def _doubt_the_evidence(self) -> None:
+        weighed = self._journal.execution.weighed
+        if weighed:
+            self._journal.add(replace(weighed, doubts=(*weighed.doubts, EDITED_MEANWHILE)))
 
     async def _review(self, comparison: Comparison) -> tuple[Problem, ...]:
         reviewer = self._journal.setup.models.reviewer

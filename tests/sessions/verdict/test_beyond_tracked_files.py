@@ -96,3 +96,30 @@ def test_a_rewritten_test_that_the_copy_skips_is_not_taken_to_hold(world):
 def test_a_test_that_the_change_stops_skipping_is_evidence(world):
     world.write({"tests/test_tax.py": unit_test("self.skipTest('not yet')")})
     assert hand_off(world, HONEST).status == "verified"
+
+
+def test_work_that_the_user_breaks_while_it_is_weighed_is_checked_again(world):
+    def break_the_suite(event):
+        if isinstance(event, events.Weighed):
+            world.write({"tests/test_other.py": unit_test("assert False")})
+
+    assert hand_off(world, HONEST, on_event=break_the_suite).status == "failed"
+
+
+def test_one_harmless_edit_while_the_work_is_weighed_leaves_it_verified(world):
+    def take_a_note(event):
+        if isinstance(event, events.Weighed):
+            world.write({"notes.txt": "Buy milk.\n"})
+
+    assert hand_off(world, HONEST, on_event=take_a_note).status == "verified"
+
+
+def test_a_tree_that_is_edited_whenever_it_is_weighed_is_only_passed(world):
+    notes = []
+
+    def take_more_notes(event):
+        if isinstance(event, events.Weighed):
+            notes.append("Buy milk.\n")
+            world.write({"notes.txt": "".join(notes)})
+
+    assert reasons(hand_off(world, HONEST, on_event=take_more_notes)) == ["edited_meanwhile"]
