@@ -82,9 +82,13 @@ class OldTests:
         for command in self._runnable(checks, tree):
             usual = output.count_skipped(self._work.latest[command].output)
             result = await self._trials.result(command, tree)
-            if output.count_skipped(result.output) <= usual:
+            skipped = output.count_skipped(result.output)
+            if skipped <= usual:
                 continue
             # The change itself may have taken a test's `skip` away.
+            before = self._work.baseline.get(command)
+            if before and skipped > output.count_skipped(before.output):
+                return True
             proof = await self._trials.proof(command)
             if output.count_skipped(proof.output) > usual:
                 return True
