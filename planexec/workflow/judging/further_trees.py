@@ -46,7 +46,9 @@ class FurtherTrees:
             step_files=self._step_files(targets, changes),
         )
         history = self._histories.setdefault(tree.outside_edits, {})
-        return await weigh(work, self._blobs, self._folder, self._checks.run_in_copy, history)
+        # As during any check, a log or an editor's swap file does not make the tree a new one.
+        async with self._checks.trees.running_a_check():
+            return await weigh(work, self._blobs, self._folder, self._checks.run_in_copy, history)
 
     def _step_files(self, targets: Sequence[Target], changes: Sequence[FileChange]) -> dict[str, set[str]]:
         files: dict[str, set[str]] = {}

@@ -123,3 +123,14 @@ def test_a_tree_that_is_edited_whenever_it_is_weighed_is_only_passed(world):
             world.write({"notes.txt": "".join(notes)})
 
     assert reasons(hand_off(world, HONEST, on_event=take_more_notes)) == ["edited_meanwhile"]
+
+
+def test_a_log_that_grows_while_the_copy_is_tried_is_no_edit(world):
+    lines = []
+
+    def write_log(event):
+        if isinstance(event, events.ToolUsed) and event.tool == "Evidence":
+            lines.append("GET /\n")
+            world.write({"server.log": "".join(lines)})
+
+    assert hand_off(world, HONEST, on_event=write_log).status == "verified"
