@@ -105,4 +105,6 @@ def test_a_run_whose_check_could_not_start_resumes_with_a_setup(world):
     world.script(haiku=[PASS, FIX])
     assert world.handoff(worktree=True, verify=["build/bin/tester"]).exit_code == 2
     setup = f"mkdir -p build/bin; echo '{CHECK}' > build/bin/tester; chmod +x build/bin/tester"
-    assert planexec.resume(setup=setup).status == "verified"
+    result = planexec.resume(setup=setup)
+    assert result.status == "passed"
+    assert "copy_unproved" in [doubt.reason for doubt in result.doubts]  # a copy lacks the ignored tester
