@@ -11,7 +11,7 @@ from planexec.errors import Invalid
 from planexec.files import read_text
 from planexec.plans import step_checks
 from planexec.plans.commands import find_commands
-from planexec.plans.frontmatter import Provenance, read_header
+from planexec.plans.frontmatter import Links, Provenance, read_header
 from planexec.plans.mentions import Mention, find_mentions, with_task_files
 from planexec.plans.outline import Outline, outline
 from planexec.plans.shapes.choice import find_spans
@@ -32,6 +32,7 @@ class Plan:
     mentions: list[Mention]
     commands: list[str]
     """The checks of the whole plan. A step's own is `Step.check`."""
+    links: Links
 
     @cached_property
     def lines(self) -> list[str]:
@@ -98,6 +99,7 @@ def parse(text: str) -> Plan:
         steps=steps_from_todos(header.todos) or steps_from_spans(spans, checks, parts),
         mentions=with_task_files(find_mentions(blocks), spans, parts),
         commands=find_commands(blocks, by_planexec=by_planexec),
+        links=header.links,
     )
 
 

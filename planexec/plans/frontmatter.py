@@ -2,6 +2,8 @@
 
 import re
 import tomllib
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -24,6 +26,8 @@ _LOOKS_LIKE_DATA = re.compile(r"\s*(?:#.*\n\s*)*(?:[\w\"'.-]+ *[:=]|\[|\Z)")
 # The line `todos:`, and the indented lines and list items below it.
 _TODOS = re.compile(r"^todos:.*(?:\n(?:[ -].*)?)*", re.MULTILINE)
 _LARGEST_TODO_LIST = 200_000
+_DEPENDS_ON = ("depends_on", "depends-on", "dependsOn")
+_NOTHING = ("", "~", "null", "none")
 _DONE_STATUSES = ("completed", "done", "cancelled")
 
 
@@ -46,10 +50,20 @@ class Todo(NamedTuple):
     """Its status, if it has one that can be rewritten in place."""
 
 
+class Links(NamedTuple):
+    """What a plan calls itself, and the plans that it builds on."""
+
+    id: str = ""
+    phase: str = ""
+    plan: str = ""
+    depends_on: tuple[str, ...] = ()
+
+
 class Header(NamedTuple):
     length: int = 0
     provenance: Provenance | None = None
     todos: tuple[Todo, ...] = ()
+    links: Links = Links()
 
 
 def read_header(text: str) -> Header:
@@ -61,8 +75,8 @@ def read_header(text: str) -> Header:
     if not _LOOKS_LIKE_DATA.match(source):
         return Header()  # two horizontal rules around prose are no header
     if found["fence"] == "---":
-        return Header(found.end(), todos=_read_todos(source))
-    return Header(found.end(), provenance=_read_provenance(source))
+        return Header(found.end(), todos=_read_todos(source), links=_read_links(partial(_yaml_values, source)))
+    return Header(found.end(), provenance=_read_provenance(source), links=_read_links(partial(_toml_values, source)))
 
 
 def write_header(provenance: Provenance) -> str:
@@ -79,6 +93,51 @@ def _read_provenance(source: str) -> Provenance | None:
         return msgspec.convert(tomllib.loads(source), Provenance)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError):
         return None
+
+
+def _read_links(values_of: Callable[[str], list[str]]) -> Links:
+    names = []
+    for key in _DEPENDS_ON:
+        names += [name.strip() for name in values_of(key)]
+    depends_on = dict.fromkeys(name for name in names if name.casefold() not in _NOTHING)
+    return Links(
+        id=" ".join(values_of("id")),
+        phase=" ".join(values_of("phase")),
+        plan=" ".join(values_of("plan")),
+        depends_on=tuple(depends_on),
+    )
+
+
+def _toml_values(source: str, key: str) -> list[str]:
+    try:
+        value = tomllib.loads(source).get(key, [])
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return []
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return [str(value)]
+
+
+def _yaml_values(source: str, key: str) -> list[str]:
+    """Return the items of one field as they are written, so that `01` and `1.10` stay so.
+
+    A field that cannot be read is returned whole, to be reported as a name that matches nothing.
+    """
+    found = re.search(rf"^{key}:(?P<value>.*(?:\n(?:[ #\]-].*)?)*)", source, re.MULTILINE)
+    if not found:
+        return []
+    import yaml
+
+    unreadable = [" ".join(found["value"].split())]
+    try:
+        node = _fields(yaml.compose(found[0], yaml.BaseLoader)).get(key)
+    except (yaml.YAMLError, RecursionError):
+        return unreadable
+    if isinstance(node, yaml.ScalarNode):
+        return str(node.value).split(",")
+    if isinstance(node, yaml.SequenceNode) and all(isinstance(item, yaml.ScalarNode) for item in node.value):
+        return [item.value for item in node.value]
+    return unreadable
 
 
 def _read_todos(source: str) -> tuple[Todo, ...]:
