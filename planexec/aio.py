@@ -11,6 +11,7 @@ from planexec import api_requests
 from planexec.api_requests import Options, StrPath
 from planexec.errors import Stop
 from planexec.results import Result
+from planexec.workflow.batch_results import BatchResults
 from planexec.workflow.job import Request
 from planexec.workflow.shared.threads import in_thread
 
@@ -35,9 +36,14 @@ async def handoff(
     return results[0]
 
 
-async def handoff_all(paths: Sequence[StrPath], /, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
-    """Hand off each plan in a worktree of its own, `jobs` at a time, under one budget."""
-    return await _launch(lambda: api_requests.handoff_all(paths, jobs, options), options)
+async def handoff_all(
+    paths: Sequence[StrPath], /, *, jobs: int = 1, in_order: bool = False, **options: Unpack[Options]
+) -> BatchResults:
+    """Hand off each plan in a worktree of its own, `jobs` at a time, under one budget.
+
+    Plans that build on each other, by `depends_on` or `in_order`, end on one branch: see `BatchResults.whole`.
+    """
+    return await _launch(lambda: api_requests.handoff_all(paths, jobs, in_order, options), options)
 
 
 async def compare(
@@ -57,9 +63,16 @@ async def check(path: StrPath, /, *, static: bool = False, strict: bool = False,
 
 
 async def resume(run: str | None = None, /, *, answer: str | None = None, **options: Unpack[Options]) -> Result:
-    """Carry on with a run from where it stopped, by default the latest."""
-    results = await _launch(lambda: api_requests.resume(run, answer, options), options)
-    return results[0]
+    """Carry on with a run from where it stopped, by default the latest. A chain returns its result as a whole."""
+    results = await resume_all(run, answer=answer, **options)
+    return results.whole or results[0]
+
+
+async def resume_all(
+    run: str | None = None, /, *, answer: str | None = None, **options: Unpack[Options]
+) -> BatchResults:
+    """Do as `resume`, and return the result of each plan, as `handoff_all` does."""
+    return await _launch(lambda: api_requests.resume(run, answer, options), options)
 
 
 async def follow(
@@ -70,7 +83,7 @@ async def follow(
     return results[0]
 
 
-async def _launch(make_request: Callable[[], Request], options: Options) -> list[Result]:
+async def _launch(make_request: Callable[[], Request], options: Options) -> BatchResults:
     try:
         request = await in_thread(make_request)
         await in_thread(importlib.import_module, "planexec.workflow.launch")  # it brings the SDK, which takes a second
@@ -78,4 +91,4 @@ async def _launch(make_request: Callable[[], Request], options: Options) -> list
 
         return await Launch(request, api_requests.caller(options)).run()
     except Stop as stop:
-        return [Result.of(stop)]
+        return BatchResults([Result.of(stop)])

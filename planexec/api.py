@@ -7,6 +7,7 @@ from planexec import api_requests
 from planexec.api_requests import Options, StrPath
 from planexec.errors import Stop
 from planexec.results import Result
+from planexec.workflow.batch_results import BatchResults
 from planexec.workflow.job import Request
 
 
@@ -27,9 +28,14 @@ def handoff(
     return _launch(lambda: api_requests.handoff(path, steps, worktree, options), options)[0]
 
 
-def handoff_all(paths: Sequence[StrPath], /, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
-    """Hand off each plan in a worktree of its own, `jobs` at a time, under one budget."""
-    return _launch(lambda: api_requests.handoff_all(paths, jobs, options), options)
+def handoff_all(
+    paths: Sequence[StrPath], /, *, jobs: int = 1, in_order: bool = False, **options: Unpack[Options]
+) -> BatchResults:
+    """Hand off each plan in a worktree of its own, `jobs` at a time, under one budget.
+
+    Plans that build on each other, by `depends_on` or `in_order`, end on one branch: see `BatchResults.whole`.
+    """
+    return _launch(lambda: api_requests.handoff_all(paths, jobs, in_order, options), options)
 
 
 def compare(path: StrPath, executors: Sequence[str], /, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
@@ -55,8 +61,14 @@ def lint(paths: Sequence[StrPath], /, *, strict: bool = False, **options: Unpack
 
 
 def resume(run: str | None = None, /, *, answer: str | None = None, **options: Unpack[Options]) -> Result:
-    """Carry on with a run from where it stopped, by default the latest."""
-    return _launch(lambda: api_requests.resume(run, answer, options), options)[0]
+    """Carry on with a run from where it stopped, by default the latest. A chain returns its result as a whole."""
+    results = resume_all(run, answer=answer, **options)
+    return results.whole or results[0]
+
+
+def resume_all(run: str | None = None, /, *, answer: str | None = None, **options: Unpack[Options]) -> BatchResults:
+    """Do as `resume`, and return the result of each plan, as `handoff_all` does."""
+    return _launch(lambda: api_requests.resume(run, answer, options), options)
 
 
 def follow(request: str, /, *, run: str | None = None, replan: bool = False, **options: Unpack[Options]) -> Result:
@@ -64,7 +76,7 @@ def follow(request: str, /, *, run: str | None = None, replan: bool = False, **o
     return _launch(lambda: api_requests.follow(request, run, replan, options), options)[0]
 
 
-def _launch(make_request: Callable[[], Request], options: Options) -> list[Result]:
+def _launch(make_request: Callable[[], Request], options: Options) -> BatchResults:
     try:
         request = make_request()
         # After the cheap refusals, because it brings the SDK and that takes a second.
@@ -72,4 +84,4 @@ def _launch(make_request: Callable[[], Request], options: Options) -> list[Resul
 
         return Launch(request, api_requests.caller(options)).run_blocking()
     except Stop as stop:
-        return [Result.of(stop)]
+        return BatchResults([Result.of(stop)])

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
@@ -10,7 +11,7 @@ from planexec.config.load import Config, load
 from planexec.config.schema import Permissions, Requirement, SandboxMode, Via
 from planexec.errors import Invalid, Stop
 from planexec.events import Event, Kind
-from planexec.plans import document
+from planexec.plans import dependencies, document
 from planexec.plans.static_check import StaticCheck
 from planexec.results import Result
 from planexec.store.runs import Runs
@@ -79,8 +80,11 @@ def handoff(path: StrPath, steps: str | None, worktree: bool, options: Options) 
     return Start([_job_for_plan("handoff", path, options, steps=steps, worktree=worktree)])
 
 
-def handoff_all(paths: Sequence[StrPath], at_once: int, options: Options) -> Start:
-    return _several([_job_for_plan("handoff", path, options, worktree=True) for path in paths], at_once)
+def handoff_all(paths: Sequence[StrPath], at_once: int, in_order: bool, options: Options) -> Start:
+    jobs = [_job_for_plan("handoff", path, options, worktree=True) for path in paths]
+    files = [dependencies.PlanFile(job.plan_path, job.plan.links) for job in jobs if job.plan and job.plan_path]
+    all_needs = dependencies.resolve(files, in_order=in_order)
+    return _several([replace(job, needs=needs) for job, needs in zip(jobs, all_needs, strict=True)], at_once)
 
 
 def compare(path: StrPath, executors: Sequence[str], at_once: int, options: Options) -> Start:

@@ -50,6 +50,12 @@ class Started(Event, frozen=True, kw_only=True):
     """`--plan`, which gives a handoff a planner to go back to."""
     parent: str | None = None
     """The run that this one follows up."""
+    chain: str | None = None
+    """Where plans build on each other, the run that merges their work. That run names itself."""
+    after: tuple[str, ...] = ()
+    """Every run of the chain that this one builds on, directly or not."""
+    at_once: int = 1
+    """`--jobs`."""
 
 
 class LeftSession(Struct, frozen=True):
@@ -122,6 +128,28 @@ class CopiedIn(Event, frozen=True):
     """Ignored files of the user's that the plan names, copied into the worktree."""
 
     paths: tuple[str, ...]
+
+
+class ChainBased(Event, frozen=True):
+    """What every run of a chain starts from."""
+
+    commit: str
+    """HEAD, with the user's changes to tracked files."""
+    untracked: tuple[str, ...]
+
+
+class Inherited(Event, frozen=True):
+    """Files that earlier runs of the chain changed and their branches lack were copied into the worktree."""
+
+    paths: tuple[str, ...]
+    rivals: dict[str, str]
+    """Where two runs disagree: the copy of the other version, and the file that it is to be merged into."""
+
+
+class TreeCommitted(Event, frozen=True):
+    """A run of a chain has put the tree that it checked on its branch."""
+
+    tree: str
 
 
 class PhaseBegan(Event, frozen=True):

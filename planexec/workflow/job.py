@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from planexec.config.load import Config
 from planexec.events import Event, Kind
+from planexec.plans.dependencies import Needs
 from planexec.plans.document import Plan
 from planexec.spelling import slug
 from planexec.store.runs import RunFolder
@@ -29,6 +30,21 @@ class Job:
     label: str = ""
     parent: RunFolder | None = None
     """The run that this one follows up."""
+    needs: Needs | None = None
+    """Its place among the plans that were given with it."""
+
+    @property
+    def ancestors(self) -> tuple[int, ...]:
+        return self.needs.ancestors if self.needs else ()
+
+    @property
+    def absent_dependencies(self) -> tuple[str, ...]:
+        """Return the plans that it depends on and that were not given."""
+        if self.needs:
+            return self.needs.absent
+        if self.plan and self.executes:
+            return self.plan.links.depends_on
+        return ()
 
     @property
     def executes(self) -> bool:
@@ -53,6 +69,10 @@ class Job:
 class Start:
     jobs: Sequence[Job]
     at_once: int = 1
+
+    @property
+    def is_chain(self) -> bool:
+        return any(job.ancestors for job in self.jobs)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 import signal
 import threading
 from contextlib import ExitStack
-from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskStatus
 
 from planexec.errors import Status, Stop, unwrapping_groups
-from planexec.results import Result
 from planexec.store.journal import Journal
+from planexec.workflow.batch_results import BatchResults
+from planexec.workflow.chain.reopening import resume_chain
+from planexec.workflow.chain.scheduling import Chain
 from planexec.workflow.job import Caller, Request, Resume
 from planexec.workflow.lifecycle import run_and_record
 from planexec.workflow.preflight.admission import admit
@@ -18,40 +19,43 @@ from planexec.workflow.resuming import resume_run
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import SharedBudget
 from planexec.workflow.shared.threads import in_thread
-from planexec.workflow.starting import start_run
-
-
-class _OpenRun(NamedTuple):
-    journal: Journal
-    locks: ExitStack
+from planexec.workflow.starting import OpenRun, start_chain, start_run
 
 
 class Launch:
     def __init__(self, request: Request, caller: Caller) -> None:
         self._request = request
         self._caller = caller
-        self._runs: list[_OpenRun] = []
+        self._runs: list[OpenRun] = []
+        self._closing: Journal | None = None
+        """The run that merges the others, if they form a chain."""
 
-    async def run(self) -> list[Result]:
+    async def run(self) -> BatchResults:
         """Run to the end. If cancelled, each run first stops its processes and records that it was interrupted."""
         with unwrapping_groups(), ExitStack() as held:
             await self._open_journals(held)
-            first = self._runs[0].journal
-            budget = await in_thread(SharedBudget, first.setup.origin, first.spent_usd)
+            spent = sum(run.journal.spent_usd for run in self._runs)
+            budget = await in_thread(SharedBudget, self._runs[0].journal.setup.origin, spent)
             batch = Batch(self._caller.user, budget)
-            slots = anyio.Semaphore(self._request.at_once)
-            async with anyio.create_task_group() as group:
-                for journal, locks in self._runs:
-                    group.start_soon(run_and_record, journal, batch, slots, locks)
+            if self._closing:
+                await Chain(self._runs, self._closing, batch).run()
+            else:
+                await self._run_side_by_side(batch)
         return self._results()
 
-    def run_blocking(self) -> list[Result]:
+    def run_blocking(self) -> BatchResults:
         """Run to the end on a loop of its own, or until a signal comes."""
         with unwrapping_groups():
             anyio.run(self._run_until_signal)
         if not self._runs:
             raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
         return self._results()
+
+    async def _run_side_by_side(self, batch: Batch) -> None:
+        slots = anyio.Semaphore(self._request.at_once)
+        async with anyio.create_task_group() as group:
+            for journal, locks in self._runs:
+                group.start_soon(run_and_record, journal, batch, slots, locks)
 
     async def _run_until_signal(self) -> None:
         async with anyio.create_task_group() as group:
@@ -64,17 +68,28 @@ class Launch:
         request = self._request
         caller = self._caller
         if isinstance(request, Resume):
-            journal = await resume_run(request, caller, held)
-            self._runs.append(_OpenRun(journal, held))
+            await self._reopen_journals(request, held)
             return
         trusted = await admit(request.jobs[0], caller.user, preapproved=caller.yes, trusted=caller.trust)
+        if request.is_chain:
+            self._runs, self._closing = await start_chain(request, caller, trusted, held)
+            return
         for job in request.jobs:
             locks = held.enter_context(ExitStack())
             journal = await start_run(job, caller, trusted, locks)
-            self._runs.append(_OpenRun(journal, locks))
+            self._runs.append(OpenRun(journal, locks))
 
-    def _results(self) -> list[Result]:
-        return [run.journal.receipt.result for run in self._runs]
+    async def _reopen_journals(self, request: Resume, held: ExitStack) -> None:
+        named = await in_thread(Journal, request.folder)
+        if named.setup.started.chain:
+            self._runs, self._closing = await resume_chain(named, request, self._caller, held)
+        else:
+            journal = await resume_run(request, self._caller, held)
+            self._runs.append(OpenRun(journal, held))
+
+    def _results(self) -> BatchResults:
+        whole = self._closing.receipt.result if self._closing else None
+        return BatchResults([run.journal.receipt.result for run in self._runs], whole)
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None]) -> None:

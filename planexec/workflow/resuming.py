@@ -24,8 +24,14 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
     """Return the journal of a run that is ready to go on, whose locks are put in `held`."""
     held.enter_context(locks.hold_run(request.folder.path))
     journal = await in_thread(Journal, request.folder)
+    await carry_on(journal, request, caller, held)
+    return journal
+
+
+async def carry_on(journal: Journal, request: Resume, caller: Caller, held: ExitStack) -> None:
+    """Make a run whose own lock is held ready to go on."""
     setup = journal.setup
-    _refuse_if_over(journal, request.flags)
+    refuse_if_over(journal, request.flags)
     settings = await in_thread(settings_with, request.flags, setup)
     is_reconfigured = settings != setup.settings
     needs_approval = is_reconfigured or not journal.planning.is_approved
@@ -35,10 +41,10 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
     items = await in_thread(lambda: list(trust.claude_items(setup.origin)))
     await admission.obtain_trust(items, setup.origin, caller.user, granted=caller.trust, known=setup.started.trusted)
     if setup.executes and not setup.started.worktree:
-        held.enter_context(locks.hold_tree(setup.origin, f"run {request.folder.id}"))
+        held.enter_context(locks.hold_tree(setup.origin, f"run {journal.folder.id}"))
 
     await in_thread(reopen, journal)
-    _refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
+    refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
     first_layout.carry_steps_over(journal)
     journal.listeners.append(caller.on_event)
     # Naming the executor again changes no setting, yet takes the work back from a stronger model.
@@ -46,16 +52,21 @@ async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journa
     if is_reconfigured or (request.flags and is_past_approval):
         journal.add(events.Configured(settings, tuple(request.flags)))
     journal.add(events.Resumed(caller.yes, request.answer, journal.receipt.result.usd, journal.progress.steps_now))
-    return journal
 
 
-def _refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
+def refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
     run = journal.folder.id
     ended = journal.setup.ended
     has_succeeded = ended is not None and ended.exit_code == 0 and ended is not Status.PLANNED
     gets_a_check = ended in (Status.UNVERIFIED, Status.PASSED) and bool(flags.keys() & _KEYS_THAT_BRING_CHECKS)
     if has_succeeded and not gets_a_check:
         raise Invalid(f"Run {run} is over: it ended {ended}.", "`planexec runs` lists the others.")
+    refuse_if_taken_back(journal)
+
+
+def refuse_if_taken_back(journal: Journal) -> None:
+    """Refuse a run whose work was undone, or has moved to the user's tree."""
+    run = journal.folder.id
     if journal.ledger.is_undone:
         raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
     if journal.ledger.is_applied:

@@ -25,6 +25,9 @@ class Setup:
         self.worktree: events.WorktreeMade | None = None
         self.copied_in: set[str] = set()
         """The user's uncommitted and ignored files of which the worktree has a copy."""
+        self.base: events.ChainBased | None = None
+        self.inherited: events.Inherited | None = None
+        self.committed_tree: str | None = None
         self.served_as: dict[str, str] = {}
         """The first model that answered to each name."""
         self.has_sandbox = False
@@ -66,6 +69,13 @@ class Setup:
                 self.copied_in.update(event.carried)
             case events.CopiedIn():
                 self.copied_in.update(event.paths)
+            case events.ChainBased():
+                self.base = event
+            case events.Inherited():
+                self.inherited = event
+                self.copied_in.update(event.paths)
+            case events.TreeCommitted():
+                self.committed_tree = event.tree
             case events.Spent() if event.requests:
                 self.served_as.setdefault(event.named, event.model)
             case events.Ended():

@@ -10,6 +10,7 @@ from planexec.store.worktree import repository, submodules
 from planexec.store.worktree.copying import is_behind_link
 from planexec.store.worktree.repository import git_without_hooks
 
+USERS_CHANGES = "Add the uncommitted changes that the plan was written against\n"
 _START = "refs/worktree/planexec-start"
 """References under `refs/worktree/` belong to one worktree, and go with it."""
 
@@ -25,16 +26,12 @@ def commit(root: Path, paths: Collection[str], message: str, *, branch: str, all
     No hook runs and nothing is signed: the checks have spoken, and nothing may keep passing work off the branch.
     Files inside a submodule are left out.
     """
-    git = git_without_hooks(root, **_missing_identity(root))
+    git = git_without_hooks(root, **missing_identity(root))
     reference = f"refs/heads/{branch}"
     tip = repository.branch_tip(git, branch)
     parent = tip or git.text("rev-parse", "--verify", "HEAD")  # the executor may have renamed the branch
 
-    tree = _write_tree(root, parent, paths)
-    new_tip = parent
-    if allow_empty or tree != git.text("rev-parse", f"{parent}^{{tree}}"):
-        text = message.replace("\0", "").encode(errors="replace")
-        new_tip = git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text)
+    new_tip = write_commit(root, parent, paths, message, allow_empty=allow_empty)
     git.run("update-ref", "-m", "planexec: commit", reference, new_tip, tip or "")
 
     # The work is safe now. A lock that a killed command left in the worktree must not turn that into an error.
@@ -44,6 +41,20 @@ def commit(root: Path, paths: Collection[str], message: str, *, branch: str, all
         else:
             git.run("symbolic-ref", "HEAD", reference)
             git.run("reset", "--quiet")
+
+
+def write_commit(root: Path, parent: str, paths: Collection[str], message: str, *, allow_empty: bool = False) -> str:
+    """Return a commit of `paths` on top of `parent`, or `parent` if they change nothing. No branch or index moves."""
+    git = git_without_hooks(root, **missing_identity(root))
+    tree = _write_tree(root, parent, paths)
+    if not allow_empty and tree == git.text("rev-parse", f"{parent}^{{tree}}"):
+        return parent
+    text = message.replace("\0", "").encode(errors="replace")
+    return git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text)
+
+
+def tree_at_head(root: Path) -> str:
+    return Git(root).text("rev-parse", "HEAD^{tree}")
 
 
 def mark_start(root: Path) -> None:
@@ -109,7 +120,7 @@ def _stage(git: Git, paths: Collection[str]) -> None:
     git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(present))
 
 
-def _missing_identity(root: Path) -> dict[str, str]:
+def missing_identity(root: Path) -> dict[str, str]:
     """Return the variables that name planexec as author or committer, where git knows of nobody."""
     variables = {}
     for role in ("AUTHOR", "COMMITTER"):

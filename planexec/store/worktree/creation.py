@@ -1,7 +1,7 @@
 """Making a worktree in which the project's checks run as they do in the user's tree."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from planexec.errors import Invalid
 from planexec.files import replace_bytes
 from planexec.project import Project, linked_git_dir
 from planexec.store.git import Git
-from planexec.store.worktree import ignored, repository, submodules
+from planexec.store.worktree import commits, ignored, repository, submodules
 from planexec.store.worktree.copying import Copier, delete, is_behind_link
 from planexec.store.worktree.repository import git_without_hooks
 
@@ -36,14 +36,36 @@ class Created:
     """The user's uncommitted files, which were copied in."""
 
 
+@dataclass(frozen=True)
+class Start:
+    """What a worktree is made from when that is not the user's tree as it now stands."""
+
+    commit: str
+    untracked: Sequence[str]
+    """The files to copy from the user's tree."""
+    parents: Sequence[Path]
+    """Worktrees whose installed packages it gets, in place of the user's."""
+
+
+def commit_base(project: Project) -> tuple[str, tuple[str, ...]]:
+    """Return a commit of the user's tracked files as they stand, and their untracked files."""
+    git = Git(project.root)
+    head = git.text("rev-parse", "--verify", "HEAD")
+    tracked = commits.tracked(project.root).union(git.paths("ls-tree", "-r", "-z", "--name-only", head))
+    uncommitted = _uncommitted_files(project.root)
+    changed = [path for path in uncommitted if path in tracked]
+    untracked = tuple(path for path in uncommitted if path not in tracked)
+    return commits.write_commit(project.root, head, changed, commits.USERS_CHANGES), untracked
+
+
 def require_commit(project: Project) -> None:
     """Raise Invalid unless there is a commit to branch from."""
     if not project.is_git or Git(project.root).head() is None:
         raise Invalid("A worktree needs a git repository with a commit.", "Commit once, or run one plan in place.")
 
 
-def create(project: Project, run_id: str) -> Created:
-    """Check out HEAD on a new branch, and copy in the user's uncommitted files and what the checks need.
+def create(project: Project, run_id: str, start: Start | None = None) -> Created:
+    """Check out HEAD or `start` on a new branch, and copy in the user's uncommitted files and what the checks need.
 
     Called again, it starts a half-made worktree afresh and leaves a complete one as it is.
     """
@@ -56,8 +78,8 @@ def create(project: Project, run_id: str) -> Created:
 
     repair(project, root)
     if not _is_complete(root):
-        _check_out(project, root, branch)
-        carried = _fill(project, root)
+        _check_out(project, root, branch, start.commit if start else "HEAD")
+        carried = _fill(project, root, start)
         replace_bytes(_carried_list(root), json.dumps(carried).encode())
 
     workdir = root / project.workdir.relative_to(project.root)
@@ -93,14 +115,13 @@ def _is_complete(root: Path) -> bool:
     return _carried_list(root).is_file()
 
 
-def _check_out(project: Project, root: Path, branch: str) -> None:
+def _check_out(project: Project, root: Path, branch: str, start: str) -> None:
     git = git_without_hooks(project.root)
     delete(root)
     with repository.lock(project):
         repository.unregister(project, root)
         branch_lock = repository.common_dir(project.root) / f"refs/heads/{branch}.lock"
         delete(branch_lock)  # left if git was killed
-        start = "HEAD"
         tip = repository.branch_tip(git, branch)
         if tip and not repository.is_merged(git, tip):
             start = tip  # The folder was deleted by hand, and the branch has the only copy of the work.
@@ -108,10 +129,11 @@ def _check_out(project: Project, root: Path, branch: str) -> None:
     git_without_hooks(root).run("reset", "--quiet", "--hard")
 
 
-def _fill(project: Project, root: Path) -> list[str]:
+def _fill(project: Project, root: Path, start: Start | None) -> list[str]:
     """Copy in all that the checkout lacks, and return the uncommitted files among it."""
     copier = Copier(project.root, root)
-    carried = _carry_uncommitted(copier)
+    carried = list(start.untracked) if start else _uncommitted_files(project.root)
+    _carry(copier, carried)
     initialised = submodules.initialised(project.root)
     for submodule in initialised:
         submodules.copy(copier, submodule)
@@ -120,23 +142,31 @@ def _fill(project: Project, root: Path) -> list[str]:
             path = str(folder.relative_to(project.root) / name)
             if not (root / path).exists():
                 copier.copy_content(path)
-    ignored.copy_usual(copier, [".", *initialised])
+    if start and start.parents:
+        for parent in start.parents:
+            ignored.copy_usual(Copier(parent, root), [".", *submodules.initialised(parent)])
+        ignored.copy_active_virtualenv(copier)
+    else:
+        ignored.copy_usual(copier, [".", *initialised])
     return carried
 
 
-def _carry_uncommitted(copier: Copier) -> list[str]:
-    """Make the user's uncommitted changes in the worktree too, since the plan was written against them."""
-    git = Git(copier.source_root)
+def _uncommitted_files(root: Path) -> list[str]:
+    git = Git(root)
     users_submodules = submodules.listed(git)
     paths = []
     for path in dict.fromkeys(git.uncommitted()):
         is_repository = path.endswith("/") or path in users_submodules
         if not is_repository:
             paths.append(path)
+    return paths
+
+
+def _carry(copier: Copier, paths: Sequence[str]) -> None:
+    """Make the user's uncommitted changes in the worktree too, since the plan was written against them."""
     # All go before any comes, since a file may have taken the place of a folder, or a folder that of a link.
     for path in paths:
         if not is_behind_link(copier.target_root, path):
             delete(copier.target_root / path)
     for path in paths:
         copier.copy_exactly(path)
-    return paths

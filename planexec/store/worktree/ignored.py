@@ -29,6 +29,12 @@ def copy_usual(copier: Copier, repositories: Iterable[str]) -> None:
     _finish(copier)
 
 
+def copy_active_virtualenv(copier: Copier) -> None:
+    """Copy the one part of `copy_usual` that only the user's own tree can give."""
+    _copy_active_virtualenv(copier)
+    _finish(copier)
+
+
 def copy_named(copier: Copier, paths: Iterable[str]) -> None:
     """Copy the ignored ones of `paths`, and never what a link leads to outside the tree."""
     root = copier.source_root

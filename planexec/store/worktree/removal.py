@@ -67,7 +67,7 @@ def _reason_to_keep_folder(
             return f"its worktree holds the only copy of commits in the submodule {submodule}"
 
     at_risk = _files_at_risk(root, inner_repositories, run_files, check_artifacts)
-    unsaved = sorted(path for path in at_risk if not _is_same(root / path, project.root / path))
+    unsaved = sorted(path for path in at_risk if not is_same(root / path, project.root / path))
     if unsaved:
         return f"its worktree holds the only copy of {replace_surrogates(list_some(unsaved, most=10))}"
     return None
@@ -102,7 +102,7 @@ def _files_at_risk(
     return at_risk
 
 
-def _is_same(ours: Path, theirs: Path) -> bool:
+def is_same(ours: Path, theirs: Path) -> bool:
     """Return whether both are the same link, the same bytes, or missing."""
     if ours.is_symlink() or theirs.is_symlink():
         return ours.is_symlink() and theirs.is_symlink() and ours.readlink() == theirs.readlink()

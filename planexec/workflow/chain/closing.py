@@ -1,0 +1,127 @@
+"""The last run of a chain. It merges every plan's work on one branch and checks that as a whole, with no model."""
+
+from collections.abc import Sequence
+
+from planexec import events
+from planexec.errors import Invalid, Status, Stop
+from planexec.results import Check
+from planexec.spelling import list_some
+from planexec.store.git import Git
+from planexec.store.journal import Journal
+from planexec.store.runs import Runs
+from planexec.store.workspace.workspace import Workspace
+from planexec.store.worktree import commits
+from planexec.workflow import worktree
+from planexec.workflow.chain import links
+from planexec.workflow.chain.merged_changes import record_merged_changes
+from planexec.workflow.execution import units
+from planexec.workflow.preflight.sandboxing import open_sandbox
+from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.commands import CommandRunner
+from planexec.workflow.shared.ignored_files import IgnoredFiles
+from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+
+
+async def close_chain(journal: Journal, batch: Batch) -> Status:
+    """Return the status of a chain whose plans have all finished, or raise Stop."""
+    members = await in_thread(links.open_ancestors, journal)
+    if not members:
+        return Status.NOTHING_TO_DO
+    journal.add(events.PhaseBegan("verify"))
+    await worktree.make_worktree(journal)
+    await in_thread(_commit_tracked_changes, journal, "Mend the merged work")
+
+    workspace = Workspace(journal, recorder_for_threads(journal))
+    commands = _all_checks(journal, members)
+    known = await in_thread(_passed_on_this_tree, journal, members)
+    checks = [known[command] for command in commands if command in known]
+    for check in checks:
+        journal.add(events.Checked(check, ()))
+    remaining = [command for command in commands if command not in known]
+    if remaining:
+        checks += await _run_checks(journal, workspace, batch, remaining, _confined_checks(journal, members))
+        await in_thread(_commit_tracked_changes, journal, "Add what the checks of the merged work rewrote")
+    await in_thread(record_merged_changes, journal, workspace, members)
+    assert journal.setup.inherited
+    left_out = [path for path in journal.setup.inherited.paths if path not in journal.ledger.byproducts]
+    worktree.note_left_out(journal, left_out)
+
+    _require_passed(journal, checks)
+    return await in_thread(_weakest_status, journal, checks)
+
+
+def _all_checks(journal: Journal, members: Sequence[Journal]) -> tuple[str, ...]:
+    """Return the user's checks as they are now, and each plan's own that could run."""
+    commands = list(journal.setup.settings.verify)
+    for member in members:
+        commands += [command for command in member.planning.checks if command not in member.setup.settings.verify]
+    return units._lasting(tuple(dict.fromkeys(commands)))
+
+
+def _confined_checks(journal: Journal, members: Sequence[Journal]) -> set[str]:
+    confined: set[str] = set()
+    for member in members:
+        confined.update(member.planning.confined_checks)
+    return confined.difference(journal.setup.settings.verify)
+
+
+def _passed_on_this_tree(journal: Journal, members: Sequence[Journal]) -> dict[str, Check]:
+    """Return the checks that the last plan passed, if it built on all the others and nothing has changed since."""
+    last, *others = links.latest_among(members)
+    if others or last.setup.committed_tree != commits.tree_at_head(journal.setup.project.root):
+        return {}
+    return {command: check for command, check in last.execution.latest_checks.items() if check.passed}
+
+
+async def _run_checks(
+    journal: Journal, workspace: Workspace, batch: Batch, commands: Sequence[str], confined: set[str]
+) -> list[Check]:
+    async with open_sandbox(journal, batch.account.extras) as sandbox:
+        unvouched = [f"`{command}`" for command in commands if command in confined]
+        if unvouched and not journal.setup.has_sandbox:
+            cause = f"Nobody has vouched for {list_some(unvouched)}, and the sandbox is off now."
+            raise Invalid(cause, "Turn it on again, or name them with --verify, for `planexec resume RUN`.")
+        runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
+        if journal.setup.settings.setup:
+            prepared = await runner.run(journal.setup.settings.setup)
+            worktree.require_setup_passed(prepared.check)
+
+        checks = []
+        for command in commands:
+            journal.add(events.ToolUsed("Check", command))
+            run = runner.run_confined if command in confined else runner.run
+            result = await run(command)
+            journal.add(events.Checked(result.check, result.signature))
+            checks.append(result.check)
+        return checks
+
+
+def _commit_tracked_changes(journal: Journal, subject: str) -> None:
+    """Keep the branch the same as the tree that is checked."""
+    setup = journal.setup
+    assert setup.worktree
+    root = setup.project.root
+    tracked = commits.tracked(root) | commits.files_at_start(root)
+    paths = [path for path in Git(root).uncommitted() if path in tracked]
+    commits.commit(root, paths, f"{subject}\n\nPlanexec-Run: {journal.folder.id}\n", branch=setup.worktree.branch)
+
+
+def _require_passed(journal: Journal, checks: Sequence[Check]) -> None:
+    failures = [f"`{check.command}` fails:\n{check.output}\n" for check in checks if not check.passed]
+    if failures:
+        cause = f"Each plan passed, but on their merged work {''.join(failures)}"
+        advice = f"Mend it in {journal.setup.project.root} and `git add` any new file, then `planexec resume RUN`."
+        raise Stop(Status.FAILED, cause, advice)
+
+
+def _weakest_status(journal: Journal, checks: Sequence[Check]) -> Status:
+    """Return `verified` only if every plan was."""
+    runs = Runs(journal.setup.origin)
+    statuses = {runs.find(run).result().status for run in journal.setup.started.after}
+    if not checks:
+        return Status.UNVERIFIED
+    if statuses == {Status.VERIFIED}:
+        return Status.VERIFIED
+    if Status.UNVERIFIED in statuses and not journal.setup.settings.verify:
+        return Status.UNVERIFIED
+    return Status.PASSED
