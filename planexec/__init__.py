@@ -3,7 +3,7 @@
 TYPE_CHECKING = False  # not from `typing`: the hook entry point pays for every import here
 if TYPE_CHECKING:
     from planexec import aio
-    from planexec.api import check, compare, follow, handoff, handoff_all, plan, resume, run
+    from planexec.api import check, compare, follow, handoff, handoff_all, plan, resume, resume_all, run
     from planexec.errors import Status
     from planexec.events import Event
     from planexec.results import Result
@@ -29,6 +29,7 @@ __all__ = [
     "handoff_all",
     "plan",
     "resume",
+    "resume_all",
     "run",
 ]
 

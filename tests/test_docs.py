@@ -146,7 +146,7 @@ def code_blocks(language):
 
 def has_heading(text, anchor):
     words = anchor.replace("-", ".")  # a dash in an anchor may stand for a space
-    return bool(re.search(rf"^#+ {words}$", text, re.IGNORECASE | re.MULTILINE))
+    return bool(re.search(rf"^#+ {words}\??$", text, re.IGNORECASE | re.MULTILINE))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

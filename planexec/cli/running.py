@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from planexec.cli import options
+from planexec.cli.batches import InOrder, finish_if_chain, finish_plans
 from planexec.cli.exits import batch_status, finish, finish_batch, show_result
 from planexec.cli.flags import EVERY_KEY, Flags, every_key_except, with_flags
 from planexec.cli.json_output import print_batch, print_json, print_ok
@@ -77,6 +78,7 @@ def handoff(
     plans: options.PlansToHandOff = None,
     steps: Annotated[str | None, typer.Option(metavar="3-5,8", help="Do only these steps.")] = None,
     jobs: options.Jobs = 1,
+    in_order: InOrder = False,
     yes: options.SkipCommands = False,
     trust: options.Trust = False,
     worktree: options.Worktree = False,
@@ -94,8 +96,8 @@ def handoff(
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
     with live_view(flags, trust, many=True) as api_options:
-        results = api.handoff_all(plans, jobs=jobs, yes=yes, **api_options)
-    finish_batch(batch_status(results), results, as_json)
+        results = api.handoff_all(plans, jobs=jobs, in_order=in_order, yes=yes, **api_options)
+    finish_plans(results, as_json)
 
 
 @app.command()
@@ -207,12 +209,13 @@ def resume(
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
-    """Carry on from the last finished phase. Flags replace the run's frozen settings."""
+    """Carry on from where a run or a chain stopped. Flags replace the run's frozen settings."""
     from planexec import api
 
     with live_view(flags, trust) as api_options:
-        result = api.resume(run, answer=answer, yes=yes, **api_options)
-    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
+        results = api.resume_all(run, answer=answer, yes=yes, **api_options)
+    finish_if_chain(results, as_json)
+    _finish_run(results[0], yes=yes, trust=trust, as_json=as_json)
 
 
 @app.command()

@@ -74,7 +74,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
         checks = Checks(journal, plans, workspace, runner)
         baseline = Baseline(journal, checks)
-        if journal.setup.worktree and not journal.setup.started.parent:
+        if journal.setup.worktree:
             await worktree.prepare_worktree(journal, checks, baseline)
 
         sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner))

@@ -36,5 +36,8 @@ def _refuse_unless_finished(parent: Journal) -> None:
     if ended is None or ended.exit_code != 0 or ended is Status.PLANNED:
         advice = f'`planexec resume {run} --answer "..."` carries it on with your words.'
         raise Invalid(f"Run {run} is not finished: it ended {ended or Status.INTERRUPTED}.", advice)
-    if not parent.execution.has_begun:
+    chain = parent.setup.started.chain
+    if chain and chain != run:
+        raise Invalid(f"Run {run} is one plan of a chain.", f"Follow up on their merged work, with --run {chain}.")
+    if not (parent.execution.has_begun or parent.ledger.edits):
         raise Invalid(f"Run {run} executed nothing.", 'Name another with --run, or use `planexec run "<task>"`.')

@@ -35,7 +35,7 @@ async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore,
         async with slots:
             outcome = await _run_through_limits(journal, plans, batch)
     except Exception as error:
-        outcome = _as_stop(error, journal)
+        outcome = as_stop(error, journal)
         if isinstance(error, RateLimited):
             batch.budget.halt = error
     finally:
@@ -63,8 +63,8 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
     try:
         await _wrap_up(journal, plans, _status_of(outcome))
     except Exception as error:
-        outcome = _as_stop(error, journal)
-    journal.add(events.Ended(_result(journal, outcome)))
+        outcome = as_stop(error, journal)
+    journal.add(events.Ended(result_of(journal, outcome)))
 
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
@@ -85,7 +85,7 @@ def _status_of(outcome: Status | Stop) -> Status:
     return outcome
 
 
-def _as_stop(error: Exception, journal: Journal) -> Stop:
+def as_stop(error: Exception, journal: Journal) -> Stop:
     if isinstance(error, Stop):
         return error
     log = journal.folder.path / "crash.log"
@@ -93,7 +93,7 @@ def _as_stop(error: Exception, journal: Journal) -> Stop:
     return Stop(Status.CRASHED, f"planexec crashed: {error!r}. The traceback is in {log}.", RESUME)
 
 
-def _result(journal: Journal, outcome: Status | Stop) -> Result:
+def result_of(journal: Journal, outcome: Status | Stop) -> Result:
     result = journal.receipt.result
     if isinstance(outcome, Status):
         return replace(result, status=outcome, error=None)

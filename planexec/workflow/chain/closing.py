@@ -55,7 +55,7 @@ def _all_checks(journal: Journal, members: Sequence[Journal]) -> tuple[str, ...]
     commands = list(journal.setup.settings.verify)
     for member in members:
         commands += [command for command in member.planning.checks if command not in member.setup.settings.verify]
-    return units._lasting(tuple(dict.fromkeys(commands)))
+    return units.lasting_checks(tuple(dict.fromkeys(commands)))
 
 
 def _confined_checks(journal: Journal, members: Sequence[Journal]) -> set[str]:

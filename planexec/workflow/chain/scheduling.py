@@ -12,6 +12,7 @@ from planexec.workflow import lifecycle
 from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
 from planexec.workflow.chain.links import is_finished
+from planexec.workflow.notifying import Notifier
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.starting import OpenRun
 
@@ -28,7 +29,9 @@ class Chain:
     async def run(self) -> None:
         """Run all that can be run. However it stops, every run is left with its end recorded."""
         outcome: Status | Stop = _interruption()
+        notifier = Notifier(self._closing)
         try:
+            await notifier.load()
             await record_base(self._closing)
             with unwrapping_groups():
                 async with anyio.create_task_group() as group:
@@ -36,12 +39,14 @@ class Chain:
                         group.start_soon(self._run_when_ready, member)
                 outcome = self._failure() or await close_chain(self._closing, self._batch)
         except Exception as error:
-            outcome = lifecycle._as_stop(error, self._closing)
+            outcome = lifecycle.as_stop(error, self._closing)
         finally:
             for journal in self._journals.values():
                 if journal.setup.ended is None:
                     _record_end(journal, _interruption())
             _record_end(self._closing, outcome)
+            with anyio.CancelScope(shield=True):
+                await notifier.tell_of_end()
 
     async def _run_when_ready(self, member: OpenRun) -> None:
         journal = member.journal
@@ -81,4 +86,4 @@ def _describe(journals: Sequence[Journal]) -> str:
 
 
 def _record_end(journal: Journal, outcome: Status | Stop) -> None:
-    journal.add(Ended(lifecycle._result(journal, outcome)))
+    journal.add(Ended(lifecycle.result_of(journal, outcome)))

@@ -28,7 +28,7 @@ async def unit_for(step: StepNumber, journal: Journal, plans: PlanStore) -> Work
     required = [target for target in (await plans.files()).targets if target.required]
     if step is None:
         files = [target.path for target in required]
-        return WorkUnit(WHOLE_PLAN, plans.plan.title, tuple(files), _lasting(journal.planning.checks))
+        return WorkUnit(WHOLE_PLAN, plans.plan.title, tuple(files), lasting_checks(journal.planning.checks))
 
     planned = steps_of(plans.plan)[step - 1]
     files = [target.path for target in required if target.step == step or not plans.plan.steps]
@@ -38,7 +38,7 @@ async def unit_for(step: StepNumber, journal: Journal, plans: PlanStore) -> Work
     return WorkUnit(step, planned.title, tuple(files), checks)
 
 
-def _lasting(checks: tuple[str, ...]) -> tuple[str, ...]:
+def lasting_checks(checks: tuple[str, ...]) -> tuple[str, ...]:
     """Return the checks to run at the end. The steps' are among them, since a later step may break an earlier one."""
     # `! pytest` after writing a test is not meant to last, where `pytest` is a check too.
     lasting = []

@@ -51,11 +51,12 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     on_disk = [merge.as_it_stands(workspace.blobs, change) for change in made]
     work = [change for change in on_disk if change.old != change.new]
     taken_back = {change.path for change in on_disk if change.old == change.new}
+    unplanned = tuple(change.path for change in work if not is_planned(change.path))
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
         ignored=(*(change.path for change in everything if change.path in byproducts), *sorted(journal.ledger.unsaved)),
         untouched=_untouched(targets, {change.path for change in work} | no_work),
-        unplanned=tuple(change.path for change in work if not is_planned(change.path)),
+        unplanned=() if journal.is_unplanned_follow_up else unplanned,
     )
     return Comparison(work, taken_back, coverage, count_changed_lines(workspace.diff(changes)))
 

@@ -8,6 +8,7 @@ from planexec.store import family
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.chain import links
 from planexec.workflow.shared.diffs import Diffs
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
@@ -38,16 +39,22 @@ async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
     if setup.started.worktree:
         _join_worktree(journal, parent)
 
-    plan = await in_thread(document.load, first.folder.plan)
+    earlier_plans = await in_thread(_plans_of, first)
     followed = events.Followed(
-        task=first.setup.started.task or plan.task,
-        plan=plan.body,
+        task=first.setup.started.task or earlier_plans[0].task,
+        plan="\n\n".join(plan.body for plan in earlier_plans),
         requests=tuple(earlier.setup.started.task for earlier in line[1:]),
         diff=await _diff_so_far(line),
         checks=() if setup.settings.verify else _plans_own_checks(parent),
         session=await in_thread(_session_to_go_on_in, journal, parent, runs),
     )
     journal.add(followed)
+
+
+def _plans_of(run: Journal) -> list[document.Plan]:
+    """Return a run's plan or, if it merged a chain, the plans of that."""
+    planned = links.open_ancestors(run) if run.setup.started.chain else [run]
+    return [document.load(journal.folder.plan) for journal in planned]
 
 
 def _join_worktree(journal: Journal, parent: Journal) -> None:
@@ -66,7 +73,10 @@ async def _diff_so_far(line: list[Journal]) -> str:
 
 
 def _plans_own_checks(parent: Journal) -> tuple[str, ...]:
-    return tuple(command for command in parent.planning.final_checks if command not in parent.setup.settings.verify)
+    commands = parent.planning.final_checks
+    if parent.setup.started.chain:
+        commands = tuple(parent.execution.latest_checks)
+    return tuple(command for command in commands if command not in parent.setup.settings.verify)
 
 
 def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> events.LeftSession | None:

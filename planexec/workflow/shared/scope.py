@@ -8,13 +8,15 @@ from planexec.plans.steps import Step
 from planexec.store.journal import Journal
 from planexec.work import ScopedStep, StepState
 
+_LONGEST_TITLE = 200
+
 
 def steps_of(plan: Plan) -> Sequence[Step]:
     """Return the plan's steps. A plan with none is step 1."""
     if plan.steps:
         return plan.steps
     digest = hashlib.sha256(plan.body.encode(errors="replace")).hexdigest()[:16]
-    title = plan.title or "The whole plan"
+    title = plan.title or plan.task.strip().partition("\n")[0][:_LONGEST_TITLE] or "The whole plan"
     return [Step(number=1, title=title, line=1, end=len(plan.lines) + 1, ticked=False, name="", digest=digest)]
 
 
