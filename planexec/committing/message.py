@@ -6,7 +6,7 @@ from pathlib import Path
 
 from planexec.errors import Status
 from planexec.files import read_text_if_present
-from planexec.plans import document
+from planexec.plans import document, titles
 from planexec.store.journal import Journal
 
 _WIDTH = 72
@@ -15,13 +15,14 @@ _WIDTH = 72
 def commit_message(journals: Sequence[Journal], status: Status | None = None) -> str:
     """Return the message for a run and its follow-ups. A run that has not ended yet gives its `status`."""
     first, *follow_ups = journals
-    items = [step.title for step in first.receipt.result.step_results if step.status == "done"]
+    items = [_without_label(step.title) for step in first.receipt.result.step_results if step.status == "done"]
     items += [title_of(journal) for journal in follow_ups]
     return _compose(title_of(first), items, _trailers(journals, status))
 
 
 def step_message(journal: Journal, steps: Sequence[str]) -> str:
     """Return the message for steps that share a checkpoint or, with none, for work that belongs to no step."""
+    steps = [_without_label(title) for title in steps]
     subject = "; ".join(steps) or title_of(journal)
     return _compose(subject, steps, _trailers([journal], None))
 
@@ -65,6 +66,10 @@ def _trailers(journals: Sequence[Journal], status: Status | None) -> list[str]:
 
 def _plan_of(journal: Journal) -> document.Plan:
     return document.parse(read_text_if_present(journal.folder.plan))
+
+
+def _without_label(title: str) -> str:
+    return titles.own_words(title, is_heading=True) or title
 
 
 def _one_line(text: str) -> str:

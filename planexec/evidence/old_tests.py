@@ -85,9 +85,9 @@ class OldTests:
             skipped = output.count_skipped(result.output)
             if skipped <= usual:
                 continue
-            # The change itself may have taken a test's `skip` away.
+            # The change itself may have taken a test's `skip` away, which only the baseline can show.
             before = self._work.baseline.get(command)
-            if before and skipped > output.count_skipped(before.output):
+            if before is None or skipped > output.count_skipped(before.output):
                 return True
             proof = await self._trials.proof(command)
             if output.count_skipped(proof.output) > usual:

@@ -3,17 +3,18 @@
 import json
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from world import bash, is_cold_read, wait_for, worker
+from world import bash, is_cold_read, step, wait_for, worker
 
 import planexec
 from planexec import events
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.testing import Failure, Stall
-from planexec.testing.actors import workdir
+from planexec.testing.actors import usage_limit, workdir
 
 OPTIONS = {"exec": "haiku", "allow": ["Bash(sh *)"]}
 FLAGS = ("--exec", "haiku", "--allow", "Bash(sh *)")
@@ -49,7 +50,8 @@ class Plans:
         self.seen.setdefault(name, {path.name for path in workdir(request).glob("*.txt")})
         replies = self.instead.get(name)
         if replies and not is_cold_read(request):
-            return replies.pop(0)
+            reply = replies.pop(0)
+            return reply() if callable(reply) else reply
         return worker({1: self._work[name]})(request)
 
 
@@ -70,7 +72,7 @@ def files_on(world, branch):
     return set(world.git("ls-tree", "-r", "--name-only", branch).split())
 
 
-def test_a_diamond_goes_through_a_kill_to_one_verified_branch(world, plans):
+def test_a_diamond_goes_through_a_usage_limit_and_a_kill_to_one_verified_branch(world, plans, monkeypatch):
     plans.add("e", "d")
     plans.add("d", "b, c")
     plans.add("a")
@@ -78,7 +80,9 @@ def test_a_diamond_goes_through_a_kill_to_one_verified_branch(world, plans):
     plans.add("c", "a.md")
     world.write({"app.txt": "uncommitted\n", "notes.txt": "private\n"})
     plans.instead["c"] = [Stall()]
-    process = world.spawn("handoff", *plans.paths, "--jobs", "2", *FLAGS)
+    plans.instead["a"] = [lambda: usage_limit(int(time.time()) + 3)]
+    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")  # or Claude Code would sit out so short a limit itself
+    process = world.spawn("handoff", *plans.paths, "--jobs", "2", "--wait", *FLAGS)
     wait_for(lambda: not plans.instead["c"] and "b" in plans.seen, seconds=120)
     process.kill()
     process.communicate()
@@ -89,6 +93,8 @@ def test_a_diamond_goes_through_a_kill_to_one_verified_branch(world, plans):
     assert [run["status"] for run in batch["runs"]] == ["verified"] * 5
     assert batch["status"] == "verified"
     assert code == 0
+    of_a = Runs.near(world.repo).find(batch["runs"][2]["run"])
+    assert sum(isinstance(event, events.WaitingForLimit) for event in of_a.events()) == 1
     assert sum("plan-a" in request.text for request in world.api.requests) == requests_of_a
     assert plans.seen["b"] == {"app.txt", "notes.txt", "a.txt"}
     assert plans.seen["d"] == {"app.txt", "notes.txt", "a.txt", "b.txt", "c.txt"}
@@ -221,3 +227,21 @@ def test_a_plan_on_its_own_runs_and_says_what_it_lacks(plans):
     result = planexec.handoff(Path(plans.paths[0]), **OPTIONS)
     assert result.status == "verified"
     assert "depends-on" in [finding.code for finding in result.findings]
+
+
+def test_the_merged_work_can_be_followed_up_applied_and_committed(world, plans):
+    world.git("config", "user.name", "Test")
+    world.git("config", "user.email", "test@localhost")
+    plans.add("a")
+    plans.add("b", "a")
+    results = planexec.handoff_all(plans.paths, **OPTIONS)
+    assert "one plan of a chain" in planexec.follow("More", run=results[0].run).error
+
+    world.script(haiku=[step(1, "more.txt", "more\n")])
+    follow_up = planexec.follow("Also write more.txt")
+    assert (follow_up.exit_code, follow_up.branch) == (0, results.whole.branch)
+    assert "This is plan-b" in world.api.requests[-1].text
+    assert len(follow_up.checks) == 2
+    assert world.cli("apply").returncode == 0
+    assert world.cli("commit").returncode == 0
+    assert world.git("show", "--name-only", "--format=").split() == ["a.txt", "b.txt", "more.txt"]

@@ -82,11 +82,15 @@ class Judge:
             return Verdict(WHOLE_PLAN, problems)
 
         checked_tree = await self._checks.trees.now()
-        verdict = await self._weigh_evidence(comparison, results)
+        verdict = await self._weigh_and_review(comparison, results)
         if await self._checks.trees.now() != checked_tree:
             if may_start_again:
                 return await self._judge_whole_plan(unit, may_start_again=False)
             self._doubt_the_evidence()
+        return verdict
+
+    async def _weigh_and_review(self, comparison: Comparison, results: dict[str, Check]) -> Verdict:
+        verdict = await self._weigh_evidence(comparison, results)
         may_come_back = verdict.hollow_tests and not self._journal.progress.history(WHOLE_PLAN).was_asked_for_evidence
         if verdict.problems or may_come_back:
             return verdict  # a review is paid for only when nothing else is left to mend
