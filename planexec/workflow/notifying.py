@@ -2,8 +2,8 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -23,12 +23,13 @@ _LONGEST_VALUE = 2_000
 class Notifier:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._command: str | None = None
+        self._command = ""
 
     async def load(self) -> None:
         """Read the command. It is kept out of the journal, since it may hold the secret of a webhook."""
         if self._journal.setup.kind != "check":
-            self._command = (await in_thread(layers.user_table)).get("notify")
+            table = await in_thread(layers.user_table)
+            self._command = str(table.get("notify", ""))
 
     async def tell_of_end(self) -> None:
         result = self._journal.receipt.result
@@ -40,14 +41,14 @@ class Notifier:
     async def _tell(self, event: Literal["ended", "needs_you"], message: str) -> None:
         if not self._command:
             return
-        with anyio.move_on_after(_MOST_SECONDS):
+        with anyio.move_on_after(_MOST_SECONDS), suppress(OSError):
             await anyio.run_process(
                 ["bash", "-c", self._command],
                 env=self._environment(event, message),
                 cwd=Path.home(),  # so that the project's files cannot stand in for a module or a script
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=sys.__stderr__ or subprocess.DEVNULL,
+                stderr=None,
                 check=False,
             )
 

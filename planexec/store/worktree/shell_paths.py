@@ -104,7 +104,7 @@ class PathRewriter:
 
 
 def _is_part_of_longer_name(beginning: str, rest: str) -> bool:
-    """Return whether the text goes on to name a neighbour, as "/work/repo copy/src" does after "/work/repo"."""
+    """Return whether the text goes on to name a neighbour, as "/srv/repo copy/src" does after "/srv/repo"."""
     for name_end in _NAME_END.finditer(rest):
         if name_end.start() > 0 and os.path.lexists(beginning + rest[: name_end.start()]):
             return True

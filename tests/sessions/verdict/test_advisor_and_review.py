@@ -1,7 +1,7 @@
 """Other models may advise the executor and review its work."""
 
 import pytest
-from world import FIX, HAIKU, PLAN, SONNET, write
+from world import FIX, HAIKU, PASS, PLAN, SONNET, write
 
 from planexec.testing import call, say
 
@@ -38,3 +38,12 @@ def test_review_sends_work_back_until_nothing_serious_is_left(world):
 def test_a_review_that_never_passes_fails_the_run(world, reply, requests):
     world.script(sonnet=lambda _: reply)
     assert (world.handoff(review="sonnet").status, len(world.to(SONNET))) == ("failed", requests)
+
+
+def test_work_that_is_spoilt_during_the_review_is_judged_again(world):
+    def review_while_the_user_edits(_request):
+        world.write({"app.txt": "spoilt\n"})
+        return findings()
+
+    world.script(haiku=[PASS, FIX], sonnet=review_while_the_user_edits)
+    assert world.handoff(review="sonnet", retries=0).status == "failed"
