@@ -64,7 +64,8 @@ class LeftSession(Struct, frozen=True):
     id: str
     model: str
     tokens: int
-    at: float
+    cached_at: float
+    """When its cache was last used, or 0 if a follow-up's tools would miss that cache."""
     hour_cache: bool
     files: tuple[str, ...]
 

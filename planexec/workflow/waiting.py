@@ -23,10 +23,10 @@ class LimitWaiter:
     async def sit_out(self, limit: RateLimited) -> bool:
         """Wait until it is worth trying again. Return False at once if the settings do not allow that."""
         settings = self._journal.setup.settings
-        now = time.time()
-        until = max(limit.resets_at or 0.0, now + self._pause)
         if not settings.wait:
             return False
+        now = time.time()
+        until = max(limit.resets_at or 0.0, now + self._pause)
         if self._waited + until - now > settings.wait_hours * 3600:
             self._journal.note("wait-hours", f"the limit outlasts `wait-hours` ({settings.wait_hours:g})")
             return False

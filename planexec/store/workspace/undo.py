@@ -10,6 +10,7 @@ from planexec.store import family, locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.workspace import merge
+from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.workspace import Reversal, Workspace
 
@@ -80,9 +81,7 @@ def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileCha
     for journal in line:
         _refuse_to_apply_again(journal)
         blobs = Workspace(journal).blobs
-        first_versions = {change.path: change.old for change in reversed(journal.ledger.changes_between(0))}
-        net = merge.net_changes(blobs, journal.ledger.changes_between(0))
-        changes = [FileChange(change.path, first_versions[change.path], change.new) for change in net]
+        changes = _net_changes_from_first_versions(journal, blobs)
         workspace.blobs.copy_changes(blobs, changes)
         history += changes
 
@@ -93,6 +92,14 @@ def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileCha
     if not to_apply:
         raise Invalid(f"Run {line[-1].folder.id} changed no file.", "`planexec runs` lists the others.")
     return to_apply
+
+
+def _net_changes_from_first_versions(journal: Journal, blobs: Blobs) -> list[FileChange]:
+    """Return one change for each file that a run left different, starting from the version that it first found."""
+    edits = journal.ledger.changes_between(0)
+    first_versions = {change.path: change.old for change in reversed(edits)}
+    net = merge.net_changes(blobs, edits)
+    return [FileChange(change.path, first_versions[change.path], change.new) for change in net]
 
 
 def _refuse_to_apply_again(journal: Journal) -> None:

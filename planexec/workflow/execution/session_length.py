@@ -55,7 +55,7 @@ class SessionLength:
         work = await in_thread(self._open_work, left.files)
         fresh_prompt = work.fresh_prompt + len(background) // BYTES_PER_TOKEN
         work = replace(work, fresh_prompt=fresh_prompt, hour_cache=left.hour_cache, is_one_step_plan=False)
-        is_warm = is_cache_warm(time.time() - left.at, hour_cache=left.hour_cache)
+        is_warm = is_cache_warm(time.time() - left.cached_at, hour_cache=left.hour_cache)
         session = SessionState(left.tokens, left.tokens if is_warm else 0, set(left.files))
         return SessionPolicy(self._prices.pricing(model.id), work).should_end_before(0, session)
 

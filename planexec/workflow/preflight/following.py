@@ -100,7 +100,7 @@ def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> event
         id=session.session,
         model=session.model,
         tokens=last.tokens.prompt + last.tokens.output,
-        at=last.at if _began_as_an_executors(parent) else 0.0,
+        cached_at=last.at if _began_as_an_executors(parent) else 0.0,
         hour_cache=last.hour_cache,
         files=tuple(sorted(parent.ledger.worked_on)),
     )
