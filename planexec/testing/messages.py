@@ -96,6 +96,7 @@ class Reply:
     model: str | None = None
     """The name to answer under, when it is not the one that was asked for."""
     stop_reason: str | None = None
+    thinking: str = ""
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ class Failure:
     type: str = "api_error"
     message: str = "scripted failure"
     headers: Mapping[str, str] = field(default_factory=dict)
+    mid_stream: bool = False
+    """The response begins with HTTP 200, and the error comes as an event of its stream."""
 
 
 @dataclass(frozen=True)

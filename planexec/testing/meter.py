@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ from planexec.testing.messages import Block, Request, blocks, blocks_in
 
 LOOKBACK_BLOCKS = 20
 """How far before a cache breakpoint the API looks for a prefix that it has cached."""
+_LIFETIME_SECONDS = {"5m": 300, "1h": 3600}
+_BATCH_SHARE_OF_PRICE = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Bill:
     cache_write: int
     output: int
     usd: float
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour."""
 
     @property
     def prompt(self) -> int:
@@ -30,6 +36,10 @@ class Bill:
             "input_tokens": self.input,
             "cache_read_input_tokens": self.cache_read,
             "cache_creation_input_tokens": self.cache_write,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": self.cache_write - self.cache_write_1h,
+                "ephemeral_1h_input_tokens": self.cache_write_1h,
+            },
             "output_tokens": self.output,
         }
 
@@ -39,37 +49,73 @@ class _Prefix(NamedTuple):
 
     digest: bytes
     tokens: int
-    is_breakpoint: bool
+    ttl: str | None
+    """How long it is to be cached, if the block is a breakpoint."""
+
+
+class _Entry(NamedTuple):
+    lifetime: float
+    used_at: float
 
 
 class Meter:
-    def __init__(self) -> None:
-        self._cached: set[bytes] = set()
+    """`clock` returns seconds. An entry of the cache lives for five minutes, or an hour, from its last use."""
 
-    def bill(self, request: Request, answer: list[Block], model: str) -> Bill:
-        """Price one exchange, and cache its prompt at each breakpoint."""
-        prefixes = _prefixes(request, model)
-        breakpoints = [prefix for prefix in prefixes if prefix.is_breakpoint]
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._cache: dict[bytes, _Entry] = {}
+
+    def bill(self, request: Request, answer: list[Block], model: str, *, batched: bool = False) -> Bill:
+        """Price one exchange, and cache its prompt at each breakpoint. Batches cost half, and have their own cache."""
+        prefixes = _prefixes(request, cache_name=f"{model} batched" if batched else model)
         total = max((prefix.tokens for prefix in prefixes), default=0)
-        cacheable = max((prefix.tokens for prefix in breakpoints), default=0)
-        read = self._longest_cached(prefixes)
+        cacheable = max((prefix.tokens for prefix in prefixes if prefix.ttl), default=0)
+        cacheable_for_an_hour = max((prefix.tokens for prefix in prefixes if prefix.ttl == "1h"), default=0)
+        read = self._read_cache(prefixes)
+        self._write_cache(prefixes)
         written = cacheable - read
-        self._cached.update(prefix.digest for prefix in breakpoints)
+        written_for_an_hour = max(0, cacheable_for_an_hour - read)
 
-        output = 1 if request.is_probe else count_tokens(answer)
-        usage = Usage(input_tokens=total, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
+        output = min(count_tokens(answer), request.body.get("max_tokens", 0))
+        usage = Usage(
+            input_tokens=total,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=written_for_an_hour,
+            output_tokens=output,
+        )
         usd = _list_price(usage, model)
-        return Bill(input=total - cacheable, cache_read=read, cache_write=written, output=output, usd=usd)
+        if batched:
+            usd *= _BATCH_SHARE_OF_PRICE
+        return Bill(total - cacheable, read, written, output, usd, written_for_an_hour)
 
-    def _longest_cached(self, prefixes: list[_Prefix]) -> int:
-        """Return the tokens of the longest cached prefix that is within reach of a breakpoint."""
+    def _read_cache(self, prefixes: list[_Prefix]) -> int:
+        """Return the tokens of the longest cached prefix that is within reach of a breakpoint, and renew it."""
         in_reach = []
         for position, prefix in enumerate(prefixes):
-            if prefix.is_breakpoint:
+            if prefix.ttl:
                 first = max(0, position - LOOKBACK_BLOCKS)
                 in_reach.extend(prefixes[first : position + 1])
-        hits = [prefix.tokens for prefix in in_reach if prefix.digest in self._cached]
-        return max(hits, default=0)
+        hits = [prefix for prefix in in_reach if self._is_cached(prefix)]
+        if not hits:
+            return 0
+        longest = max(hits, key=lambda prefix: prefix.tokens)
+        self._renew(longest)
+        return longest.tokens
+
+    def _write_cache(self, prefixes: list[_Prefix]) -> None:
+        for prefix in prefixes:
+            if prefix.ttl and self._is_cached(prefix):
+                self._renew(prefix)  # for as long as was paid for, whatever is asked for now
+            elif prefix.ttl:
+                self._cache[prefix.digest] = _Entry(_LIFETIME_SECONDS[prefix.ttl], self._clock())
+
+    def _is_cached(self, prefix: _Prefix) -> bool:
+        entry = self._cache.get(prefix.digest)
+        return entry is not None and self._clock() - entry.used_at <= entry.lifetime
+
+    def _renew(self, prefix: _Prefix) -> None:
+        self._cache[prefix.digest] = self._cache[prefix.digest]._replace(used_at=self._clock())
 
 
 def prompt_blocks(request: Request) -> list[Block]:
@@ -85,16 +131,22 @@ def count_tokens(content: list[Block]) -> int:
     return sum(_tokens(_encode(block)) for block in content)
 
 
-def _prefixes(request: Request, model: str) -> list[_Prefix]:
-    running_hash = hashlib.sha256(model.encode())
+def _prefixes(request: Request, cache_name: str) -> list[_Prefix]:
+    running_hash = hashlib.sha256(cache_name.encode())
     tokens = 0
     prefixes = []
     for block in prompt_blocks(request):
         encoded = _encode(block)
         running_hash.update(encoded)
         tokens += _tokens(encoded)
-        prefixes.append(_Prefix(running_hash.digest(), tokens, is_breakpoint="cache_control" in block))
+        prefixes.append(_Prefix(running_hash.digest(), tokens, _ttl(block)))
     return prefixes
+
+
+def _ttl(block: Block) -> str | None:
+    if "cache_control" not in block:
+        return None
+    return str(block["cache_control"].get("ttl", "5m"))
 
 
 def _encode(block: Block) -> bytes:

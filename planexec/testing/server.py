@@ -3,8 +3,9 @@
 import json
 import os
 import threading
+import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -27,16 +28,24 @@ class Exchange:
 class ScriptedApi:
     """Serves `script` on a free loopback port for the length of a `with` block.
 
-    `probe` answers Claude Code's one-token checks, which most scripts would rather not see.
+    `probe` answers Claude Code's one-token checks, which most scripts would rather not see. `clock` is the one by which
+    the cache expires.
     """
 
-    def __init__(self, script: Script, *, latency: float = 0.0, probe: Script = lambda _: Reply("ok")) -> None:
+    def __init__(
+        self,
+        script: Script,
+        *,
+        latency: float = 0.0,
+        probe: Script = lambda _: Reply("ok"),
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.script = script
         self.probe = probe
         self.latency = latency
         self.exchanges: list[Exchange] = []
         self.closing = threading.Event()
-        self._meter = Meter()
+        self._meter = Meter(clock)
         self._lock = threading.Lock()
 
         class Handler(_Handler):
@@ -99,6 +108,8 @@ class ScriptedApi:
 
 def _content_of(reply: Reply) -> list[Block]:
     content: list[Block] = []
+    if reply.thinking:
+        content.append({"type": "thinking", "thinking": reply.thinking, "signature": _new_id("sig")})
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for call in reply.calls:
@@ -119,17 +130,24 @@ def _stream_events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     }
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "text":
-            empty = {**block, "text": ""}
-            delta = {"type": "text_delta", "text": block["text"]}
-        else:
-            empty = {**block, "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        empty, deltas = _in_pieces(block)
         yield {"type": "content_block_start", "index": index, "content_block": empty}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     yield {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
     yield {"type": "message_stop"}
+
+
+def _in_pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
+    """Return a block as its stream opens it, and the deltas that fill it."""
+    if block["type"] == "text":
+        return {**block, "text": ""}, [{"type": "text_delta", "text": block["text"]}]
+    if block["type"] == "thinking":
+        thinking = {"type": "thinking_delta", "thinking": block["thinking"]}
+        signature = {"type": "signature_delta", "signature": block["signature"]}
+        return {**block, "thinking": "", "signature": ""}, [thinking, signature]
+    return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
 
 
 def _frame(event: dict[str, Any]) -> bytes:
@@ -165,8 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.api.closing.wait(self.api.latency)
         message = self.api.record(request, reply)
         if isinstance(reply, Failure):
-            error = {"type": "error", "error": {"type": reply.type, "message": reply.message}}
-            self._send_json(reply.status, error, reply.headers)
+            self._fail(request, reply)
         elif isinstance(reply, Stall):
             self._start(200, "text/event-stream", {})
             while not self.api.closing.wait(0.2):
@@ -177,6 +194,17 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"".join(frames))
         else:
             self._send_json(200, message, {})
+
+    def _fail(self, request: Request, failure: Failure) -> None:
+        error = {"type": "error", "error": {"type": failure.type, "message": failure.message}}
+        if not (failure.mid_stream and request.body.get("stream")):
+            self._send_json(failure.status, error, failure.headers)
+            return
+        unbilled = {"input_tokens": 0, "output_tokens": 0}
+        opening = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
+        self._start(200, "text/event-stream", failure.headers)
+        self.wfile.write(_frame({"type": "message_start", "message": opening | {"content": [], "usage": unbilled}}))
+        self.wfile.write(_frame(error))
 
     def _start(self, status: int, content_type: str, headers: Mapping[str, str]) -> None:
         self.send_response(status)
