@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     scout: str
     via: Via
     check: bool
+    keep_warm: bool
     verify: Sequence[str]
     evidence: bool
     require: Requirement

@@ -8,8 +8,8 @@ from planexec.config.schema import Route
 from planexec.errors import Status, Stop
 
 Level = Literal["error", "warning", "info"]
-Speaker = Literal["main", "subagent", "side"]
-"""`side` is Claude Code's own requests: page summaries, prompt hooks, compaction."""
+Speaker = Literal["main", "subagent", "side", "keep-warm"]
+"""`side` is Claude Code's own requests: page summaries, prompt hooks, compaction. `keep-warm` renews a cache."""
 
 JudgeRole = Literal["planner", "reviewer", "executor"]
 

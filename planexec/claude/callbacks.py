@@ -83,6 +83,8 @@ class Callbacks:
         with self.stopping_on_error():
             await gate.writing.end_those_of(subagent)
             await self._stream.wait_until_priced()
+            if not (subagent or gate.stop or gate.finished):
+                await gate.take_written_plan(event["tool_calls"])
             if not (gate.stop or gate.finished):
                 self._check_for_repetition(event)
                 await self._check_spending(gate.role.model)
@@ -96,7 +98,7 @@ class Callbacks:
     async def permit(self, tool: str, arguments: Arguments, asked: ToolPermissionContext) -> PermissionResult:
         call = ToolCall(asked.tool_use_id or "", tool, arguments, self._context.project.workdir, asked.agent_id)
         with self.stopping_on_error():
-            return await self._gate.permissions.decide(call, self._gate.role, asked.decision_reason or "")
+            return await self._gate.permit(call, asked.decision_reason or "")
         return PermissionResultDeny(message=self._context.templates.render("denied.md", why="stopping"))
 
     async def run_tool(self, tool: Tool, arguments: Arguments) -> str:

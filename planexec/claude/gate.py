@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from claude_agent_sdk import ClaudeSDKClient
+from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultAllow
 
 from planexec.claude import builtin_tools, options
 from planexec.claude.calls import ToolCall, WritingCalls
@@ -57,6 +57,18 @@ class Gate:
         if self.role.write_access:
             return await self._while_writing(call, self.role.write_access)
         return await self._while_read_only(call, client)
+
+    async def permit(self, call: ToolCall, reason: str) -> PermissionResult:
+        """Answer Claude Code's permission prompt. It asks about any plan's file but the one that it named itself."""
+        is_on_file = call.is_edit or call.tool == "Read"
+        if is_on_file and self.role.on_plan and self.plans and self.plans.was_offered(call.edited_path):
+            return PermissionResultAllow()
+        return await self.permissions.decide(call, self.role, reason)
+
+    async def take_written_plan(self, calls: list[dict[str, Any]]) -> None:
+        """End a planner's turn if the calls that have just run have only written its whole plan."""
+        if self.plans and self.role.on_plan:
+            self.finished = await self.plans.take_if_written(calls)
 
     def _own_tool(self, call: ToolCall, tool: Tool) -> HookReply:
         if call.subagent or tool.ends_turn != self.role.is_read_only:
@@ -132,9 +144,12 @@ class Gate:
         return _decision("allow", "confined", updatedInput=call.arguments)
 
     def _route_subagent(self, call: ToolCall) -> HookReply:
-        model = self._context.models.scout if explores(call.arguments) else self.role.model
+        is_planning = self.role.on_plan is not None
+        model = self._context.models.scout if is_planning or explores(call.arguments) else self.role.model
         self.assigned[call.id] = model
         arguments = {**call.arguments, "model": self.aliases[model.id]}
+        if self.plans and arguments.get("subagent_type") in options.WITHHELD_FROM_PLANNERS:
+            arguments["subagent_type"] = "Explore" if is_planning else "general-purpose"
         arguments.pop("isolation", None)  # it would make a branch in the user's repository, or leave this machine
         arguments.pop("effort", None)
         if model.effort:

@@ -21,7 +21,10 @@ _OWN_TOOL_MILLISECONDS = 7 * 24 * 3600 * 1000
 LOOKING = ("Read", "Glob", "Grep")
 WORKING = ("Read", "Bash", "Edit", "Write", "Agent", "AskUserQuestion")
 """Searching goes through Bash, as it does in Claude Code's default set."""
-PLANNING = (*WORKING, "ExitPlanMode")
+PLANNING: tuple[str, ...] = (*WORKING, "ExitPlanMode")
+PLANNING_UNATTENDED = tuple(tool for tool in PLANNING if tool != "AskUserQuestion")
+WITHHELD_FROM_PLANNERS = ("Plan", "claude")
+"""Kinds of subagent. A planner's all run on the scout, so they are to look, and the design is not theirs."""
 
 
 def mode_for(role: SessionRole, settings: Settings) -> PermissionMode:
@@ -58,7 +61,7 @@ def build(
         system_prompt={"type": "preset", "preset": "claude_code"},
         tools=list(tools.built_in),
         strict_mcp_config=True,
-        settings=json.dumps(_settings(context, aliases, shell_variables)),
+        settings=json.dumps(_settings(context, role, aliases, shell_variables)),
         include_partial_messages=True,  # a response's true output count is only in its stream
         forward_subagent_text=True,  # so that a subagent's text-only turns are proven too
         wait_for_background_agents=True,
@@ -97,7 +100,9 @@ def _optional_tools(context: SessionContext) -> Iterator[str]:
         yield "NotebookEdit"
 
 
-def _settings(context: SessionContext, aliases: dict[str, str], shell_variables: dict[str, str]) -> dict[str, Any]:
+def _settings(
+    context: SessionContext, role: SessionRole, aliases: dict[str, str], shell_variables: dict[str, str]
+) -> dict[str, Any]:
     scout = context.models.scout.id
     pinned = dict.fromkeys(FAMILIES, scout) | {alias: model for model, alias in aliases.items()}
     variables = {
@@ -108,12 +113,17 @@ def _settings(context: SessionContext, aliases: dict[str, str], shell_variables:
         "ANTHROPIC_SMALL_FAST_MODEL": scout,
         "CLAUDE_CODE_SUBAGENT_MODEL": "",
         "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "",
+        "CLAUDE_CODE_FORK_SUBAGENT": "0",  # a fork runs on its parent's model, whatever it is told
         # A background subagent costs its parent an idle turn, and wakes the planner after its plan is taken.
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         # Reports each failure with the wait that the API asked for, so that we decide when to give up.
         "CLAUDE_CODE_RETRY_WATCHDOG": "1",
         "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the user's index
     }
+    withheld_agents = ["statusline-setup"]
+    if role.on_plan:
+        variables["CLAUDE_CODE_SUBAGENT_MODEL"] = scout  # for a skill's subagent, which passes no hook
+        withheld_agents += WITHHELD_FROM_PLANNERS
     if any(model.effort for _, model in context.models.roles):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # or the user's would beat the efforts that they named
     if not context.extras.memories:
@@ -122,7 +132,7 @@ def _settings(context: SessionContext, aliases: dict[str, str], shell_variables:
         variables["ENABLE_TOOL_SEARCH"] = claude_files.environment(context.project).get("ENABLE_TOOL_SEARCH", "auto:1")
     settings: dict[str, Any] = {
         "env": variables,  # here rather than in the process's environment, which the user's settings would beat
-        "permissions": {"allow": list(context.settings.allow), "deny": ["Agent(statusline-setup)"]},
+        "permissions": {"allow": list(context.settings.allow), "deny": [f"Agent({kind})" for kind in withheld_agents]},
         "includeGitInstructions": False,  # no session of ours commits
         "attribution": {"commit": "", "pr": ""},
         "plansDirectory": "",  # the planner's draft stays out of the working tree

@@ -2,19 +2,20 @@
 
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
-from claude_agent_sdk import ClaudeSDKError, ResultMessage
+from claude_agent_sdk import ClaudeSDKError, Message, ResultMessage, StreamEvent, SystemMessage
 
 from planexec.claude import faults, options
 from planexec.claude.callbacks import Callbacks
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
+from planexec.claude.keep_warm import KeepWarm
 from planexec.claude.process import Process, bind
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
@@ -71,6 +72,7 @@ class Session:
         self._process = Process(setup, context.last_active)
         self._client = self._process.client
         self._callbacks.client = self._client
+        self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client)
 
     @property
     def role(self) -> SessionRole:
@@ -102,6 +104,8 @@ class Session:
     async def open(self, tasks: TaskGroup) -> None:
         await self._process.start()
         tasks.start_soon(self._read_messages)
+        if self.role.on_plan and self.context.settings.keep_warm:
+            tasks.start_soon(self._keep_warm.run)
         if self.context.extras.mcp_servers:
             await self._wait_for_mcp_servers()
         if self._is_resumed:
@@ -115,6 +119,7 @@ class Session:
         self.is_closed = True
         with anyio.CancelScope(shield=True):
             try:
+                await self._keep_warm.stop()
                 if self.is_waiting:
                     with anyio.move_on_after(_SETTLE_SECONDS), suppress(Stop):
                         await self.end_turn(self.context.templates.render("denied.md", why="stopping"))
@@ -123,6 +128,15 @@ class Session:
                 self._reading.cancel()
             await self._gate.shell.close(self.role)
             await self._gate.writing.end_all()
+
+    def expected_back(self, chance: float) -> AbstractContextManager[None]:
+        """Keep a planner's cache alive for the length of a block, as far as this chance of its going on warrants."""
+        return self._keep_warm.expecting(chance)
+
+    def offer_draft(self, path: Path, plan: str) -> None:
+        """Put a plan in a file that the planner may edit and hand in."""
+        assert self._gate.plans, "only a planner has a draft"
+        self._gate.plans.offer(path, plan)
 
     async def assign(self, role: SessionRole) -> None:
         """Take up a new role on the present model."""
@@ -159,7 +173,8 @@ class Session:
                 raise stop
             # `client_composed` keeps a leading / and any @path from meaning something to Claude Code.
             await self._begin_turn(text, client_composed=True)
-        return await self._follow_turn()
+        with self.expected_back(1.0):
+            return await self._follow_turn()
 
     async def end_turn(self, text: str) -> Turn:
         """Answer the waiting call, and end the turn there: no further tool runs, and no further request goes."""
@@ -244,11 +259,22 @@ class Session:
             try:
                 async for message in self._client.receive_messages():
                     with self._callbacks.stopping_on_error():
-                        self._stream.take(message)
+                        self._take(message)
                 self._exit = ClaudeSDKError("it ended without a result")
             except Exception as error:
                 self._exit = error
             self._stream.wake()
+
+    def _take(self, message: Message) -> None:
+        if isinstance(message, SystemMessage) and message.subtype == "control_request_progress":
+            return
+        if (
+            isinstance(message, StreamEvent)
+            and message.event["type"] == "message_start"
+            and not message.parent_tool_use_id
+        ):
+            self._stream.tally.begin_response()
+        self._stream.take(message)
 
     async def _wait_for_mcp_servers(self) -> None:
         """Wait, because a server that connects after the first request changes the tools, and the cache is lost."""

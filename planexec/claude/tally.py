@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from planexec import clock
 from planexec.claude.context import SessionContext
 from planexec.events import Spent
 from planexec.names import bare, canonical, same_model
@@ -22,19 +23,35 @@ class _Account:
     usd: float = 0.0
 
 
+@dataclass
+class Cache:
+    """What the API holds of the main conversation."""
+
+    tokens: int = 0
+    used_at: float = 0.0
+    lasts_an_hour: bool = False
+    renewals: int = 0
+    """Since the conversation's own last request."""
+
+
 class Tally:
     def __init__(self, session: SessionContext) -> None:
         self.context = 0
         """The size of the main conversation."""
         self.requests = 0
         """How many it has made."""
+        self.cache = Cache()
         self._session = session
         self._last_model: str | None = None
-        self._cached = 0
         self._can_settle = True
         self._counted: dict[str, _Account] = defaultdict(_Account)
         self._subagents: dict[str, str] = {}
         """For each model that a subagent has used in this turn, the name under which it answered."""
+
+    def begin_response(self) -> None:
+        """Note that the API has taken a request of the main conversation. Its cache lives from then on."""
+        self.cache.used_at = clock.now()
+        self.cache.renewals = 0
 
     def count(self, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any]) -> None:
         """Charge one response."""
@@ -49,16 +66,32 @@ class Tally:
             self._charge(spent, tokens)
             return
 
-        lost_from_cache = max(0, self._cached - tokens.cache_read)
+        lost_from_cache = max(0, self.cache.tokens - tokens.cache_read)
         recached = min(tokens.cache_write, lost_from_cache)
         as_planner = tokens
         if self._last_model != named:  # the planner would have found it still there
             as_planner = tokens + Tokens(cache_read=recached) - Tokens(cache_write=recached)
         self._last_model = named
-        self._cached = tokens.cache_read + tokens.cache_write
+        self.cache.tokens = tokens.cache_read + tokens.cache_write
+        if tokens.cache_write:
+            self.cache.lasts_an_hour = hour_cache
         self.context = tokens.prompt + tokens.output
         self.requests += 1
         self._charge(replace(spent, recached=recached), as_planner)
+
+    def count_renewal(self, phase: str, model: str, tokens: Tokens, at: float) -> None:
+        """Charge a request that only kept the cache alive."""
+        self.cache.used_at = max(self.cache.used_at, at)
+        self.cache.renewals += 1
+        hour_cache = self.cache.lasts_an_hour
+        usd = self._price(tokens, model, hour_cache=hour_cache)
+        spent = Spent(phase=phase, model=model, named=model, speaker="keep-warm", requests=1, tokens=tokens, usd=usd)
+        self._charge(replace(spent, hour_cache=hour_cache), tokens)
+
+    def uncounted(self, model: str, totals: Totals) -> Tokens:
+        """Return the tokens of a model that Claude Code's totals hold and that have not been charged."""
+        reported = _accounts(totals).get(_key(model), _Account())
+        return reported.tokens - self._counted[_key(model)].tokens
 
     def start_from(self, totals: Totals) -> None:
         """Take totals as counted. They run on across a resume, and the journal has what they hold so far."""

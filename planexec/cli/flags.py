@@ -32,6 +32,7 @@ _OTHER_VALUES = {
     "preset": _Value(str, "NAME"),
     "via": _Value(str, "ROUTE"),
     "check": _Value(bool, ""),
+    "keep_warm": _Value(bool, ""),
     "verify": _Value(list[str], "COMMAND"),
     "evidence": _Value(bool, ""),
     "require": _Value(str, "STATUS"),

@@ -8,8 +8,6 @@ from planexec.cost.prices import Rates
 from planexec.results import Tokens
 
 HANDOVER_NOTE = 600
-_CACHE_SECONDS = 300
-_HOUR_CACHE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -54,12 +52,6 @@ class SessionState:
     """Those that it has read."""
     is_common_prompt_cached: bool = False
     """Not by a planner or a cold reader, whose tools differ from a fresh executor's."""
-
-
-def is_cache_warm(idle_seconds: float, *, hour_cache: bool) -> bool:
-    if hour_cache:
-        return idle_seconds < _HOUR_CACHE_SECONDS
-    return idle_seconds < _CACHE_SECONDS
 
 
 class Conversation:

@@ -27,7 +27,7 @@ PHASE_COLUMNS = (
     Column("USD", align="right"),
     Column("time", align="right"),
 )
-_SPEAKER_LABELS = {"main": "", "subagent": " agents", "side": " side"}
+_SPEAKER_LABELS = {"main": "", "subagent": " agents", "side": " side", "keep-warm": " keep-warm"}
 _MOST_FILES_LISTED = 12
 _CHECK_OUTPUT_LINES = 15
 _LONGEST_MESSAGE = 2_000

@@ -146,9 +146,9 @@ def test_questions_reach_a_person(world):
     assert "navy" in world.to(HAIKU)[1].latest
 
 
-def test_unattended_the_planner_chooses_and_the_executor_stops(world):
+def test_with_no_answer_the_planner_chooses_and_the_executor_stops(world):
     world.script(opus=[ask(), hand_in(PLAN)], haiku=[ask("Which shade?"), FIX])
-    stopped = world.run()
+    stopped = world.run(user=Person(answer=[None, None]))
     assert "assumption" in world.to(OPUS)[1].latest
     assert (stopped.exit_code, [asked.question for asked in stopped.questions]) == (3, ["Which shade?"])
     assert len(world.to(HAIKU)) == 1
@@ -186,7 +186,7 @@ def test_auto_switches_after_all_when_its_handoff_does_not_pass(world):
 
 
 def test_a_context_that_does_not_fit_is_handed_off(world):
-    world.write({"planexec.toml": f"[models.{HAIKU}]\nwindow = 8000\n"})
+    world.write({"planexec.toml": f"[models.{HAIKU}]\nwindow = 7000\n"})
     world.script()
     assert world.run(via="switch").via == "handoff"
     assert "do not fit" in world.saw(events.Quoted)[0].quote.reason
@@ -238,7 +238,7 @@ def test_subagents_run_on_the_scout_or_the_phases_model(world):
     helpers = [agent(model="fable"), agent("general-purpose", model="fable", isolation="worktree")]
     world.script(opus=[*helpers, hand_in(PLAN)], sonnet=[*helpers, FIX])
     result = world.run(exec="sonnet", scout="haiku")
-    assert [request.model for request in world.api.requests if request.is_subagent] == [HAIKU, OPUS, HAIKU, SONNET]
+    assert [request.model for request in world.api.requests if request.is_subagent] == [HAIKU, HAIKU, HAIKU, SONNET]
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
     assert len(world.git("branch").splitlines()) == 1
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from planexec.claude import builtin_tools
 from planexec.claude.session import Session
-from planexec.cost.conversation import SessionState, StepWork, Work, is_cache_warm
+from planexec.cost.cache import is_cache_warm
+from planexec.cost.conversation import SessionState, StepWork, Work
 from planexec.cost.pace import Measurements, Pace
 from planexec.cost.prices import Prices
 from planexec.cost.session_policy import LARGE_READ, LOOKAHEAD, SessionPolicy, is_near_a_limit

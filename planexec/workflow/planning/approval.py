@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from planexec import events
 from planexec.errors import Status, Stop
-from planexec.names import refuse_mistyped
+from planexec.names import refuse_mistyped, same_model
 from planexec.store.journal import Journal
 from planexec.user import Change, Go, Proposal, Revise, Save, User
 from planexec.workflow.planning import plan_commands
@@ -78,7 +78,8 @@ class Approval:
         while True:
             self._journal.add(events.PhaseBegan("approve"))
             proposal = await self._proposal()
-            decision = await self._user.approve(proposal)
+            with self._planner.awaiting_approval(executes_too=self._would_planner_execute(proposal)):
+                decision = await self._user.approve(proposal)
             await self._plans.take_up_edit()
             match decision:
                 case Go():
@@ -92,6 +93,13 @@ class Approval:
                     await self._change(decision)
             if not self._journal.execution.has_begun:
                 await lint_and_repair(self._journal, self._plans, self._planner)
+
+    def _would_planner_execute(self, proposal: Proposal) -> bool:
+        """Say whether the work would go on in the planner's session and on its model, and so with its cache."""
+        models = self._journal.setup.models
+        if models.planner is None or proposal.quote.route == "handoff":
+            return False
+        return same_model(models.planner.id, models.executor.id)
 
     async def _proposal(self) -> Proposal:
         report = (await self._plans.files()).lint

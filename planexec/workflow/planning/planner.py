@@ -1,6 +1,7 @@
 """The planner: it writes the plan, revises it, and is asked again if the plan turns out to be wrong."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from planexec import events
@@ -8,6 +9,8 @@ from planexec.claude import options
 from planexec.claude.context import SessionRole, SessionTools, Tool
 from planexec.claude.process import SessionGone
 from planexec.claude.session import Session, Turn
+from planexec.config import claude_files
+from planexec.cost.cache import CHANCE_OF_REVISION
 from planexec.errors import Status, Stop
 from planexec.plans import export
 from planexec.plans.document import parse
@@ -15,6 +18,7 @@ from planexec.plans.vocabulary import NOTHING_TO_DO
 from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.planning.question_tool import question_tool
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.threads import in_thread
@@ -79,7 +83,8 @@ class Planner:
         await self.close()
         self._journal.add(events.SessionOpened("planner", None))
         before = self._plans.plan
-        turn = await self._converse(message, insist=False)
+        how_to_amend = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=True)
+        turn = await self._converse(f"{message}\n\n{how_to_amend}", insist=False)
         self._journal.add(events.SentBack(during_execution=True))
         if self._plans.plan is before:
             return turn.text
@@ -95,6 +100,12 @@ class Planner:
             except SessionGone:
                 self._journal.add(events.SessionOpened("planner", None))
         return self._session
+
+    def awaiting_approval(self, *, executes_too: bool) -> AbstractContextManager[None]:
+        """Keep the planner's cache alive while its plan is being read, for as long as that is expected to pay."""
+        if self._session is None:
+            return nullcontext()
+        return self._session.expected_back(1.0 if executes_too else CHANCE_OF_REVISION)
 
     def give_up_session(self) -> None:
         """Let go of the session, which has become the executor's."""
@@ -112,7 +123,15 @@ class Planner:
         message = self._sessions.render_prompt("plan-again.md", plan=None if knows_plan else body, **request)
         if session is None:
             message = f"{self._plans.task}\n\n{message}"
-        await self._converse(message, insist=True)
+        how = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
+        await self._converse(f"{message}\n\n{how}", insist=True)
+
+    @property
+    def _draft(self) -> Path:
+        """Return the file in which the planner edits a plan that exists already."""
+        if self._journal.planning.draft:
+            return Path(self._journal.planning.draft)
+        return claude_files.home() / "plans" / f"planexec-{self._journal.folder.id}.md"
 
     async def _converse(self, message: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
@@ -120,6 +139,8 @@ class Planner:
             if self._session is None:
                 self._session = await self._open(None)
                 self._journal.add(events.SessionOpened("planner", self._session.id))
+            if self._plans.has_plan:
+                self._session.offer_draft(self._draft, self._plans.plan.body)
             turn = await self._session.send(message)
             if insist and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
@@ -131,9 +152,18 @@ class Planner:
         instructions = self._sessions.render_prompt(
             "plan-mode.md", attended=self._sessions.is_attended, deferred=self._sessions.has_mcp_servers
         )
-        own_tools = () if self._journal.execution.has_begun else self._executors_tools
-        tools = SessionTools(options.PLANNING, own_tools, instructions)
+        tools = self._tools(instructions)
         return await self._sessions.open(SessionRole("plan", model, on_plan=self._take_plan), tools, resume)
+
+    def _tools(self, instructions: str) -> SessionTools:
+        built_in = options.PLANNING
+        for_executor = list(self._executors_tools)
+        if not self._sessions.is_attended:
+            built_in = options.PLANNING_UNATTENDED
+            for_executor.append(question_tool(self._journal, self._sessions.templates))
+        if self._journal.execution.has_begun:
+            for_executor = []
+        return SessionTools(built_in, for_executor, instructions)
 
     async def _take_plan(self, body: str, draft: Path | None) -> None:
         self._handed_in = body

@@ -7,7 +7,8 @@ import anyio
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
 from planexec.config.schema import Settings, Via
-from planexec.cost.conversation import Work, is_cache_warm
+from planexec.cost.cache import is_cache_warm
+from planexec.cost.conversation import Work
 from planexec.cost.forecast import Situation
 from planexec.cost.prices import Prices
 from planexec.cost.sizing import PlanSize

@@ -1,0 +1,102 @@
+"""Keeps a planner's prompt cache alive while it waits for a person, a subagent or a tool."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+from claude_agent_sdk import ClaudeSDKClient
+
+from planexec import clock
+from planexec.claude import control
+from planexec.claude.context import SessionContext
+from planexec.claude.gate import Gate
+from planexec.claude.tally import Tally
+from planexec.cost import cache
+
+_MARGIN_SECONDS = 30
+"""For a renewal to reach the API in."""
+_CLOSING_SECONDS = 10
+
+
+class KeepWarm:
+    def __init__(self, context: SessionContext, gate: Gate, tally: Tally, client: ClaudeSDKClient) -> None:
+        self._context = context
+        self._gate = gate
+        self._tally = tally
+        self._client = client
+        self._chance_of_use = 0.0
+        self._has_failed = False
+        self._renewing = anyio.Lock()
+        self._running = anyio.CancelScope()
+
+    @contextmanager
+    def expecting(self, chance_of_use: float) -> Iterator[None]:
+        """Within the block, take this to be the chance that the conversation goes on."""
+        self._chance_of_use = chance_of_use
+        try:
+            yield
+        finally:
+            self._chance_of_use = 0.0
+
+    async def run(self) -> None:
+        """Renew the cache each time that it is about to expire, if that pays, until `stop`."""
+        with self._running:
+            while True:
+                await clock.sleep(self._seconds_to_next_look())
+                if self._is_about_to_expire() and self._pays():
+                    await self._renew()
+
+    async def stop(self) -> None:
+        """Stop, once a renewal that is under way has been counted."""
+        with anyio.move_on_after(_CLOSING_SECONDS):
+            await self._renewing.acquire()
+        self._running.cancel()
+
+    def _seconds_left(self) -> float:
+        cached = self._tally.cache
+        return cached.used_at + cache.lifetime(hour_cache=cached.lasts_an_hour) - clock.now()
+
+    def _seconds_to_next_look(self) -> float:
+        seconds = self._seconds_left() - _MARGIN_SECONDS
+        if seconds > 0:
+            return seconds
+        # Whatever is cached from now on lasts at least this long.
+        return cache.lifetime(hour_cache=False) - _MARGIN_SECONDS
+
+    def _is_about_to_expire(self) -> bool:
+        return 0 < self._seconds_left() <= _MARGIN_SECONDS
+
+    def _pays(self) -> bool:
+        role = self._gate.role
+        rates = self._context.prices.rates(role.model.id)
+        if rates is None or role.on_plan is None or self._has_failed:
+            return False
+        cached = self._tally.cache
+        return cache.pays_to_renew(
+            rates,
+            cached.tokens,
+            hour_cache=cached.lasts_an_hour,
+            renewals=cached.renewals,
+            chance_of_use=self._chance_of_use,
+        )
+
+    async def _renew(self) -> None:
+        """Read the cache with a side question. A failure costs only the cache, so it does not stop the run."""
+        role = self._gate.role
+        if await self._context.budget.clear_to_spend(role.model):
+            return
+        async with self._renewing:
+            with suppress(Exception):  # the SDK raises nothing narrower
+                await self._ask_and_count(role.phase, role.model.id)
+
+    async def _ask_and_count(self, phase: str, model: str) -> None:
+        asked_at = clock.now()
+        before = self._tally.uncounted(model, await control.totals(self._client))
+        await control.ask_aside(self._client, self._context.templates.render("keep-warm.md"))
+        after = self._tally.uncounted(model, await control.totals(self._client))
+        tokens = after - before
+        if not tokens.prompt:
+            return  # the API refused it
+        # A provider whose cache does not last as long as we think would charge for a rewrite every time.
+        self._has_failed = tokens.cache_read < self._tally.cache.tokens / 2
+        self._tally.count_renewal(phase, model, tokens, asked_at)
