@@ -239,7 +239,8 @@ def test_subagents_run_on_the_scout_or_the_phases_model(world):
     world.script(opus=[*helpers, hand_in(PLAN)], sonnet=[*helpers, FIX])
     result = world.run(exec="sonnet", scout="haiku")
     assert [request.model for request in world.api.requests if request.is_subagent] == [HAIKU, HAIKU, HAIKU, SONNET]
-    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+    metered = sum(exchange.bill.usd for exchange in world.api.exchanges if not exchange.request.is_probe)
+    assert result.usd == pytest.approx(metered, rel=0.001)
     assert len(world.git("branch").splitlines()) == 1
 
 
