@@ -4,6 +4,9 @@ Usage: stock.py TASK MODEL [EXECUTOR]. With an executor it is the barest script 
 """
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 from claude_agent_sdk import (
@@ -18,6 +21,16 @@ from claude_agent_sdk import (
 )
 
 
+@dataclass(frozen=True)
+class Job:
+    task: str
+    model: str
+    executor: str | None = None
+    folder: Path | None = None
+    review: Callable[[], str | None] = lambda: None
+    """Returns the words with which a plan is sent back, or None to accept it."""
+
+
 async def take_turn(client: ClaudeSDKClient, text: str) -> ResultMessage:
     """Send a message, and return the result that ends the model's turn."""
     await client.query(text)
@@ -25,17 +38,23 @@ async def take_turn(client: ClaudeSDKClient, text: str) -> ResultMessage:
     return messages[-1]
 
 
-async def main(task: str, model: str, executor: str | None = None) -> None:
+async def run(job: Job) -> float:
+    """Do the job, and return the dollars that Claude Code says that it has spent."""
+
     async def permit(tool: str, _arguments: dict, _context: ToolPermissionContext) -> PermissionResult:
         if tool != "ExitPlanMode":
             return PermissionResultAllow()
-        if executor:
+        feedback = await anyio.to_thread.run_sync(job.review)
+        if feedback:
+            return PermissionResultDeny(message=feedback)
+        if job.executor:
             return PermissionResultDeny(interrupt=True)
         accept = PermissionUpdate(type="setMode", mode="acceptEdits", destination="session")
         return PermissionResultAllow(updated_permissions=[accept])
 
     options = ClaudeAgentOptions(
-        model=model,
+        cwd=job.folder,
+        model=job.model,
         permission_mode="plan",
         system_prompt={"type": "preset", "preset": "claude_code"},
         settings='{"useAutoModeDuringPlan": false}',
@@ -43,13 +62,13 @@ async def main(task: str, model: str, executor: str | None = None) -> None:
         wait_for_background_agents=True,
     )
     async with ClaudeSDKClient(options) as client:
-        result = await take_turn(client, task)
-        if executor:
-            await client.set_model(executor)
+        result = await take_turn(client, job.task)
+        if job.executor:
+            await client.set_model(job.executor)
             await client.set_permission_mode("acceptEdits")
             result = await take_turn(client, "The plan is approved. Carry it out.")
-    print(result.total_cost_usd)
+    return result.total_cost_usd
 
 
 if __name__ == "__main__":
-    anyio.run(main, *sys.argv[1:])
+    print(anyio.run(run, Job(*sys.argv[1:])))

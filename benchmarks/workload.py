@@ -103,7 +103,7 @@ def plan_text(workload: Workload) -> str:
         parts.append(f"## Context\nRead {names} first.\n")
     parts.append("## Steps")
     for number, name in enumerate(workload.edited, start=1):
-        parts.append(f"### {number}. Raise a revision\n- Modify: `{name}`\n\n{_prose(185)}\n")
+        parts.append(f"### {number}. Raise a revision\n- Modify: `{name}`\n\n{prose(185)}\n")
     return "\n".join(parts)
 
 
@@ -118,8 +118,9 @@ class Job:
         if request.is_subagent:
             return self._explore(request)
         if "Call no tool" in request.latest or "Do NOT call any tools" in request.latest:
-            return Reply(_prose(600))  # asked for a summary
-        if "Plan mode is active" in request.text and "ExitPlanMode" not in called:
+            return Reply(prose(600))  # asked for a summary
+        is_approved = "ExitPlanMode" in called or "The plan is approved" in request.text
+        if "Plan mode is active" in request.text and not is_approved:
             return self._plan(request)
         if VERDICT in request.tools and VERDICT not in called:
             return self._read_cold(request)
@@ -127,7 +128,7 @@ class Job:
 
     def _explore(self, request: Request) -> Reply:
         files = re.findall(r"Survey these: (.*)", request.text)[0].split()
-        return _read_next(request, files, 120) or Reply(_prose(1500))
+        return _read_next(request, files, 120) or Reply(prose(1500))
 
     def _plan(self, request: Request) -> Reply:
         workload = self._workload
@@ -140,7 +141,7 @@ class Job:
             return read
         if "Write" not in called:
             write = Call("Write", {"file_path": plan_file(request), "content": plan_text(workload)})
-            return Reply(_prose(1500), (write,))
+            return Reply(prose(1500), (write,))
         # Called directly even where it is deferred, so that nobody is charged for a ToolSearch turn.
         return Reply(calls=(Call("ExitPlanMode", {}),))
 
@@ -170,15 +171,15 @@ class Job:
         if step is None:
             if pending:
                 return self._work_on(request, pending[0])
-            return Reply(_prose(150))
+            return Reply(prose(150))
 
         name = self._workload.edited[step - 1]
         if name in pending:
             return self._work_on(request, name)
         # A turn of its own, although planexec's prompt says that a report can go with the edit.
         if REPORT in request.tools:
-            return Reply(calls=(Call(REPORT, {"step": step, "outcome": "done", "note": _prose(20)}),))
-        return Reply(_prose(20))
+            return Reply(calls=(Call(REPORT, {"step": step, "outcome": "done", "note": prose(20)}),))
+        return Reply(prose(20))
 
     def _work_on(self, request: Request, name: str) -> Reply:
         read = _read_next(request, [*self._workload.shared_files, name], 150)
@@ -211,12 +212,13 @@ def _read_next(request: Request, names: list[str], tokens: int) -> Reply | None:
 def _act(tokens: int, tool: str, /, **arguments: object) -> Reply:
     """Return a turn that calls a tool, with about `tokens` output tokens in all."""
     call_tokens = _TOKENS_AROUND_A_CALL + len(str(arguments)) // 4
-    text = _prose(max(1, tokens - call_tokens))
+    text = prose(max(1, tokens - call_tokens))
     return Reply(text, (Call(tool, arguments),))
 
 
-def _prose(tokens: int) -> str:
+def prose(tokens: int) -> str:
+    """Return filler of about this size, or none if the size is not positive."""
     sentence = "The revision marker is read at import, so each module has to change on its own. "
-    characters = tokens * 4
+    characters = max(0, tokens) * 4
     repeats = characters // len(sentence) + 1
     return (sentence * repeats)[:characters].strip()

@@ -1,0 +1,1 @@
+"""Real sessions, made again through the real Claude Code and one meter."""
