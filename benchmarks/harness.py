@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.workload import TASK, Job, Workload, is_finished, make_repository, plan_text
@@ -67,13 +68,11 @@ def equip(home: Path) -> None:
     (home / ".claude.json").write_text(json.dumps({"mcpServers": {"tracker": server}}))
 
 
-def measure(front_end: FrontEnd, workload: Workload, *, equipped: bool = False) -> Measured:
+def measure(front_end: FrontEnd, workload: Workload) -> Measured:
     """Run a workload to its end, and check the front end's own total against the meter."""
     with scratch() as (home, repository), ScriptedApi(Job(workload)) as api:
         make_repository(repository, workload)
         (repository / PLAN_FILE).write_text(plan_text(workload))
-        if equipped:
-            equip(home)
         environment = api.environment(home) | front_end.variables
 
         began = time.perf_counter()
@@ -101,7 +100,7 @@ def _read_output(stdout: str) -> tuple[dict | None, float]:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     rule = ["---"] * len(headers)
-    for row in (headers, rule, *rows):
+    for row in chain([headers, rule], rows):
         cells = " | ".join(str(cell) for cell in row)
-        print(f"| {cells} |")
+        print(f"| {cells} |", flush=True)
     print(flush=True)

@@ -25,6 +25,7 @@ _RECEIPT_TOLERANCE = 0.01
 
 @dataclass(frozen=True)
 class FrontEnd:
+    name: str
     stock_model: str | None = None
     """What stock Claude Code is started with. Without it, the front end is planexec."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +71,7 @@ def measure(front_end: FrontEnd, trace: Trace) -> Measured:
             with mock.patch.dict(os.environ, environment, clear=True):
                 claimed_usd, receipt = _run(front_end, repository.task, folder, replay)
 
-        where = f"{trace.name}, {front_end}"
+        where = f"{trace.name}, {front_end.name}"
         assert not replay.working_turns_left, f"{where}: {replay.working_turns_left} turns were not made"
         assert not _failed_calls(api), f"{where}: {_failed_calls(api)}"
         assert subprocess.run(CHECK.split(), cwd=folder).returncode == 0, f"{where}: work was left undone"

@@ -10,8 +10,8 @@ CHECK = "sh check.sh"
 NOTES = "notes.txt"
 """What every call but a read of a known file looks at, to get a result of the recorded size."""
 TOKENS_PER_NOTE = 10
-END = "# The end."
-CHANGED = "# Changed."
+END = "the_end();"
+CHANGED = "changed();"
 _NOTE_LINES = 6_000
 _USUAL_LINES = 150
 _USUAL_TOKENS_PER_LINE = 15
@@ -20,7 +20,7 @@ _BYTES_AROUND_A_LINE = 7
 
 
 def path_of(file: int) -> str:
-    return f"src/file_{file}.txt"
+    return f"src/file_{file}.cpp"
 
 
 class Repository:
@@ -49,9 +49,7 @@ class Repository:
             line = _line(self._tokens_per_line[file])
             (folder / path_of(file)).write_text(f"{line}\n" * self.lines[file] + f"{END}\n")
         (folder / NOTES).write_text(f"{_line(TOKENS_PER_NOTE + 1)}\n" * _NOTE_LINES)
-        (folder / "check.sh").write_text(
-            "".join(f"grep -q Changed {path_of(file)} || exit 1\n" for file in self.changed)
-        )
+        (folder / "check.sh").write_text(f"test $(grep -l changed src/* | wc -l) -eq {len(self.changed)}\n")
         commit_all(folder)
 
     def plan(self, tokens: int) -> str:

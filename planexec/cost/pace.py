@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from planexec import events
 
-# From 710 real Claude Code sessions; docs/benchmarks.md credits them.
-OUTPUT_PER_REQUEST = 439  # the mean
-GROWTH_PER_REQUEST = 655  # the median: the large growths are file reads, which are counted apart
-MEDIAN_REQUESTS = 45
-REQUESTS_PER_STEP = 6  # the median session, spread over a plan of seven or eight steps
+# The medians of real sessions, as `python -m benchmarks.replay forecast` fits them. They leave file reads out.
+OUTPUT_PER_REQUEST = 328
+GROWTH_PER_REQUEST = 444
+REQUESTS_PER_STEP = 3
+MEDIAN_REQUESTS = 13
 
 _MOST_REQUESTS_PER_STEP = 200
 

@@ -26,7 +26,7 @@ UNKNOWN = Pricing(None, window=200_000)
 def work_of(steps, requests=7, shared=None, **more):
     """Return work in which each step has a file of its own."""
     sized = [StepWork(requests, {f"{number}.py": 4_000, **(shared or {})}) for number in range(steps)]
-    return Work(sized, fresh_prompt=10_000, common_prompt=6_000, **more)
+    return Work(sized, fresh_prompt=10_000, common_prompt=6_000, pace=Pace(requests, 439, 655), **more)
 
 
 def ends(pricing, work, context, files=()):
@@ -196,8 +196,8 @@ def test_a_step_is_handed_over_only_near_a_limit_with_work_left(pricing, context
     assert hands_over(pricing, context, requests_left) is expected
 
 
-@pytest.mark.parametrize(("steps", "files", "requests"), [(0, 0, 45), (0, 3, 18), (4, 1, 6), (4, 8, 12)])
-def test_six_requests_are_expected_for_each_step_or_file(steps, files, requests):
+@pytest.mark.parametrize(("steps", "files", "requests"), [(0, 0, 13), (0, 3, 9), (4, 1, 3), (4, 8, 6)])
+def test_three_requests_are_expected_for_each_step_or_file(steps, files, requests):
     assert expected_pace(steps, files).requests == requests
 
 
