@@ -40,11 +40,16 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+        update-environment: false # the repository's checks keep their own Python
     - name: Install planexec
       shell: bash
-      run: |
-        python3 -m venv "$RUNNER_TEMP/planexec"
-        "$RUNNER_TEMP/planexec/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/planexec"
     - name: Set up the sandbox
       if: runner.os == 'Linux'
       shell: bash

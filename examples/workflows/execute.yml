@@ -1,4 +1,5 @@
 # Hands off each newly merged plan in a job of its own, and opens a pull request if its checks pass.
+# It needs "Allow GitHub Actions to create and approve pull requests", under Settings > Actions > General.
 name: Execute
 on:
   push:

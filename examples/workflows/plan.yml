@@ -1,4 +1,5 @@
 # Plans a task into a pull request. Merging that approves the plan, and execute.yml takes it from there.
+# It needs "Allow GitHub Actions to create and approve pull requests", under Settings > Actions > General.
 name: Plan
 on:
   workflow_dispatch:

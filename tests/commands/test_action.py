@@ -1,5 +1,6 @@
 """The GitHub Action."""
 
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -78,6 +79,16 @@ def test_a_missing_plan_fails_the_step_and_says_why(world):
     outcome = run_action(world, command="handoff", plan_file="absent.md")
     assert outcome.code == 2
     assert "Cannot read" in outcome.summary
+
+
+def test_the_action_installs_the_sdk_that_these_tests_run_on():
+    constraints = (ROOT / "action/constraints.txt").read_text().splitlines()
+    assert f"claude-agent-sdk=={importlib.metadata.version('claude-agent-sdk')}" in constraints
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_a_workflow_names_the_setting_that_its_pull_request_needs(path):
+    assert "Allow GitHub Actions to create and approve pull requests" in path.read_text()
 
 
 def test_inputs_reach_the_shell_only_through_the_environment():
