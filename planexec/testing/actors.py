@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -49,6 +50,30 @@ def usage_limit(resets_at: int) -> Failure:
         "anthropic-ratelimit-unified-reset": str(resets_at),
     }
     return Failure(429, "rate_limit_error", headers=headers)
+
+
+def spend_cap(resets_at: float) -> Failure:
+    """Return the refusal of an organization at its monthly spend cap: a 429 whose only date is in its message."""
+    when = time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(resets_at))
+    message = f"You have reached your API usage limits. You will regain access on {when}."
+    return Failure(429, "rate_limit_error", message, details={"error_code": "enforced_spend_limit_reached"})
+
+
+def rate_limit(retry_after: int | None = None) -> Failure:
+    """Return a 429 that asks for a wait of so many seconds, or for none in particular."""
+    headers = {}
+    if retry_after is not None:
+        headers["retry-after"] = str(retry_after)
+    return Failure(429, "rate_limit_error", "Too many tokens a minute", headers)
+
+
+def overload(*, mid_stream: bool = False, after_text: str = "") -> Failure:
+    """Return an overload: as HTTP 529, as the first event of a stream, or once the model has said something."""
+    return Failure(529, "overloaded_error", "Overloaded", mid_stream=mid_stream, after_text=after_text)
+
+
+def dropped_connection() -> Failure:
+    return Failure(0, hangs_up=True)
 
 
 def together(*replies: Reply | Callable[[Request], Reply]) -> Callable[[Request], Reply]:
