@@ -1,6 +1,7 @@
 """Model names: how users write them, and when two spellings are one model."""
 
 import re
+from collections.abc import Collection
 
 from planexec.errors import Invalid
 from planexec.spelling import one_typo_from
@@ -34,6 +35,25 @@ def split_effort(spec: str) -> tuple[str, str | None]:
     if is_alias or re.match(_CLAUDE_ID, name.lower()):
         name = name.lower()
     return name, effort
+
+
+def nearest_effort(wanted: str, supported: Collection[str]) -> str | None:
+    """Return the highest supported effort that is not above the wanted one, or None if there is none."""
+    up_to_wanted = EFFORTS[: EFFORTS.index(wanted) + 1]
+    for effort in reversed(up_to_wanted):
+        if effort in supported:
+            return effort
+    return None
+
+
+def describe_lost_effort(spec: str, model_id: str, applied: str | None) -> str | None:
+    """Return a warning if a model does not run at the effort that its name asks for."""
+    _, wanted = split_effort(spec)
+    if wanted == applied:
+        return None
+    if applied:
+        return f"{model_id} cannot be given the effort {wanted}, so it runs at {applied}"
+    return f"{model_id} takes no effort, so :{wanted} is left out"
 
 
 def bare(name: str) -> str:

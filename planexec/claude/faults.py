@@ -1,68 +1,60 @@
 """Turns Claude Code's many ways of failing into a status, a cause and a next step."""
 
-import os
 import re
 import time
-from typing import Any
 
 from claude_agent_sdk import ResultMessage
 
+from planexec.claude.api_errors import ApiError, one_line
 from planexec.cost.money import dollars
 from planexec.errors import RESUME, Status, Stop
 
 CREDENTIALS = (
-    "Set ANTHROPIC_API_KEY (create a key at https://platform.claude.com), or log in to Claude Code."
-    " `planexec demo` needs neither."
+    "Set ANTHROPIC_API_KEY (create a key at https://platform.claude.com), or set up a cloud provider."
+    " Anthropic's terms limit the use of a subscription's login: https://code.claude.com/docs/en/legal-and-compliance."
+    " `planexec demo` needs no key."
 )
-_MAX_WAIT_SECONDS = 90
-_DEFAULT_RETRIES = 5
-_REJECTED_CREDENTIALS = (401, 403)
-_TOO_MANY_REQUESTS = 429
+_CHECK_THE_CONNECTION = f"Check the network, and ANTHROPIC_BASE_URL if it is set. {RESUME}"
 
 
 class RateLimited(Stop):
-    def __init__(self, resets_at: float | None) -> None:
+    """A limit that ends by itself, at `resets_at` if the API has said when."""
+
+    def __init__(self, cause: str, advice: str, resets_at: float | None) -> None:
+        super().__init__(Status.API_ERROR, cause, advice)
         self.resets_at = resets_at
-        when = "at an unstated time"
-        if resets_at:
-            when = time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(resets_at))
-        cause = f"The API's rate limit is reached (HTTP 429); it resets {when}."
-        super().__init__(Status.API_ERROR, cause, "Continue with `planexec resume RUN`; add --wait to sit it out.")
 
 
-def describe_retry(retry: dict[str, Any]) -> str:
-    """Return why Claude Code is trying a request again, such as "rate limit (HTTP 429)"."""
-    status = retry.get("error_status")
-    if not status:
-        return "no connection"
-    error = str(retry.get("error")).replace("_", " ")
-    return f"{error} (HTTP {status})"
+class SpendCapReached(RateLimited):
+    """A monthly limit, so trying again is of no use before its end."""
 
 
-def from_retry(retry: dict[str, Any]) -> Stop | None:
-    """Return the reason to give up on a request that Claude Code is about to try again, or None to let it."""
-    status = retry.get("error_status")
-    if status in _REJECTED_CREDENTIALS:
-        return Stop(Status.API_ERROR, f"The API rejected the credentials (HTTP {status}).", f"{CREDENTIALS} {RESUME}")
+def from_api_error(error: ApiError, model: str, *, resets_at: float | None = None, advice: str = RESUME) -> Stop:
+    """Return the stop for a request that is given up on, with the API's own message."""
+    if error.is_no_connection:
+        reason = error.message or str(error)
+        return Stop(Status.API_ERROR, f"The API cannot be reached: {reason}.", _CHECK_THE_CONNECTION)
 
-    wait_seconds = retry.get("retry_delay_ms", 0) / 1000
-    has_tries_left = retry.get("attempt", 0) <= _max_retries()
-    if has_tries_left and wait_seconds <= _MAX_WAIT_SECONDS:
-        return None
-    if status != _TOO_MANY_REQUESTS:
-        return Stop(Status.API_ERROR, f"The API keeps failing: {describe_retry(retry)}.", RESUME)
+    said = ""  # not "the API said", since Claude Code rewords a few messages
+    if error.message:
+        said = f" The message: {error.message}."
+    if error.is_spend_cap:
+        cause = f"The API's spend limit is reached (HTTP {error.status}).{said}"
+        advice = "Once the limit is raised or has reset, continue with `planexec resume RUN`."
+        return SpendCapReached(cause, advice, error.access_returns_at)
+    if error.is_rate_limit:
+        cause = f"The API's rate limit is reached (HTTP 429); it resets {_when(resets_at)}.{said}"
+        return RateLimited(cause, "Continue with `planexec resume RUN`; add --wait to sit it out.", resets_at)
+    if error.rejects_credentials:
+        cause = f"The API rejected the credentials for {model} (HTTP {error.status}).{said}"
+        return Stop(Status.API_ERROR, cause, f"{CREDENTIALS} {RESUME}")
+    return Stop(Status.API_ERROR, f"The API failed for {model}: {error}.{said}", advice)
 
-    resets_at = retry.get("usage_limit", {}).get("resets_at")
-    if not resets_at and wait_seconds > _MAX_WAIT_SECONDS:  # a shorter wait may be only Claude Code's back-off
-        resets_at = time.time() + wait_seconds  # at the latest: Claude Code pads `retry-after` by up to a quarter
-    return RateLimited(resets_at)
 
-
-def _max_retries() -> int:
-    configured = os.environ.get("CLAUDE_CODE_MAX_RETRIES", "")
-    if configured.isdigit():
-        return int(configured)
-    return _DEFAULT_RETRIES
+def _when(resets_at: float | None) -> str:
+    if resets_at:
+        return time.strftime("at about %H:%M on %Y-%m-%d", time.localtime(resets_at))
+    return "at an unstated time"
 
 
 def from_result(result: ResultMessage, model: str, resets_at: float | None) -> Stop | None:
@@ -71,23 +63,24 @@ def from_result(result: ResultMessage, model: str, resets_at: float | None) -> S
         return Stop(Status.REFUSED, f"{model} declined the task.", "Reword it, and start a new `planexec run`.")
     if not result.is_error:
         return None
-    status = result.api_error_status
-    if status == _TOO_MANY_REQUESTS:
-        return RateLimited(resets_at)
-
     text = result.result or "; ".join(result.errors or ()) or result.subtype
-    message = " ".join(text.split()).rstrip(".")
-    cause = f"{model} failed: {message}."
-    if status:
-        cause = f"{model} failed (HTTP {status}): {message}."
-    if status in _REJECTED_CREDENTIALS or "/login" in message:
-        return Stop(Status.API_ERROR, cause, f"{CREDENTIALS} {RESUME}")
-    return Stop(Status.API_ERROR, cause, RESUME)
+    message = one_line(text)
+    advice = RESUME
+    if "/login" in message:
+        advice = f"{CREDENTIALS} {RESUME}"
+    status = result.api_error_status
+    if not status:
+        return Stop(Status.API_ERROR, f"{model} failed: {message}.", advice)
+    error = ApiError.of_response(status, message.removeprefix(f"API Error: {status} "))
+    return from_api_error(error, model, resets_at=resets_at, advice=advice)
 
 
 def from_set_model(error: Exception, model: str, advice: str) -> Stop:
     """Tell from its message why `set_model` failed, since it raises a bare Exception for everything."""
-    message = str(error).removesuffix(" · model not changed").rstrip(".")
+    api_error = ApiError.from_probe(error)
+    if api_error:  # first, because the API's words may be any of those below
+        return from_api_error(api_error, model, advice=advice)
+    message = one_line(str(error).removesuffix(" · model not changed"))
     if re.search("restricted|not allowed|availableModels", message):
         cause = f"Claude Code's allowlist (availableModels) excludes {model}."
         return Stop(Status.REFUSED, cause, "Name another model; `planexec doctor` shows which are available.")
@@ -95,8 +88,6 @@ def from_set_model(error: Exception, model: str, advice: str) -> Stop:
         return Stop(Status.REFUSED, f"The switch to {model} was refused: {message}.", advice)
     if re.search("authentication|credentials", message, re.IGNORECASE):
         return Stop(Status.API_ERROR, f"The API did not accept the credentials: {message}.", CREDENTIALS)
-    if re.search(r"\b429\b|rate.limit", message, re.IGNORECASE):
-        return RateLimited(None)
     return Stop(Status.API_ERROR, f"{model} does not answer: {message}.", advice)
 
 

@@ -13,6 +13,7 @@ class Patience:
         self._stall_timeout = stall_timeout
         self._heard_at = now
         self._progressed_at = now
+        self._next_try_at = now
 
     def hear_ping(self, now: float) -> None:
         self._heard_at = now
@@ -21,11 +22,15 @@ class Patience:
         self._heard_at = now
         self._progressed_at = now
 
+    def expect_retry(self, at: float) -> None:
+        """Stop both clocks until a failed request is made again."""
+        self._next_try_at = max(self._next_try_at, at)
+
     def deadline(self, *, expects_pings: bool) -> float:
         """Return when to give up. A subagent's pings are not passed on, so its silence means nothing."""
-        deadline = self._progressed_at + TIMEOUTS_WITHOUT_PROGRESS * self._stall_timeout
+        deadline = max(self._progressed_at, self._next_try_at) + TIMEOUTS_WITHOUT_PROGRESS * self._stall_timeout
         if expects_pings:
-            return min(deadline, self._heard_at + self._stall_timeout)
+            return min(deadline, max(self._heard_at, self._next_try_at) + self._stall_timeout)
         return deadline
 
     def stalled(self, now: float) -> Stop:

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,16 +12,22 @@ import anyio
 from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import faults
+from planexec.claude.api_errors import ApiError
+from planexec.claude.model_request import set_model_with_retries
+from planexec.claude.outage import Contact
 from planexec.claude.process import Process, bind, reply
 from planexec.claude.wrapper_trial import SKILL, WrapperTrial
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
-from planexec.names import FAMILIES, LONG_CONTEXT, bare, canonical, family, split_effort
+from planexec.events import Event
+from planexec.names import EFFORTS, FAMILIES, LONG_CONTEXT, bare, canonical, family, nearest_effort, split_effort
 from planexec.project import Project
 from planexec.results import SUBSCRIPTION, Model
 from planexec.store.git import Git
 
 _PROVIDERS = {"bedrock": "Amazon Bedrock", "vertex": "Google Vertex AI", "foundry": "Microsoft Foundry"}
+_NO_MODEL = "planexec-probe"
+"""Starting on no real model makes a switch to any real one a change, which our hook then sees."""
 _TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run the command again."
 
 
@@ -38,12 +44,14 @@ class Extras(NamedTuple):
 
 
 class ClaudeProbe:
-    def __init__(self, project: Project, scratch: Path, *, trusted: bool) -> None:
+    def __init__(self, project: Project, scratch: Path, *, trusted: bool, model: str) -> None:
         self._heard: list[str] = []
         self.info: dict[str, Any] = {}
         self._project = project
-        # Starting on no real model makes a switch to any real one a change, which our hook then sees.
-        options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=["Bash"])
+        self._trusted = trusted
+        self._contact = Contact()
+        self._emit: Callable[[Event], None] | None = None
+        options = ClaudeAgentOptions(cwd=project.workdir, model=model, tools=["Bash"])
         self._trial = WrapperTrial(scratch)
         options.add_dirs = [scratch]
         options.extra_args["no-session-persistence"] = None
@@ -57,6 +65,11 @@ class ClaudeProbe:
 
     async def load(self) -> None:
         self.info = await self.process.client.get_server_info() or {}
+
+    def retry_passing_faults(self, contact: Contact, emit: Callable[[Event], None]) -> None:
+        """Wait out failed requests from now on, as a run does. Other commands report the first one."""
+        self._contact = contact
+        self._emit = emit
 
     async def extras(self) -> Extras:
         skills = []
@@ -100,13 +113,18 @@ class ClaudeProbe:
         return None if token == "none" else "API token"
 
     async def resolve(self, spec: str) -> Model:
-        """Return the model that a name stands for. Sessions get the id, because the alias `haiku` plans on Sonnet."""
+        """Return the model that a name stands for, at the effort that it can be given.
+
+        Sessions get the id, because the alias `haiku` plans on Sonnet.
+        """
         name, effort = split_effort(spec)
         model_id = bare(name)
         if model_id in (*FAMILIES, "best", "default"):
             model_id = self._listed.get(model_id) or await self._try(model_id)
         if name != bare(name):
             model_id = bare(model_id) + LONG_CONTEXT
+        if effort:
+            effort = nearest_effort(effort, await self._effort_levels(model_id))
         return Model(name, model_id, effort)
 
     async def check_allowed(self, model: Model) -> None:
@@ -119,6 +137,31 @@ class ClaudeProbe:
     async def check_answers(self, model: Model) -> None:
         """Make sure that the model answers, at the price of one token."""
         await self._try(model.id)
+        self._contact.is_made = True
+
+    async def error_from(self, model: Model) -> ApiError | None:
+        """Return how a one-token request to the model fails, if it does."""
+        try:
+            await self.process.client.set_model(model.id)
+        except Exception as error:
+            return ApiError.from_probe(error)
+        return None
+
+    async def _effort_levels(self, model_id: str) -> list[str]:
+        """Return the efforts that Claude Code would send. It lists only its aliases, and the model that it is on."""
+        row = self._row_of(model_id)
+        if row is None:
+            async with open_probe(self._project, trusted=self._trusted, model=model_id) as on_that_model:
+                row = on_that_model._row_of(model_id)
+        if row is None:  # an allowlist excludes it, which `check_allowed` reports
+            return list(EFFORTS)
+        return list(row.get("supportedEffortLevels", ()))
+
+    def _row_of(self, model_id: str) -> dict[str, Any] | None:
+        for row in self.info.get("models", ()):
+            if bare(row.get("resolvedModel", "")) == bare(model_id):
+                return dict(row)
+        return None
 
     @property
     def _listed(self) -> dict[str, str]:
@@ -128,7 +171,10 @@ class ClaudeProbe:
         """Ask for a switch and refuse it ourselves: by then Claude Code has resolved, vetted and probed the name."""
         self._heard.clear()
         try:
-            await self.process.client.set_model(name)
+            if self._emit:
+                await set_model_with_retries(self.process.client, name, self._contact, self._emit)
+            else:
+                await self.process.client.set_model(name)
         except Exception as error:
             if not self._heard:
                 raise faults.from_set_model(error, name, _TRY_AGAIN) from error
@@ -150,9 +196,9 @@ def _has_notebooks(project: Project) -> bool:
 
 
 @asynccontextmanager
-async def open_probe(project: Project, *, trusted: bool = True) -> AsyncIterator[ClaudeProbe]:
+async def open_probe(project: Project, *, trusted: bool = True, model: str = _NO_MODEL) -> AsyncIterator[ClaudeProbe]:
     with tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
-        probe = ClaudeProbe(project, Path(scratch), trusted=trusted)
+        probe = ClaudeProbe(project, Path(scratch), trusted=trusted, model=model)
         try:
             await probe.process.start()
             await probe.load()

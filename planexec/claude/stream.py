@@ -8,12 +8,14 @@ from typing import Any
 import anyio
 from claude_agent_sdk import (
     AssistantMessage,
+    ContentBlock,
     Message,
     RateLimitEvent,
     ResultMessage,
     StreamEvent,
     SystemMessage,
     TextBlock,
+    ThinkingBlock,
     ToolResultBlock,
     ToolUseBlock,
     UserMessage,
@@ -22,11 +24,13 @@ from claude_agent_sdk import (
 from planexec.claude import builtin_tools, faults
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
+from planexec.claude.outage import Retry
 from planexec.claude.patience import Patience
+from planexec.claude.retries import RetryWatcher
 from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
 from planexec.errors import Stop
-from planexec.events import ToolUsed, Waiting
+from planexec.events import ToolUsed
 from planexec.names import family
 
 _NOT_A_MODEL = "<synthetic>"
@@ -41,6 +45,7 @@ class _OpenResponse:
     named: str
     served: str
     usage: dict[str, Any]
+    is_complete: bool = False
 
 
 class Stream:
@@ -48,6 +53,8 @@ class Stream:
         self.tally = Tally(context)
         self.text = ""
         """The last thing that the main conversation said."""
+        self.notes: list[str] = []
+        """All that it has said. Recent models send what they say between calls as thinking."""
         self.last_calls: list[ToolUseBlock] = []
         """Those of the main conversation's latest response."""
         self.files_read: set[Path] = set()
@@ -59,6 +66,7 @@ class Stream:
         self._context = context
         self._gate = gate
         self._switcher = switcher
+        self._retries = RetryWatcher(context)
         self._fallback: str | None = None
         self._open: _OpenResponse | None = None
         self._counted: dict[str | None, str | None] = {}
@@ -98,8 +106,13 @@ class Stream:
             while self._open and not self._gate.stop:
                 await self.next_change()
 
-    def take(self, message: Message) -> None:
-        self.wake()  # those who wait run only once this has returned
+    async def take(self, message: Message) -> None:
+        try:
+            await self._take(message)
+        finally:
+            self.wake()
+
+    async def _take(self, message: Message) -> None:
         if isinstance(message, StreamEvent) and message.event["type"] == "ping":
             self.patience.hear_ping(anyio.current_time())
         else:
@@ -115,20 +128,24 @@ class Stream:
                     if isinstance(block, ToolResultBlock):
                         self._running.pop(block.tool_use_id, None)
                         self._counted.pop(block.tool_use_id, None)
+                        self._retries.outage.end()
+            case SystemMessage(subtype="api_retry"):
+                await self._on_retry(message.data)
             case SystemMessage():
                 self._on_system_message(message)
-            case RateLimitEvent():
+            case RateLimitEvent() if message.rate_limit_info.status == "rejected":
                 self.resets_at = message.rate_limit_info.resets_at
             case ResultMessage():
                 self.result = message
                 self._running.clear()
+                self._retries.outage.end()
                 self.close_response()
 
     def close_response(self) -> None:
-        """Count the open response as it stands."""
+        """Count the open response as it stands. One that broke off before any token was billed is no request."""
         response = self._open
         self._open = None
-        if response:
+        if response and (response.is_complete or _has_tokens(response.usage)):
             self.tally.count(self._gate.role.phase, "main", response.named, response.served, response.usage)
 
     def _raise_alarm(self, stop: Stop) -> None:
@@ -137,6 +154,7 @@ class Stream:
 
     def _prove(self, served: str, parent: str | None) -> str:
         """Return the named model that `served` is. If it is none of them, raise the alarm."""
+        self._context.contact.is_made = True
         expected = self._expected_models(parent)
         if named := self._context.proof.match(served, expected):
             return named
@@ -169,23 +187,42 @@ class Stream:
         elif event["type"] == "message_delta" and self._open:
             usage = event.get("usage") or {}
             self._open.usage |= {key: value for key, value in usage.items() if value}
+            self._open.is_complete = True
             self.close_response()
+        elif event["type"] == "message_stop":
+            self.close_response()  # if it is still open, it has broken off
 
     def _on_response(self, message: AssistantMessage) -> None:
         """Take one block of a response: each comes as a message of its own."""
         parent = message.parent_tool_use_id
         named = self._prove(message.model, parent)
-        if self._counted.get(parent) != message.message_id:
-            self._counted[parent] = message.message_id
-            usage = dict(message.usage or {})
-            if parent:
-                usage["output_tokens"] = _visible_tokens(message)
-            self.tally.count(self._gate.role.phase, "subagent" if parent else "main", named, message.model, usage)
+        is_new = self._counted.get(parent) != message.message_id
+        self._counted[parent] = message.message_id
+        if parent:
+            self._count_subagents_block(message, named, is_new=is_new)
+        elif is_new:
+            self.tally.count(self._gate.role.phase, "main", named, message.model, message.usage or {})
         for block in message.content:
             if isinstance(block, ToolUseBlock):
                 self._on_call(block, by_subagent=parent is not None)
-            elif isinstance(block, TextBlock) and not parent and not self.alarm:
-                self.text = block.text
+            elif not parent and not self.alarm:
+                self._on_words(block)
+
+    def _count_subagents_block(self, message: AssistantMessage, named: str, *, is_new: bool) -> None:
+        """Count the prompt with a response's first block, and a floor for the output with each."""
+        phase = self._gate.role.phase
+        output = {"output_tokens": _visible_tokens(message)}
+        if is_new:
+            self.tally.count(phase, "subagent", named, message.model, dict(message.usage or {}) | output)
+        elif output["output_tokens"]:
+            self.tally.count(phase, "subagent", named, message.model, output, requests=0)
+
+    def _on_words(self, block: ContentBlock) -> None:
+        if isinstance(block, TextBlock):
+            self.text = block.text
+            self.notes.append(block.text)
+        elif isinstance(block, ThinkingBlock) and block.thinking.strip():
+            self.notes.append(block.thinking)
 
     def _on_call(self, call: ToolUseBlock, *, by_subagent: bool) -> None:
         self._running[call.id] = call.name
@@ -200,20 +237,25 @@ class Stream:
         self._context.emit(ToolUsed(call.name, detail[:_LONGEST_DETAIL], by_subagent))
 
     def _on_system_message(self, message: SystemMessage) -> None:
-        if message.subtype == "api_retry":
-            self._on_retry(message.data)
-        elif "fallback" in message.subtype and "no_fallback" not in message.subtype:
+        if "fallback" in message.subtype and "no_fallback" not in message.subtype:
             is_safety = "refusal" in message.subtype
             self._fallback = "a safety re-route" if is_safety else "Claude Code fell back on its fallbackModel setting"
 
-    def _on_retry(self, retry: dict[str, Any]) -> None:
-        if stop := faults.from_retry(retry):
-            self._raise_alarm(stop)
+    async def _on_retry(self, event: dict[str, Any]) -> None:
+        if self.alarm:
             return
-        seconds = retry.get("retry_delay_ms", 0) / 1000
-        self._context.emit(Waiting(faults.describe_retry(retry), seconds))
-        if retry.get("error_status") == 429:
-            self._context.budget.hold_back(seconds)
+        self.patience.expect_retry(anyio.current_time() + Retry.from_event(event).seconds)
+        model = self._gate.role.model
+        parent = event.get("parent_tool_use_id")
+        if parent:
+            model = self._gate.assigned.get(parent, self._context.models.scout)
+        stop = await self._retries.judge(event, model)
+        if stop:
+            self._raise_alarm(stop)
+
+
+def _has_tokens(usage: dict[str, Any]) -> bool:
+    return any(count for name, count in usage.items() if name.endswith("_tokens"))
 
 
 def _visible_tokens(message: AssistantMessage) -> int:
@@ -222,6 +264,8 @@ def _visible_tokens(message: AssistantMessage) -> int:
     for block in message.content:
         if isinstance(block, TextBlock):
             characters += len(block.text)
+        elif isinstance(block, ThinkingBlock):
+            characters += len(block.thinking)
         elif isinstance(block, ToolUseBlock):
             characters += len(str(block.input))
     return characters // 5

@@ -10,6 +10,7 @@ from claude_agent_sdk import ClaudeSDKClient
 from planexec.claude import faults
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
+from planexec.claude.model_request import set_model_with_retries
 from planexec.claude.process import reply
 from planexec.errors import Status, Stop
 from planexec.events import Switched, SwitchQuoted
@@ -45,7 +46,7 @@ class Switcher:
         request = _Request(target, object_to_fee, briefing)
         self._request = request
         try:
-            await client.set_model(target.id)
+            await set_model_with_retries(client, target.id, self._context.contact, self._context.emit)
         except Exception as error:
             if request.refusal:
                 cause = f"The switch to {target.id} was refused: {request.refusal}."

@@ -5,7 +5,7 @@ import time
 import anyio
 
 from planexec import events
-from planexec.claude.faults import RateLimited
+from planexec.claude.faults import RateLimited, SpendCapReached
 from planexec.store.journal import Journal
 
 _FIRST_PAUSE_SECONDS = 2.0
@@ -26,6 +26,9 @@ class LimitWaiter:
         if not settings.wait:
             return False
         now = time.time()
+        if isinstance(limit, SpendCapReached) and not _has_end_in_sight(limit, now):
+            self._journal.note("wait-hours", "the spend limit has no end in sight, so it is not waited for")
+            return False
         until = max(limit.resets_at or 0.0, now + self._pause)
         if self._waited + until - now > settings.wait_hours * 3600:
             self._journal.note("wait-hours", f"the limit outlasts `wait-hours` ({settings.wait_hours:g})")
@@ -38,3 +41,8 @@ class LimitWaiter:
         while time.time() < until:  # a timer would stand still while a laptop sleeps
             await anyio.sleep(min(until - time.time(), _LOOK_AT_THE_CLOCK_SECONDS))
         return True
+
+
+def _has_end_in_sight(cap: SpendCapReached, now: float) -> bool:
+    """Say whether the cap's stated end is still to come, or has only just passed. It may otherwise last a month."""
+    return cap.resets_at is not None and now < cap.resets_at + _LONGEST_PAUSE_SECONDS

@@ -12,6 +12,7 @@ from world import CHECK, FIX, HAIKU, OPUS, PASS, PLAN, WRONG, agent, bash, fixer
 
 import planexec
 from planexec import events
+from planexec.claude import outage
 from planexec.testing import Failure, Stall, say
 from planexec.testing.actors import hand_in, report
 
@@ -56,6 +57,8 @@ def test_a_fault_is_named_and_resumable(world, monkeypatch, name, phase):
     assert result.status == "api_error"
     assert cause in result.error
     assert f"planexec resume {result.run}" in result.error
+    if name not in ("stall", "credit"):  # Claude Code rewords the second
+        assert fault.message in result.error
     if name in ("credentials", "rate limit"):
         assert sum(exchange.bill is None for exchange in world.api.exchanges) == 1
     assert_resumes(world, phase)
@@ -125,14 +128,16 @@ def test_a_back_off_is_not_given_as_the_reset_time(world, monkeypatch):
     assert "resets at an unstated time" in world.run().error
 
 
-def test_no_connection(world, monkeypatch):
+@pytest.mark.parametrize(("command", "words"), [("handoff", "Connection refused"), ("run", "Network error")])
+def test_an_address_that_never_answers_is_given_up_on_soon(world, monkeypatch, command, words):
+    monkeypatch.setattr(outage, "RETRIES_WITHOUT_CONTACT", 1)
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unlistening.getsockname()[1]}")
-        monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "1")
-        result = world.handoff()
+        result = getattr(world, command)()
     assert result.status == "api_error"
-    assert "Connection refused" in result.error
+    assert words in result.error
+    assert len(world.saw(events.Waiting)) == 1
 
 
 def test_no_credentials(world, monkeypatch):

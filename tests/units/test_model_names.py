@@ -1,7 +1,7 @@
 import pytest
 
 from planexec.errors import Invalid
-from planexec.names import refuse_mistyped, same_model, split_effort
+from planexec.names import nearest_effort, refuse_mistyped, same_model, split_effort
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,14 @@ def test_typos_are_refused(spec):
 )
 def test_two_spellings_are_one_model(one, other):
     assert same_model(one, other)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "supported", "applied"),
+    [("max", ["high", "max"], "max"), ("xhigh", ["low", "high", "max"], "high"), ("low", [], None)],
+)
+def test_an_effort_is_lowered_to_one_that_the_model_has(wanted, supported, applied):
+    assert nearest_effort(wanted, supported) == applied
 
 
 def test_two_versions_are_two_models():

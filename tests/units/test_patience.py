@@ -13,6 +13,14 @@ def test_pings_put_the_deadline_off_but_not_for_ever():
     assert patience.deadline(expects_pings=True) == 1800
 
 
+def test_the_wait_for_a_retry_is_no_stall():
+    patience = Patience(60, now=0)
+    patience.expect_retry(at=250)
+    patience.hear_progress(30)
+    assert patience.deadline(expects_pings=True) == 310
+    assert patience.deadline(expects_pings=False) == 430
+
+
 def test_progress_starts_both_limits_again():
     patience = Patience(600, now=0)
     patience.hear_progress(1790)

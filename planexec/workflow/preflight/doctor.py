@@ -14,7 +14,7 @@ from planexec.config import claude_files, hook_settings
 from planexec.config.load import Config
 from planexec.config.schema import Settings
 from planexec.errors import Invalid, Status, Stop
-from planexec.names import FAMILIES, family
+from planexec.names import FAMILIES, describe_lost_effort, family
 from planexec.policy import trust
 from planexec.policy.rules import Rules
 from planexec.results import Finding, Level, Model, describe_sandbox
@@ -128,7 +128,10 @@ async def _resolve_models(report: Diagnosis, claude: ClaudeProbe, settings: Sett
             else:
                 report.add("info", "model", stop.cause)
             continue
-        report.add("info", "model", f"{name} is {model.id}")
+        report.add("info", "model", f"{name} is {model}")
+        warning = describe_lost_effort(name, model.id, model.effort)
+        if warning:
+            report.add("warning", "effort", warning)
         if name in configured:
             models[name] = model
     return models

@@ -11,7 +11,7 @@ from planexec.claude import faults
 from planexec.claude.probe import open_probe
 from planexec.cost.prices import Prices
 from planexec.errors import Invalid, Status, Stop, unwrapping_groups
-from planexec.names import canonical, same_model
+from planexec.names import canonical, describe_lost_effort, same_model
 from planexec.results import Model, Models, Tokens
 from planexec.store.journal import Journal
 from planexec.store.state.setup import Setup
@@ -79,6 +79,7 @@ class ModelChoice:
         self._apply_policy(models)
         self._require_prices_for_budget(models)
         self._journal.add(events.Ready(models, self._account.payer))
+        self._warn_of_lost_efforts(names)
         self._warn_if_no_cheaper(models)
 
     def on_event(self, event: events.Event) -> None:
@@ -93,6 +94,7 @@ class ModelChoice:
         async with open_probe(self._journal.setup.origin) as claude:
             if not claude.payer:
                 raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
+            claude.retry_passing_faults(self._account.contact, self._journal.add)
             resolved = {name: await claude.resolve(name) for name in names.each()}
             models = names.resolved(resolved)
             self._apply_policy(models)  # before even a one-token request
@@ -121,6 +123,14 @@ class ModelChoice:
             if not self._prices.rates(model.id):
                 cause = f"A budget cannot be kept, because the price of {model.id} is unknown."
                 raise Invalid(cause, "Give its price or `same-as` under [tool.planexec.models]; see docs/providers.md.")
+
+    def _warn_of_lost_efforts(self, names: _Names) -> None:
+        self._journal.withdraw_notes("effort")
+        for name in names.each():
+            model = self._account.models[name]
+            warning = describe_lost_effort(name, model.id, model.effort)
+            if warning:
+                self._journal.note("effort", warning)
 
     def _warn_if_no_cheaper(self, models: Models) -> None:
         setup = self._journal.setup
