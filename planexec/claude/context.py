@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from planexec.claude.outage import Contact
 from planexec.claude.probe import Extras
 from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
@@ -114,6 +115,7 @@ class SessionContext:
     settings: Settings
     models: Models
     extras: Extras
+    contact: Contact
     user: User
     prices: Prices
     proof: Proof

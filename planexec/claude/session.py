@@ -17,6 +17,7 @@ from planexec.claude.context import Arguments, SessionContext, SessionRole, Sess
 from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
 from planexec.claude.process import Process, bind
+from planexec.claude.receiving import receive_messages
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
 from planexec.errors import Status, Stop
@@ -38,6 +39,8 @@ class Turn:
     """It handed in a plan, or called a tool that ends the turn."""
     paused: bool = False
     """Its role asked for a pause, and it had more to do."""
+    notes: str = ""
+    """All that it said on the way, as text or as thinking. It is for reading, and decides nothing."""
 
 
 class Session:
@@ -164,6 +167,7 @@ class Session:
         Any ending but the model's own, a pause or a call of our tool raises Stop.
         """
         self._stream.text = ""
+        self._stream.notes.clear()
         self._callbacks.repetition.start_anew()
         if self.is_waiting:
             self._gate.skips_queued_calls = skip_queued_calls
@@ -209,7 +213,8 @@ class Session:
         if not self._gate.stop:
             self._gate.permissions.report_others(result.permission_denials or ())
         await self._raise_any_fault(result)
-        return Turn(self._stream.text, handed_in=self._gate.finished, paused=self._callbacks.paused)
+        notes = "\n\n".join(self._stream.notes)
+        return Turn(self._stream.text, handed_in=self._gate.finished, paused=self._callbacks.paused, notes=notes)
 
     async def _raise_any_fault(self, result: ResultMessage) -> None:
         if self._callbacks.bug:
@@ -257,15 +262,15 @@ class Session:
         """Take in messages for as long as the session is open, also while one of its calls is waiting for us."""
         with self._reading:
             try:
-                async for message in self._client.receive_messages():
+                async for message in receive_messages(self._client):
                     with self._callbacks.stopping_on_error():
-                        self._take(message)
+                        await self._take(message)
                 self._exit = ClaudeSDKError("it ended without a result")
             except Exception as error:
                 self._exit = error
             self._stream.wake()
 
-    def _take(self, message: Message) -> None:
+    async def _take(self, message: Message) -> None:
         if isinstance(message, SystemMessage) and message.subtype == "control_request_progress":
             return
         if (
@@ -274,7 +279,7 @@ class Session:
             and not message.parent_tool_use_id
         ):
             self._stream.tally.begin_response()
-        self._stream.take(message)
+        await self._stream.take(message)
 
     async def _wait_for_mcp_servers(self) -> None:
         """Wait, because a server that connects after the first request changes the tools, and the cache is lost."""

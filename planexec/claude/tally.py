@@ -53,13 +53,17 @@ class Tally:
         self.cache.used_at = clock.now()
         self.cache.renewals = 0
 
-    def count(self, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any]) -> None:
-        """Charge one response."""
+    def count(
+        self, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any], *, requests: int = 1
+    ) -> None:
+        """Charge one response or, with no `requests`, a further part of a subagent's."""
         tokens = _tokens_of_response(usage)
         cache_writes = usage.get("cache_creation") or {}
         hour_cache = bool(cache_writes.get("ephemeral_1h_input_tokens"))
         usd = self._price(tokens, named, served, hour_cache=hour_cache)
-        spent = Spent(phase=phase, model=served, named=named, speaker=speaker, requests=1, tokens=tokens, usd=usd)
+        spent = Spent(
+            phase=phase, model=served, named=named, speaker=speaker, requests=requests, tokens=tokens, usd=usd
+        )
         spent = replace(spent, hour_cache=hour_cache)
         if speaker != "main":
             self._subagents[_key(named)] = served

@@ -107,6 +107,11 @@ class Failure:
     headers: Mapping[str, str] = field(default_factory=dict)
     mid_stream: bool = False
     """The response begins with HTTP 200, and the error comes as an event of its stream."""
+    after_text: str = ""
+    """In mid-stream, what the model has said by then. The request is billed."""
+    details: Mapping[str, str] = field(default_factory=dict)
+    hangs_up: bool = False
+    """The connection is closed with no response at all."""
 
 
 @dataclass(frozen=True)

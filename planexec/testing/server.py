@@ -150,6 +150,13 @@ def _in_pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
     return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
 
 
+def _error_body(failure: Failure) -> dict[str, Any]:
+    error: dict[str, Any] = {"type": failure.type, "message": failure.message}
+    if failure.details:
+        error["details"] = dict(failure.details)
+    return {"type": "error", "error": error}
+
+
 def _frame(event: dict[str, Any]) -> bytes:
     """Encode a server-sent event."""
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
@@ -181,6 +188,9 @@ class _Handler(BaseHTTPRequestHandler):
         script = self.api.probe if request.is_probe else self.api.script
         reply = script(request)
         self.api.closing.wait(self.api.latency)
+        if isinstance(reply, Failure) and reply.after_text and request.body.get("stream"):
+            self._break_off(self.api.record(request, Reply(reply.after_text)), reply)
+            return
         message = self.api.record(request, reply)
         if isinstance(reply, Failure):
             self._fail(request, reply)
@@ -195,8 +205,17 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._send_json(200, message, {})
 
+    def _break_off(self, message: dict[str, Any], failure: Failure) -> None:
+        """Stream a message's content, and an error in the place of its end."""
+        *content, _message_delta, _message_stop = _stream_events(message)
+        self._start(200, "text/event-stream", failure.headers)
+        frames = [_frame(event) for event in (*content, _error_body(failure))]
+        self.wfile.write(b"".join(frames))
+
     def _fail(self, request: Request, failure: Failure) -> None:
-        error = {"type": "error", "error": {"type": failure.type, "message": failure.message}}
+        if failure.hangs_up:
+            return
+        error = _error_body(failure)
         if not (failure.mid_stream and request.body.get("stream")):
             self._send_json(failure.status, error, failure.headers)
             return

@@ -192,6 +192,12 @@ def run_one_long_step(world, *, on_a_retry=False, when_asked_for_a_note=None):
     return world.run(via="switch", verify=[check])
 
 
+def test_a_handover_note_that_comes_as_thinking_is_passed_on(world):
+    run_one_long_step(world, when_asked_for_a_note=Reply("That is my note.", thinking="Mind the encoding."))
+    _, fresh, *_ = sessions_of(world)
+    assert "Mind the encoding." in fresh[0].text
+
+
 @pytest.mark.parametrize("on_a_retry", [False, True])
 def test_a_long_step_is_handed_over_before_the_price_step(world, on_a_retry):
     result = run_one_long_step(world, on_a_retry=on_a_retry)

@@ -29,7 +29,7 @@ def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, diffs: 
             await session.close()
         finally:
             journal.add(events.PhaseBegan("execute", executor))
-        return turn.text
+        return turn.text or turn.notes
 
     description = sessions.render_prompt("tools.md", tool="advisor")
     return Tool("advisor", description, object_of(question={"type": "string"}), advise)

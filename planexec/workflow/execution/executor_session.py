@@ -101,7 +101,7 @@ class ExecutorSession:
                 break
             message = await self._hand_over(self._session, unit)
         if turn.call is None:
-            self._journal.add(events.Worked(turn.text))
+            self._journal.add(events.Worked(turn.text or self._journal.execution.last_note))
         return turn
 
     async def end_turn(self) -> None:
@@ -196,7 +196,7 @@ class ExecutorSession:
         await session.assign(replace(session.role, should_pause=None, may_use_tools=False))
         turn = await session.send(self._messages.handover())
         await session.close()
-        return await self._enter_fresh_session(unit, session.role.model, note=turn.text)
+        return await self._enter_fresh_session(unit, session.role.model, note=turn.notes)
 
     def _role(self, model: Model) -> SessionRole:
         should_pause = partial(self._length.should_end_within_step, model)

@@ -87,7 +87,7 @@ class Planner:
         turn = await self._converse(f"{message}\n\n{how_to_amend}", insist=False)
         self._journal.add(events.SentBack(during_execution=True))
         if self._plans.plan is before:
-            return turn.text
+            return turn.text or turn.notes
         return None
 
     async def surviving_session(self) -> Session | None:

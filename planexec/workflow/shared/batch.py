@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from planexec.claude.outage import Contact
 from planexec.claude.probe import Extras
 from planexec.results import Model
 from planexec.user import User
@@ -17,6 +18,7 @@ class Account:
     models: dict[str, Model] = field(default_factory=dict)
     payer: str = ""
     extras: Extras = field(default_factory=Extras)
+    contact: Contact = field(default_factory=Contact)
     asking: anyio.Lock = field(default_factory=anyio.Lock)
 
 

@@ -67,6 +67,7 @@ class Sessions:
             settings=setup.settings,
             models=setup.models,
             extras=self._batch.account.extras,
+            contact=self._batch.account.contact,
             user=self._batch.user,
             prices=Prices(setup.settings.models),
             proof=self._proof,
