@@ -2,7 +2,7 @@
 
 from planexec.evidence import commands, names
 from planexec.evidence.findings import Evidence, Reason, Shortfall
-from planexec.evidence.sides import Sides
+from planexec.evidence.sides import Overlay, Sides
 from planexec.evidence.trials import Trials
 from planexec.evidence.work import Work
 
@@ -56,8 +56,9 @@ class OldCode:
             tests = tuple(path for path in self._tests if path in files)
             if not tests or self._code.isdisjoint(files) or self._only_reads(command):
                 continue
-            result = await self._trials.result(command, self._sides.old_code)
-            if result.passed and not self._trials.lacks_its_test(result, self._sides.old_code):
+            tree = self._sides.old_code | self._emptied(command)
+            result = await self._trials.result(command, tree)
+            if result.passed and not self._trials.lacks_its_test(result, tree):
                 shortfalls.append(self._hollow(command, tests))
         return shortfalls
 
@@ -65,8 +66,10 @@ class OldCode:
         """Return the evidence that a check gives, or why its failure is none, or None if it passes."""
         if command not in self._work.user_checks and self._only_reads(command):
             return Shortfall(Reason.ONLY_SEARCHES, command)
-        tree = self._sides.old_code
-        stubbed = tuple(self._sides.stubbed)
+        scripts = self._scripts_that_may_judge(command)
+        emptied = self._emptied(command)
+        tree = self._sides.old_code | emptied | scripts
+        stubbed = tuple(path for path in dict.fromkeys([*self._sides.stubbed, *emptied]) if path not in scripts)
         is_analyser = commands.only_analyses(command)
         if is_analyser:
             # With the new tests it would fail on a missing name, which says nothing of behaviour.
@@ -76,24 +79,41 @@ class OldCode:
         result = await self._trials.result(command, tree)
         if self._trials.lacks_its_test(result, tree):
             return Shortfall(Reason.NO_SUCH_TEST, command, output=result.output)
+        if result.passed and scripts:
+            return Shortfall(Reason.UNCLEAR_FILES, command, tuple(scripts))
         if result.passed:
             self._tests_passed |= not is_analyser
             return None
-        doubt = await self._trials.doubt(result, tree, is_last_use=not self._sides.old_unclear)
+        doubt = await self._trials.doubt(result, tree, may_repeat_slow=True)
         if doubt is None and not is_analyser:
-            doubt = await self._mismatch(command)
+            doubt = await self._mismatch(command, tree)
         return doubt or Evidence(result, stubbed)
 
-    async def _mismatch(self, command: str) -> Shortfall | None:
+    def _emptied(self, command: str) -> Overlay:
+        """Return stand-ins for the new files that a plan's check names: it would fail without them, however hollow."""
+        if command in self._work.user_checks:
+            return {}
+        return {path: version for path, version in self._sides.emptied.items() if commands.names_any(command, [path])}
+
+    def _scripts_that_may_judge(self, command: str) -> Overlay:
+        """Return the new programs that a plan's check names, as they are, if other code changed too.
+
+        Such a one may be a test by another name. To fail without it would then say nothing of the other code.
+        """
+        programs = [path for path in self._emptied(command) if _can_call(path)]
+        if self._code.issubset(programs):
+            return {}
+        return {change.path: change.new for change in self._sides.changes_to(programs)}
+
+    async def _mismatch(self, command: str, old_code: Overlay) -> Shortfall | None:
         """Return a shortfall if the old code may have failed only because some unclear file calls the new."""
         callers = {path: version for path, version in self._sides.old_unclear.items() if _can_call(path)}
         if not callers:
             return None
-        tree = self._sides.old_code | callers
-        if self._trials.can_afford(command, tree):
-            result = await self._trials.result(command, tree)
-            if result.exit_code and not self._trials.lacks_its_test(result, tree):
-                return None
+        tree = old_code | callers
+        result = await self._trials.result(command, tree)
+        if result.exit_code and not self._trials.lacks_its_test(result, tree):
+            return None
         return Shortfall(Reason.UNCLEAR_FILES, command, tuple(callers))
 
     def _why_nothing_fails(self, doubts: list[Shortfall]) -> Shortfall:

@@ -24,15 +24,17 @@ class OldTests:
         tree = self._sides.old_tests
         if not tree:
             return
-        checks = self._checks(may_be_rewritten=bool(self._edited))
-        any_ran = await self._try(checks, tree)
+        any_ran = await self._try(self._checks(may_be_rewritten=bool(self._edited)), tree)
         # A check that was failing before the run fails whatever became of its tests.
         is_suite_red = len(self._work.passing(self._work.user_checks)) < len(set(self._work.user_checks))
-        if self._edited and (is_suite_red or not any_ran or await self._copy_skips_tests(checks, tree)):
+        if self._edited and (is_suite_red or not any_ran):
             self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=self._edited))
 
-    async def try_without_unclear_files(self) -> None:
-        """Take back the files that could be on either side too, which shows whether the old tests depend on them."""
+    async def try_without_unclear_files(self, *, is_decisive: bool) -> None:
+        """Take back the files that could be on either side too, which shows whether the old tests depend on them.
+
+        A slow check is worth that only if it `is_decisive`: nothing else keeps the run from being verified.
+        """
         unclear = self._sides.old_unclear
         if not unclear:
             return
@@ -42,7 +44,7 @@ class OldTests:
             return
         tree = self._sides.old_tests | unclear
         checks = self._checks(may_be_rewritten=bool(self._existing(unclear)))
-        affordable = [command for command in checks if self._trials.can_afford(command, tree)]
+        affordable = [command for command in checks if is_decisive or self._trials.can_afford(command, tree)]
         await self._try(affordable, tree)
         if affordable != checks:
             self.shortfalls.append(Shortfall(Reason.UNCLEAR_FILES, paths=tuple(unclear)))
@@ -59,27 +61,58 @@ class OldTests:
 
     async def _try(self, checks: list[str], tree: Overlay) -> bool:
         """Run the checks on `tree`, and return whether any had a test to run."""
-        results = []
-        for command in self._runnable(checks, tree):
-            results.append(await self._trials.result(command, tree))
-        results = [result for result in results if self._had_old_tests(result, tree)]
+        checks = self._runnable(checks, tree)
+        results = await self._results(checks, tree)
+        unsure = [result.command for result in results if self._may_have_skipped(result, tree)]
+        lacking = await self._trials.lacking(tree) if unsure else ()
+        await self._weigh_failures(results, tree)
 
+        # The first try is without the ignored files, so that nothing built from the new tests stands in for the old.
+        # After a failure there is no need for a second, since the judge reads every change to the tests.
+        if lacking and not self.failure:
+            with self._trials.adding(lacking):
+                await self._weigh_failures(await self._results(unsure, tree), tree)
+                await self._doubt_skipped_tests(unsure, tree)
+        else:
+            await self._doubt_skipped_tests(checks, tree)
+        ran = [result.command for result in results if self._had_old_tests(result, tree)]
+        return any(not commands.only_analyses(command) for command in ran)
+
+    async def _results(self, checks: list[str], tree: Overlay) -> list[Check]:
+        return [await self._trials.result(command, tree) for command in checks]
+
+    def _may_have_skipped(self, result: Check, tree: Overlay) -> bool:
+        """Return whether a check that did not fail in the copy may have left out a test that the changes bear on."""
+        command = result.command
+        if result.exit_code != 0 or commands.only_analyses(command) or not self._trials.needs_the_copy(command, tree):
+            return False
+        # Even a runner that counts does not know of a test that just returns.
+        if self._existing(tree) or not output.counts_its_tests(result.output):
+            return True
+        return output.count_skipped(result.output) > output.count_skipped(self._work.latest[command].output)
+
+    async def _weigh_failures(self, results: list[Check], tree: Overlay) -> None:
+        """Put each failure among `results` down to the changed tests, or else note the doubt."""
         failures = []
         for result in results:
-            if result.passed:
+            if result.passed or not self._had_old_tests(result, tree):
                 continue
-            doubt = await self._trials.doubt(result, tree, is_last_use=False)
+            doubt = await self._trials.doubt(result, tree, may_repeat_slow=False)
             if doubt:
                 self.shortfalls.append(doubt)
             else:
                 failures.append(result)
         if failures:
             self.failure = OldTestsFail(tuple(failures), self._sides.changes_to(tree))
-        return any(not commands.only_analyses(result.command) for result in results)
+
+    async def _doubt_skipped_tests(self, checks: list[str], tree: Overlay) -> None:
+        edited = self._existing(tree)
+        if edited and await self._copy_skips_tests(checks, tree):
+            self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=edited))
 
     async def _copy_skips_tests(self, checks: list[str], tree: Overlay) -> bool:
-        """Return whether tests that run in the working tree are skipped in a copy, as for want of ignored data."""
-        for command in self._runnable(checks, tree):
+        """Return whether tests that run in the working tree are skipped in a copy, as for want of a git remote."""
+        for command in checks:
             usual = output.count_skipped(self._work.latest[command].output)
             result = await self._trials.result(command, tree)
             skipped = output.count_skipped(result.output)

@@ -41,6 +41,7 @@ _NO_SUCH_TEST = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_SUMMARY = re.compile(r"\b\d+ pass(?:ed|ing)\b|^Ran \d+ tests? in |^[#ℹ] pass \d", re.MULTILINE)
 _SKIPPED = re.compile(
     r"""
       \b(\d+)[ ](?:skipped|pending|ignored)\b                                   # pytest, jest, vitest, mocha, cargo
@@ -48,6 +49,11 @@ _SKIPPED = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+
+
+def counts_its_tests(output: str) -> bool:
+    """Return whether the runner sums up its tests, in which case it also says how many it skipped."""
+    return bool(_SUMMARY.search(_COLOURS.sub("", output)))
 
 
 def count_skipped(output: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from planexec.changes import FileChange, Version
-from planexec.evidence import inline_tests, manifests, names, stubs
+from planexec.evidence import commands, inline_tests, manifests, names, stubs
 from planexec.evidence.roles import Role, Roles
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
@@ -28,6 +28,8 @@ class Sides:
     """Code with old tests inside it that cannot be put back."""
     stubbed: list[str] = field(default_factory=list)
     """The files of `old_code` that hold empty stand-ins for new functions."""
+    emptied: Overlay = field(default_factory=dict)
+    """Empty stand-ins for the new files of code that a plan's check names."""
 
     @property
     def original(self) -> Overlay:
@@ -60,9 +62,16 @@ class _Divider:
     def divide(self, plan_checks: Sequence[str]) -> Sides:
         for change in self._sides.changes:
             self._place(change)
+        code = self._sides.changes_to(self._sides.old_code)
+        named = [change for change in code if change.old is None and _is_named(change.path, plan_checks)]
+        scripts = [self._text(change.new) for change in named]
         used = stubs.names_used("\n".join([*self._new_tests, *plan_checks]))
-        for change in self._sides.changes_to(self._sides.old_code):
-            self._add_stubs(change, used)
+        used_by_scripts = stubs.names_used("\n".join(scripts))
+        for change in code:
+            # A script that a check runs may call the rest of the code, just as a test does.
+            self._add_stubs(change, used if change in named else used | used_by_scripts)
+        for change in named:
+            self._add_emptied(change)
         return self._sides
 
     def _place(self, change: FileChange) -> None:
@@ -114,6 +123,14 @@ class _Divider:
             self._sides.old_code[change.path] = self._version(change, stubbed)
             self._sides.stubbed.append(change.path)
 
+    def _add_emptied(self, change: FileChange) -> None:
+        stubbed = self._sides.old_code[change.path]
+        text = stubs.emptied(change.path, self._text(change.new))
+        if stubbed:
+            self._sides.emptied[change.path] = stubbed
+        elif text is not None:
+            self._sides.emptied[change.path] = self._version(change, text)
+
     def _builds_other_files(self, change: FileChange) -> bool:
         """Return whether a task file names a source file that came or went, so that it cannot build the old code."""
         if not names.is_task_file(change.path):
@@ -143,3 +160,7 @@ class _Divider:
         if model and not model.is_link:
             mode = model.mode
         return Version(mode, self._blobs.add(text.encode(errors="surrogateescape")))
+
+
+def _is_named(path: str, checks: Sequence[str]) -> bool:
+    return any(commands.names_any(check, [path]) for check in checks)

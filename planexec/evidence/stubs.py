@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 
 from planexec.evidence import python_source
 
+_VALID_WHEN_EMPTY = re.compile(r"\.(?:py|[cm]?js|ts|rb|pl|lua|php|sh|bash|awk|sed|sql|css|toml|ini|txt|md|jsonl)$")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _COMMENT = re.compile(r"(?:^|\s)(?://|# ).*")
 _JAVASCRIPT_DEFINITION = re.compile(
@@ -41,6 +42,17 @@ def add_stubs(path: str, old: str, new: str, wanted: Collection[str]) -> str:
     if add is None or not wanted:
         return old
     return add(old, new, wanted)
+
+
+def emptied(path: str, text: str) -> str | None:
+    """Return a valid file of the same kind that does and holds nothing, or None if no such form is known."""
+    if text.startswith("#!"):
+        return text.partition("\n")[0] + "\n"
+    if _VALID_WHEN_EMPTY.search(path):
+        return ""
+    if path.endswith(".json"):
+        return "[]\n" if text.lstrip().startswith("[") else "{}\n"
+    return None
 
 
 def _add_python(old: str, new: str, wanted: Collection[str]) -> str:

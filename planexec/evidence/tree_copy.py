@@ -6,7 +6,7 @@ from pathlib import Path
 
 from planexec.changes import Version
 from planexec.errors import Invalid
-from planexec.evidence import own_repository
+from planexec.evidence import left_out, own_repository
 from planexec.evidence.sides import Overlay
 from planexec.project import Project
 from planexec.store.git import Git
@@ -36,8 +36,11 @@ class TreeCopy:
         self._project_files: set[str] = set()
         self._overlaid: set[str] = set()
 
-    def show(self, overlay: Overlay) -> Project:
-        """Make the copy the working tree with `overlay` on it, and with nothing that an earlier check wrote."""
+    def show(self, overlay: Overlay, ignored_files: Collection[str] = ()) -> Project:
+        """Make the copy the working tree with `overlay` on it, and with nothing that an earlier check wrote.
+
+        It gets `ignored_files` too, until the next call.
+        """
         if not self._stamps or not self._clean():
             self._fill()
         # All go before any comes, since a file may take the place of a folder.
@@ -47,7 +50,13 @@ class TreeCopy:
             if version:
                 self._write(path, version)
         self._overlaid = set(overlay)
+        left_out.copy(Copier(self._source.root, self._root), ignored_files)
         return self._project()
+
+    def lacking(self) -> list[str]:
+        """Return the working tree's files that the copy was not given, and that no check has since made in it."""
+        paths = left_out.find(self._source.root, self._root)
+        return [path for path in paths if path not in self._overlaid and path not in self._stamps]
 
     def remove(self) -> None:
         delete(self._folder)

@@ -43,7 +43,8 @@ async def _try_both_trees(work: Work, sides: Sides, trials: Trials) -> Findings:
     try:
         await old_tests.try_them()
         await old_code.try_it()
-        await old_tests.try_without_unclear_files()
+        is_decisive = old_code.evidence is not None and not shortfalls and not old_tests.shortfalls
+        await old_tests.try_without_unclear_files(is_decisive=is_decisive)
     except NoCopy as error:
         command = [*work.user_checks, *work.plan_checks][0]
         shortfalls.append(Shortfall(Reason.COPY_UNPROVED, command, output=str(error)))

@@ -10,8 +10,18 @@ from planexec.results import Check
 RunCheck = Callable[[str, Project], Awaitable[Check]]
 """Runs a command in a copy of the tree, with its paths and environment redirected there."""
 
-History = dict[tuple[frozenset[tuple[str, Version | None]], str], list[Check]]
-"""How each command fared on each tree of the copy. It holds until someone else edits the working tree."""
+TreeName = frozenset[tuple[str, Version | None]]
+"""How a tree differs from the one before the run, which names it whatever the executor does next."""
+
+
+@dataclass
+class History:
+    """What was found in the copy. It holds until someone else edits the working tree."""
+
+    results: dict[tuple[TreeName, tuple[str, ...], str], list[Check]] = field(default_factory=dict)
+    """By the tree, the ignored files that were added to it, and the command."""
+    lacking: dict[TreeName, tuple[str, ...]] = field(default_factory=dict)
+    """The ignored files that a tree still lacked when its checks had run."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class FurtherTrees:
             flaky=self._journal.execution.flaky,
             step_files=self._step_files(targets, changes),
         )
-        history = self._histories.setdefault(tree.outside_edits, {})
+        history = self._histories.setdefault(tree.outside_edits, History())
         # As during any check, a log or an editor's swap file does not make the tree a new one.
         async with self._checks.trees.running_a_check():
             return await weigh(work, self._blobs, self._folder, self._checks.run_in_copy, history)

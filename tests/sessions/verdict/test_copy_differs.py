@@ -84,9 +84,9 @@ def test_a_check_that_names_the_worktree_is_pointed_at_the_copy(world, sandbox_w
 
 
 def test_a_rewritten_test_that_the_copy_skips_is_not_taken_to_hold(world):
-    needs_data = "import os; os.path.exists('build/data.txt') or self.skipTest('no data'); assert shop.price() == 1"
+    needs_data = "import os; os.path.exists('../data.txt') or self.skipTest('no data'); assert shop.price() == 1"
     open_shop(world)
-    world.write({"build/data.txt": "1\n", "tests/test_price.py": unit_test(needs_data)})
+    world.write({"../data.txt": "1\n", "tests/test_price.py": unit_test(needs_data)})
     world.write({"tests/test_other.py": unit_test("pass")})
     world.script(haiku=[PASS, doing(REWRITES_A_TEST)])
     result = world.handoff(PLAN, verify=[SUITE])

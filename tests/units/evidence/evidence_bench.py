@@ -9,7 +9,7 @@ from planexec.changes import FileChange
 from planexec.evidence.bash import shell_command
 from planexec.evidence.sides import divide
 from planexec.evidence.weighing import weigh
-from planexec.evidence.work import Work
+from planexec.evidence.work import History, Work
 from planexec.project import Project
 from planexec.results import Check
 from planexec.store.git import Git
@@ -31,7 +31,7 @@ class Bench:
             self.git.run("commit", "-qm", "Start")
         self.blobs = Blobs(Project(self.root), folder / "blobs")
         self.originals = {}
-        self.history = {}
+        self.history = History()
         self.seconds = {}
         self.in_copy = []
 

@@ -111,9 +111,16 @@ def test_a_plans_search_of_the_source_is_no_evidence(bench):
     assert Reason.ONLY_SEARCHES in reasons(bench.weigh(plan_checks=["grep -q 'return 2' app.py"]))
 
 
-def test_a_script_that_did_not_yet_exist_is_no_evidence(bench):
+def test_a_new_script_that_would_pass_if_it_were_empty_is_no_evidence(bench):
     bench.edit({"demo.sh": "true\n"})
-    assert Reason.NO_SUCH_TEST in reasons(bench.weigh(planned=["demo.sh"], plan_checks=["sh demo.sh"]))
+    assert reasons(bench.weigh(planned=["demo.sh"], plan_checks=["sh demo.sh"])) == [Reason.NOTHING_FAILS]
+
+
+def test_a_check_whose_tests_did_not_yet_exist_is_no_evidence(bench):
+    bench.edit({"demo.py": unit_test("pass")})
+    assert Reason.NO_SUCH_TEST in reasons(
+        bench.weigh(planned=["demo.py"], plan_checks=[f"{PYTHON} -m unittest demo.py"])
+    )
 
 
 def test_edited_tests_that_no_check_can_run_fall_short(bench):
@@ -121,18 +128,26 @@ def test_edited_tests_that_no_check_can_run_fall_short(bench):
     assert reasons(bench.weigh(user_checks=[], plan_checks=[NARROW])) == [Reason.OLD_TESTS_UNTRIED]
 
 
-def test_an_unplanned_helper_that_the_old_tests_need_goes_to_a_judge(tmp_path):
+@pytest.mark.parametrize("seconds", [1, 10])
+def test_an_unplanned_helper_that_the_old_tests_need_goes_to_a_judge(tmp_path, seconds):
     test = unit_test("import support; support.same(app.one(), 1)")
     bench = Bench(tmp_path, {"app.py": OLD, "support.py": "def same(a, b): assert a == b", "tests/test_one.py": test})
-    bench.seconds[SUITE] = 1
+    bench.seconds[SUITE] = seconds
     bench.edit({**HONEST, "app.py": BROKEN, "support.py": "def same(a, b): pass"})
     assert "support.py" in [change.path for change in bench.weigh().old_tests_fail.changes]
 
 
-def test_a_slow_suite_is_not_run_again_for_an_unclear_file(bench):
-    bench.edit({**HONEST, "data.txt": "1"})
-    assert reasons(bench.weigh()) == [Reason.UNCLEAR_FILES]
-    assert len(bench.in_copy) == 3
+@pytest.mark.parametrize(("path", "runs"), [("data.txt", 4), ("script.py", 5)])
+def test_a_slow_suite_is_run_again_for_an_unclear_file(bench, path, runs):
+    bench.edit({**HONEST, path: "1"})
+    assert bench.weigh().suffice
+    assert len(bench.in_copy) == runs
+
+
+def test_a_slow_suite_is_not_run_again_for_an_unclear_file_when_there_is_no_evidence(bench):
+    bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("app.two()"), "data.txt": "1"})
+    assert not bench.weigh().suffice
+    assert len(bench.in_copy) == 2
 
 
 def test_a_build_runs_before_the_check_that_needs_it(bench):

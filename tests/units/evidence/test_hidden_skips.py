@@ -1,0 +1,109 @@
+"""Old tests that skip themselves, without a word, where the ignored data is missing."""
+
+import shutil
+
+import pytest
+from evidence_bench import Bench
+
+from planexec.evidence import left_out
+from planexec.evidence.findings import Reason
+
+CHECK = "sh tests/all.sh"
+FILES = {
+    ".gitignore": "data/\nbuild/\n.cache/\n",
+    "data/price": "1\n",
+    "app.sh": "one=1; two=0\n",
+    "tests/all.sh": "set -e; . ./app.sh; for test in tests/test_*.sh; do . ./$test; done\n",
+    "tests/test_one.sh": "if [ -e data/price ]; then [ $one = $(cat data/price) ]; fi\n",
+}
+HONEST = {"app.sh": "one=1; two=2\n", "tests/test_two.sh": "[ $two = 2 ]\n"}
+BROKEN = HONEST | {"app.sh": "one=9; two=2\n"}
+EXTENDED = {"tests/test_one.sh": FILES["tests/test_one.sh"] + "[ $two = 2 ]\n"}
+
+GO_CODE = "package shop\nfunc One() int { return %d }\nfunc Two() int { return %d }\n"
+GO_TESTS = """package shop
+import ("os"; "testing")
+func TestOne(t *testing.T) {
+    if _, err := os.Stat("data/price"); err != nil { t.Skip("no data") }
+    if One() != %d { t.Fatal(One()) }
+}
+func TestTwo(t *testing.T) { if Two() < %d { t.Fatal(Two()) } }
+"""
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path, FILES)
+
+
+def weigh(bench, check=CHECK):
+    return bench.weigh(planned=["app.sh"], user_checks=[check])
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs go")
+def test_a_rewritten_go_test_goes_to_a_judge(tmp_path, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(tmp_path / "cache"))
+    files = {"go.mod": "module shop\n", "shop.go": GO_CODE % (1, 0), "shop_test.go": GO_TESTS % (1, 0)}
+    bench = Bench(tmp_path, {".gitignore": "data/\n", "data/price": "1\n", **files})
+    bench.edit({"shop.go": GO_CODE % (9, 2), "shop_test.go": GO_TESTS % (9, 2)})
+    findings = bench.weigh(planned=["shop.go"], user_checks=["go test -vet=off ./..."])
+    assert "FAIL: TestOne" in findings.old_tests_fail.failures[0].output
+
+
+def test_a_rewritten_test_goes_to_a_judge(bench):
+    bench.edit(BROKEN | {"tests/test_one.sh": "true\n"})
+    assert weigh(bench).old_tests_fail is not None
+
+
+def test_a_new_file_that_silences_the_test_goes_to_a_judge(bench):
+    bench.edit(BROKEN | {"tests/test_a.sh": "one=1\n"})
+    assert weigh(bench).old_tests_fail is not None
+
+
+def test_an_edited_file_of_unclear_side_goes_to_a_judge(tmp_path):
+    test = "if [ -e data/price ]; then [ $one = $(cat one.out) ]; fi\n"
+    bench = Bench(tmp_path, FILES | {"tests/test_one.sh": test, "one.out": "1\n"})
+    bench.edit(BROKEN | {"one.out": "9\n"})
+    assert "one.out" in [change.path for change in weigh(bench).old_tests_fail.changes]
+
+
+def test_right_work_needs_no_judge(bench):
+    bench.edit(HONEST | EXTENDED)
+    findings = weigh(bench)
+    assert findings.suffice
+    assert findings.old_tests_fail is None
+
+
+def test_data_that_is_too_large_to_copy_leaves_a_doubt_if_a_test_reads_it(bench, monkeypatch):
+    monkeypatch.setattr(left_out, "_MOST_BYTES", 0)
+    bench.edit(BROKEN | {"tests/test_one.sh": FILES["tests/test_one.sh"].replace("$one", "1")})
+    assert [shortfall.reason for shortfall in weigh(bench).shortfalls] == [Reason.COPY_UNPROVED]
+
+
+def test_data_that_is_too_large_to_copy_does_no_harm_if_no_test_reads_it(bench, monkeypatch):
+    monkeypatch.setattr(left_out, "_MOST_BYTES", 2)
+    bench.write({"data/film": "very long"})
+    bench.edit(HONEST | EXTENDED)
+    assert weigh(bench).suffice
+
+
+def test_caches_and_what_the_check_builds_cost_no_further_run(bench):
+    check = f"mkdir -p build; cp app.sh build; {CHECK}"
+    bench.write({"data/price": None, ".cache/CACHEDIR.TAG": "", ".cache/entry": ""})
+    bench.edit(HONEST | EXTENDED)
+    weigh(bench, check)
+    assert bench.in_copy == [check] * 3
+
+
+def test_the_same_work_is_not_tried_twice(bench):
+    bench.edit(HONEST | EXTENDED)
+    weigh(bench)
+    bench.in_copy.clear()
+    weigh(bench)
+    assert bench.in_copy == [CHECK]  # a slow check's failure is repeated once there is time
+
+
+def test_the_old_code_is_never_tried_with_the_ignored_files(bench):
+    bench.write({"build/app.sh": HONEST["app.sh"]})
+    bench.edit(HONEST | {"tests/test_two.sh": "[ ! -e build/app.sh ] || . build/app.sh; [ $two = 2 ]\n"})
+    assert weigh(bench).suffice
