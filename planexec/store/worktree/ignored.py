@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from planexec.project import git_root
 from planexec.store.git import Git, nul_separated
-from planexec.store.worktree import installations
+from planexec.store.worktree import installations, packages
 from planexec.store.worktree.copying import Copier, is_behind_link
 
 _MODULE_SUFFIXES = (".py", ".so")
@@ -38,13 +39,18 @@ def copy_active_virtualenv(copier: Copier) -> None:
 def copy_named(copier: Copier, paths: Iterable[str]) -> None:
     """Copy the ignored ones of `paths`, and never what a link leads to outside the tree."""
     root = copier.source_root
+
+    @cache
+    def has_other_versions(installation: Path | None) -> bool:
+        return installation is not None and packages.would_mix(root / installation, copier.target_root / installation)
+
     for path in _spellings_in_tree(root, paths):
         is_folder_in_both = (root / path).is_dir() and (copier.target_root / path).is_dir()
         # Naming `src/` does not ask for the secrets and caches in it; naming `data/` under `data/*` asks for the data.
         if is_folder_in_both and not is_ignored(root, f"{path}/any-new-file"):
             continue
         for file in _ignored_files(root, path):
-            if not _leads_out(root, file):
+            if not _leads_out(root, file) and not has_other_versions(packages.installation_of(root, file)):
                 copier.copy(file)
     _finish(copier)
 
@@ -70,7 +76,7 @@ def _ignored_entries(root: Path, repository: str) -> list[Path]:
 
 def _copy_if_needed(copier: Copier, path: Path) -> None:
     source = copier.source_root / path
-    if path.name == "node_modules" or installations.is_virtualenv(source):
+    if packages.is_installation(source):
         copier.copy_content(str(path))
     elif path.name == "pyvenv.cfg" and path.parent.name:
         # A virtualenv that ignores itself, with a .gitignore of its own, is listed by its contents.

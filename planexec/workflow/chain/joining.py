@@ -38,7 +38,7 @@ async def merge_earlier_work(journal: Journal) -> None:
 
     if setup.inherited is None:
         await _copy_in_users_files(journal, ancestors)
-        journal.add(await in_thread(loose_files.inherit, root, ancestors))
+        journal.add(await in_thread(loose_files.inherit, journal, ancestors))
     assert setup.inherited
     loose_files.require_no_rivals(root, setup.inherited)
     await in_thread(merging.require_uncommitted, root, setup.copied_in)

@@ -10,18 +10,24 @@ from planexec.errors import RESUME, Status, Stop
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits, installations
+from planexec.store.worktree import commits, installations, packages
 from planexec.store.worktree.copying import Copier, clone_file, delete, is_behind_link
 from planexec.store.worktree.removal import is_same
+from planexec.workflow.chain import installed_packages
 from planexec.workflow.chain.links import latest_among
 
 
-def inherit(root: Path, ancestors: Sequence[Journal]) -> events.Inherited:
-    """Give the worktree at `root` the latest version of each such file. Rival versions are put beside it."""
+def inherit(journal: Journal, ancestors: Sequence[Journal]) -> events.Inherited:
+    """Give the run's worktree the latest version of each such file. Rival versions are put beside it."""
+    root = journal.setup.project.root
+    for ancestor in reversed(ancestors):
+        _copy_large_files(ancestor, root)
+    installed_afresh = installed_packages.settle(journal, ancestors)
+
     tracked = commits.tracked(root)
     paths = []
     rivals = {}
-    for path, writers in _writers_by_path(ancestors).items():
+    for path, writers in _writers_by_path(ancestors, root, installed_afresh).items():
         if path in tracked or is_behind_link(root, path):
             continue
         *others, last = latest_among(writers)
@@ -36,8 +42,6 @@ def inherit(root: Path, ancestors: Sequence[Journal]) -> events.Inherited:
                 rival = f"{path}.from-{other.folder.id}"
                 _put_rival(theirs, root / rival)
                 rivals[rival] = path
-    for ancestor in reversed(ancestors):
-        _copy_large_files(ancestor, root)
     return events.Inherited(tuple(paths), rivals)
 
 
@@ -51,15 +55,20 @@ def require_no_rivals(root: Path, inherited: events.Inherited) -> None:
         raise Stop(Status.FAILED, cause, advice)
 
 
-def _writers_by_path(ancestors: Sequence[Journal]) -> dict[str, list[Journal]]:
+def _writers_by_path(
+    ancestors: Sequence[Journal], target_root: Path, installed_afresh: Sequence[str]
+) -> dict[str, list[Journal]]:
+    """Return the runs that changed each file, bar their changes to an installation that has other versions now."""
     writers = defaultdict(list)
     for ancestor in ancestors:
         root = ancestor.setup.project.root
+        outdated = tuple(f"{path}/" for path in installed_afresh if packages.would_mix(root / path, target_root / path))
         changed = {change.path for change in Workspace(ancestor).all_changes()}
         if ancestor.setup.inherited:
             changed.update(ancestor.setup.inherited.rivals.values())  # the user has merged these there
         for path in sorted(changed - commits.tracked(root) - commits.files_at_start(root)):
-            writers[path].append(ancestor)
+            if not path.startswith(outdated):
+                writers[path].append(ancestor)
     return writers
 
 
