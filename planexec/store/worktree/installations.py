@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,7 +17,7 @@ from planexec.store.worktree.python_startup import is_in_separate_clone
 from planexec.store.worktree.shell_paths import PathRewriter
 
 _MAX_SCRIPT_BYTES = 1_000_000
-_PYTHON_SHEBANG = re.compile(r"#!(?P<python>/.*/(?:python|pypy)[\w.]*)(?P<options> -.*)?")
+PYTHON_SHEBANG = re.compile(r"#!(?P<python>/.*/(?:python|pypy)[\w.]*)(?P<options> -.*)?")
 # An absolute path as a Python string, such as '/repo/src'.
 _PATH_LITERAL = re.compile(r"""(?P<quote>['"])(?P<path>/[^\\\n]*?)(?P=quote)""")
 _IMPORT_HOOKS = ("__editable__*.py", "_editable_impl_*.py")
@@ -26,6 +26,23 @@ _PATH_FILES = ("*.pth", "*.egg-link")
 
 def is_virtualenv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")
+
+
+def editable_paths(site_packages: Path) -> Iterator[str]:
+    """Yield the absolute paths from which the editable installs in a folder of packages import."""
+    for pattern in (*_PATH_FILES, *_IMPORT_HOOKS):
+        for file in site_packages.glob(pattern):
+            if not file.is_file() or not os.access(file, os.R_OK):
+                continue
+            text = os.fsdecode(file.read_bytes()).replace("\0", "")
+            yield from (line for line in text.splitlines() if line.startswith("/"))
+            yield from (literal["path"] for literal in _PATH_LITERAL.finditer(text))
+
+
+def long_shebang(python: str, options: str) -> str:
+    """Return the first lines of a script that `python` runs, even if its path is long or has a space."""
+    # Python reads these lines as a string, and sh as a command.
+    return f"#!/bin/sh\n'''exec' {shlex.quote(python)}{options} \"$0\" \"$@\"\n' '''"
 
 
 def repoint(copier: Copier) -> None:
@@ -72,7 +89,7 @@ class _Virtualenv:
         return path
 
     def _script_line(self, line: str) -> str:
-        shebang = _PYTHON_SHEBANG.fullmatch(line)
+        shebang = PYTHON_SHEBANG.fullmatch(line)
         if shebang is None:
             for rewriter in self._rewriters:
                 line = rewriter.rewrite(line)
@@ -80,9 +97,7 @@ class _Virtualenv:
         python = self._moved(shebang["python"])
         if python == shebang["python"]:
             return line
-        # A shebang cannot hold a space or a long path. Python reads these lines as a string, and sh as a command.
-        options = shebang["options"] or ""
-        return f"#!/bin/sh\n'''exec' {shlex.quote(python)}{options} \"$0\" \"$@\"\n' '''"
+        return long_shebang(python, shebang["options"] or "")
 
     def _path_file_line(self, line: str) -> str:
         if line.startswith("import"):

@@ -7,9 +7,11 @@ The main checkout's paths are replaced and not just outranked, so that a deleted
 """
 
 import os
+import site
 import sys
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+INSTALLER_MODULES = ("pip", "python.get_interpreter_info")  # the second is how uv looks at an interpreter
 
 
 def read_roots() -> "list[str]":
@@ -92,6 +94,36 @@ def import_tables(name: str, module: object) -> "list[dict[str, str | list[str]]
     return []
 
 
+def stand_in_for(prefix: str, startup_folder: str = HERE) -> str:
+    """Return where the stand-in for a Python installation is, if it has one. See `interpreters`."""
+    return os.path.join(startup_folder, "interpreters") + prefix
+
+
+def pass_for_the_original() -> None:
+    """Make a stand-in and its original alike: each has the original's prefix, and starts the stand-in as a child."""
+    prefix = os.path.realpath(sys.prefix)
+    stand_ins = stand_in_for("")
+    if is_within(prefix, stand_ins):
+        prefix = prefix[len(stand_ins) :]
+        site.PREFIXES[:] = [prefix]
+        sys.prefix = sys.exec_prefix = prefix
+    program = os.path.join(prefix, "bin", os.path.basename(sys.executable or ""))
+    if os.path.isfile(stand_in_for(program)):
+        sys.executable = stand_in_for(program)
+        sys.meta_path.insert(0, InstallerWatch(program))
+
+
+class InstallerWatch:
+    """Shows pip and uv the original interpreter, whose path they write into scripts that outlast the stand-in."""
+
+    def __init__(self, original: str) -> None:
+        self._original = original
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in INSTALLER_MODULES:
+            sys.executable = self._original
+
+
 def run_hidden_sitecustomize() -> None:
     """Run the `sitecustomize` that Python would have found without this one."""
     this_module = sys.modules.pop("sitecustomize")
@@ -107,6 +139,7 @@ def run_hidden_sitecustomize() -> None:
 def main() -> None:
     main_root, copy_root = read_roots()
     sys.path[:] = [entry for entry in sys.path if entry != HERE]
+    pass_for_the_original()
     redirect_imports(main_root, copy_root)
     try:
         run_hidden_sitecustomize()

@@ -8,6 +8,7 @@ from pathlib import Path
 from planexec.files import replace_bytes
 from planexec.store.worktree import ignored, python_startup
 from planexec.store.worktree.installations import is_virtualenv
+from planexec.store.worktree.interpreters import FRONT, StandIns
 from planexec.store.worktree.shell_paths import PathRewriter
 from planexec.store.worktree.shell_text import Edit, Unquoted, edit_command
 
@@ -16,6 +17,15 @@ _PERSONAL_VARIABLE = re.compile(r"HOME|PWD|OLDPWD|SHELL|TMPDIR|_|(XDG|GIT|SSH|CL
 # What is in these was built from the main checkout's code, so it must never stand in for the copy's.
 BUILD_FOLDERS = frozenset({"build", "_build", ".build", "dist", "out", "target"})
 _PYTHONPATH_ASSIGNMENT = re.compile(r"(?<![\w${])PYTHONPATH=")
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})")
+_PROGRAM_PATH = re.compile(
+    r"""
+    (?<![\w.~/*})-])                                                # not in the middle of another path
+    (?P<prefix> (?:~|\$HOME|\$\{HOME\})? (?:/[^\s/:;&|<>()`=]+)+ )  # ~/envs/shop
+    /bin/ (?P<name>[\w.+-]+)                                        # /bin/python
+    """,
+    re.VERBOSE,
+)
 
 
 class Redirection:
@@ -28,11 +38,19 @@ class Redirection:
         self._main_root = main_root.resolve()
         self._copy_root = worktree_root.resolve()
         self._startup_folder = scratch.resolve() / "python-startup"
+        self._stand_ins = StandIns(self._main_root, self._copy_root, self._startup_folder)
 
     def command(self, text: str) -> str:
         """Return the shell command with the main checkout's paths changed to the copy's, bar tools that it lacks."""
         rewriter = PathRewriter(self._main_root, self._copy_root, stays=self._is_tool)
         return edit_command(rewriter.rewrite(text), self._keep_python_startup)
+
+    def check(self, text: str) -> str:
+        """Return what `command` does, and with a stand-in for each Python that would import the main checkout.
+
+        An executor's command keeps its programs, since the user's permission rules name them.
+        """
+        return edit_command(self.command(text), self._use_stand_ins)
 
     def environment(self) -> dict[str, str]:
         """Return the variables to lay over `os.environ`, so that commands find the copy's code."""
@@ -43,6 +61,10 @@ class Redirection:
         if users_python_path:
             python_path.append(users_python_path)
         variables["PYTHONPATH"] = os.pathsep.join(python_path)
+        path = variables.get("PATH") or os.environ.get("PATH", "")
+        with_stand_ins = self._stand_ins.search_path(path)
+        if with_stand_ins != path:
+            variables["PATH"] = with_stand_ins
         variables.update(self._uv_variables(os.environ | variables))
         return variables
 
@@ -98,6 +120,14 @@ class Redirection:
             if folder.name == "node_modules" or is_virtualenv(original) or os.path.isdir(original / "conda-meta"):
                 return folder
         return None
+
+    def _use_stand_ins(self, command: Unquoted) -> Iterator[Edit]:
+        for program in _PROGRAM_PATH.finditer(command.text):
+            prefix = _HOME.sub(lambda _: str(Path.home()), program["prefix"])
+            stand_in = self._stand_ins.of(Path(prefix))
+            if stand_in and os.path.lexists(stand_in / FRONT / program["name"]):
+                self._write_python_startup()
+                yield Edit(*program.span("prefix"), str(stand_in))
 
     def _keep_python_startup(self, command: Unquoted) -> Iterator[Edit]:
         """Put the start-up folder into any PYTHONPATH that a command sets for itself."""

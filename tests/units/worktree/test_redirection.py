@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from trees import SHOP, attempt, contents, shell, write_uv_project
@@ -37,10 +38,10 @@ class Copy:
         self.redirection = Redirection(world.repo, self.root, world.repo.parent / "the scratch")
 
     def attempt(self, command):
-        return attempt(self.redirection.command(command), self.root, **self.redirection.environment())
+        return attempt(self.redirection.check(command), self.root, **self.redirection.environment())
 
     def run(self, command):
-        return shell(self.redirection.command(command), self.root, **self.redirection.environment())
+        return shell(self.redirection.check(command), self.root, **self.redirection.environment())
 
 
 def make_virtualenv(folder):
@@ -191,6 +192,76 @@ def test_a_command_that_sets_pythonpath_still_sees_a_broken_module(world, python
     copy = Copy(world)
     world.write({"src/shop/price.py": "This is not Python."}, copy.root)
     assert "SyntaxError" in copy.attempt(f"{assignment} {python} -c 'import shop.price'").stderr
+
+
+ISOLATED_CHILD = "import subprocess, sys; subprocess.run([sys.executable, '-I', '-m', 'shop.price'], env={})"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -I -m shop.price",
+        "python3 -E -m shop.price",
+        "BIN/python -I -m shop.price",
+        "env -i BIN/python -m shop.price",
+        ". BIN/activate && python -I -m shop.price",
+        "sh isolated.sh",
+        "sh by-its-path.sh",
+        "price",
+    ],
+)
+def test_a_python_that_ignores_its_environment_imports_the_copy(world, python, monkeypatch, command):
+    monkeypatch.setenv("PATH", str(python.parent), prepend=":")
+    world.write({"isolated.sh": "python -I -m shop.price", "by-its-path.sh": f'{python} -c "{ISOLATED_CHILD}"'})
+    world.write({"price": f"#!{python} -E\nimport shop.price\n"}, python.parent)
+    python.with_name("price").chmod(0o755)
+    copy = Copy(world)
+    world.write({"src/shop/price.py": "print('changed')"}, copy.root)
+    assert copy.run(command.replace("BIN", str(python.parent))) == "changed"
+
+
+def test_an_isolated_python_behind_a_shim_imports_the_copy(world, python, monkeypatch):
+    world.write({"shims/python3": f'#!/bin/sh\nexec {python} "$@"\n'}, world.home)
+    (world.home / "shims/python3").chmod(0o755)
+    monkeypatch.setenv("PATH", str(world.home / "shims"), prepend=":")
+    copy = Copy(world)
+    world.write({"src/shop/price.py": "print('changed')"}, copy.root)
+    assert copy.run("python3 -I -m shop.price") == "changed"
+
+
+def test_an_interpreter_that_is_no_virtualenv_imports_the_copy(world):
+    prefix = world.home / "conda"
+    library = Path(os.__file__).parent
+    packages = prefix / "lib" / library.name / "site-packages"
+    world.write({"shop.pth": f"{world.repo}/src\n"}, packages)
+    for entry in library.iterdir():
+        if entry.name != "site-packages":
+            (packages.parent / entry.name).symlink_to(entry)
+    for shared_library in library.parent.glob("libpython*"):
+        (prefix / "lib" / shared_library.name).symlink_to(shared_library)
+    (prefix / "bin").mkdir()
+    shutil.copy(sys.executable, prefix / "bin/python3")
+    world.write({"src/price.py": "print('main')"})
+    copy = Copy(world)
+    world.write({"src/price.py": "print('changed')"}, copy.root)
+    assert copy.run(f"{prefix}/bin/python3 -I -m price") == "changed"
+
+
+def test_pip_still_sees_the_users_own_interpreter(world, python):
+    packages = next(python.parent.parent.glob("lib/*/site-packages"))
+    world.write({"pip/__init__.py": "", "pip/__main__.py": "import sys; print(sys.prefix, sys.executable)"}, packages)
+    assert Copy(world).run(f"{python} -I -m pip") == f"{python.parent.parent} {python}"
+
+
+@needs_uv
+def test_uv_still_sees_the_users_own_interpreter(world, python, monkeypatch):
+    monkeypatch.setenv("PATH", str(python.parent), prepend=":")
+    assert Copy(world).run('uv python find --no-project "$(command -v python)"') == str(python)
+
+
+def test_an_executors_command_keeps_the_program_that_permission_rules_name(world, python):
+    command = f"{python} -I -m shop.price"
+    assert Copy(world).redirection.command(command) == command
 
 
 def test_a_dependency_that_is_cloned_into_the_main_checkout_still_imports(world):
