@@ -51,6 +51,9 @@ class _Place:
     def redirect(self, command: str) -> str:
         return self._redirection.command(command) if self._redirection else command
 
+    def redirect_check(self, command: str) -> str:
+        return self._redirection.check(command) if self._redirection else command
+
 
 class CommandRunner:
     def __init__(self, journal: Journal, sandbox: Sandbox, ignored_files: IgnoredFiles) -> None:
@@ -120,7 +123,7 @@ class CommandRunner:
         if self._setup.worktree and place is not self._own:
             # A planner that works in the worktree may write that path into a check.
             command = PathRewriter(self._own.tree.root, place.tree.root).rewrite(command)
-        return place.redirect(command)
+        return place.redirect_check(command)
 
     async def _run_into(self, output: IO[bytes], words: list[str], place: _Place) -> int | None:
         """Return the exit code, or None if the time limit came first."""
