@@ -33,8 +33,7 @@ def _pace_of(trace: Trace) -> _Pace:
     turns += [REPORTING] * trace.steps
     output = sum(turn.output for turn in turns)
     results = sum(action.result for action in actions_of(turns))
-    planned_files = set(Repository(trace).changed).intersection(trace.named_files)
-    size = max(trace.steps, len(planned_files))
+    size = max(trace.steps, len(Repository(trace).planned))
     return _Pace(output / len(turns), (output + results) / len(turns), len(turns) / size, len(turns))
 
 

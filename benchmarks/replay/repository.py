@@ -32,6 +32,8 @@ class Repository:
         self._tokens_per_line: dict[int, float] = defaultdict(lambda: _USUAL_TOKENS_PER_LINE)
         self._measure_files()
         self.changed = _files_changed_in(trace.execution)
+        self.planned = [file for file in self.changed if file in trace.named_files] or self.changed[:1]
+        """The changed files that the plan names. The check passes once they have all been changed."""
         self._find_created_files()
 
     @property
@@ -49,7 +51,8 @@ class Repository:
             line = _line(self._tokens_per_line[file])
             (folder / path_of(file)).write_text(f"{line}\n" * self.lines[file] + f"{END}\n")
         (folder / NOTES).write_text(f"{_line(TOKENS_PER_NOTE + 1)}\n" * _NOTE_LINES)
-        (folder / "check.sh").write_text(f"test $(grep -l changed src/* | wc -l) -eq {len(self.changed)}\n")
+        checks = [f"grep -q changed {path_of(file)} || exit 1\n" for file in self.planned]
+        (folder / "check.sh").write_text("".join(checks))
         commit_all(folder)
 
     def plan(self, tokens: int) -> str:
@@ -68,7 +71,7 @@ class Repository:
         earlier = _files_changed_in(self.trace.execution[:start])
         heading = f"### {step}. Part {step}\n"
         for file in _files_changed_in(self.trace.execution[start : self.turns_by_end_of(step)]):
-            if file in self.trace.named_files:
+            if file in self.planned:
                 verb = "Create" if file in self.created and file not in earlier else "Modify"
                 heading += f"- {verb}: `{path_of(file)}`\n"
         return heading
