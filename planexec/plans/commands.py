@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from planexec.plans import shell
 from planexec.plans.outline import Block
-from planexec.plans.vocabulary import FORBIDS
+from planexec.plans.vocabulary import FORBIDS, TOLERATES_FAILURE
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _CODE = re.compile(r"`([^`\n]{2,300})`")
@@ -105,6 +105,8 @@ def _checks_in(block: Block) -> Iterator[str]:
 
 
 def _checks_in_prose(line: str, *, is_verification: bool) -> Iterator[str]:
+    if TOLERATES_FAILURE.search(_CODE.sub(" ", line)):
+        return
     for found in _CODE.finditer(line):
         before = line[max(0, found.start() - _NEARBY) : found.start()]
         is_called_for = is_verification or _SAYS_RUN.search(before)

@@ -1,7 +1,8 @@
-"""A plan, read. What is found here guides planexec; a model always gets the text whole."""
+"""A plan, read. What is found here guides planexec; a model gets the author's own words."""
 
 import re
 from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,14 +10,17 @@ from pathlib import Path
 
 from planexec.errors import Invalid
 from planexec.files import read_text
-from planexec.plans import step_checks
+from planexec.plans import step_checks, xml_parts
 from planexec.plans.commands import find_commands
 from planexec.plans.frontmatter import Links, Provenance, read_header
-from planexec.plans.mentions import Mention, find_mentions, with_task_files
+from planexec.plans.mentions import Mention, find_mentions
 from planexec.plans.outline import Outline, outline
 from planexec.plans.shapes.choice import find_spans
+from planexec.plans.shapes.listed import listed_spans
 from planexec.plans.steps import Step, steps_from_spans, steps_from_todos
 
+GAP = "[…]"
+"""Stands where a part of a plan is left out."""
 _RANGE = re.compile(r"\s*(?P<first>\d{1,6})(?:\s*-\s*(?P<last>\d{1,6}))?\s*")
 
 
@@ -33,10 +37,25 @@ class Plan:
     commands: list[str]
     """The checks of the whole plan. A step's own is `Step.check`."""
     links: Links
+    has_sure_steps: bool
+    """Its format leaves no doubt about what its steps are."""
+    listed: tuple[int, ...] | None = None
+    """The first lines of its steps, where a cold reader has given them. With none, the plan is taken whole."""
+    in_parts: bool = False
+    """It is too large for an executor to be sent at once."""
 
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @property
+    def first_body_line(self) -> int:
+        return len(self.lines) - self.body.count("\n")
+
+    @property
+    def text_for_models(self) -> str:
+        """Return the plan whole and unchanged, bar our own header, whose task is sent beside it."""
+        return self.body if self.provenance else self.text
 
     @property
     def task(self) -> str:
@@ -45,6 +64,28 @@ class Plan:
     @property
     def is_labelled(self) -> bool:
         return bool(self.provenance and self.provenance.labelled)
+
+    @property
+    def guessed_checks(self) -> set[str]:
+        """Return the steps' checks that were picked out of someone else's wording."""
+        return {step.check for step in self.steps if step.check and step.is_check_guessed}
+
+    def text_of(self, step: Step) -> str:
+        return "\n".join(self.lines[step.line - 1 : step.end - 1])
+
+    def excerpt(self, steps: Collection[Step]) -> str:
+        """Return the text outside all steps, with `steps` in their places and a mark where others are left out."""
+        kept = {step.number for step in steps}
+        position = self.first_body_line if self.provenance else 1
+        lines: list[str] = []
+        for step in self.steps:
+            if step.number in kept or step.end <= step.line:
+                continue
+            between = self.lines[position - 1 : step.line - 1]
+            if not lines or any(line.strip() for line in between):
+                lines += [*between, GAP]
+            position = step.end
+        return "\n".join([*lines, *self.lines[position - 1 :]])
 
     def step_at(self, line: int) -> Step | None:
         """Return the step that a line belongs to."""
@@ -80,26 +121,40 @@ def _step_numbers(ranges: str, step_count: int) -> set[int]:
     return numbers
 
 
-def parse(text: str) -> Plan:
-    """Read any text as a plan."""
+def parse(text: str, listed: tuple[int, ...] | None = None) -> Plan:
+    """Read any text as a plan. `listed` overrules the steps that its shape shows: see `Plan.listed`."""
     header = read_header(text)
     body = text[header.length :]
     by_planexec = bool(header.provenance and header.provenance.labelled)
     parts = outline(body, first_line=text.count("\n", 0, header.length) + 1)
 
-    spans = [] if header.todos else find_spans(parts)
+    todos = steps_from_todos(header.todos)
+    spans = [] if todos else find_spans(parts)
+    if listed:
+        spans = listed_spans(listed, spans, parts)
+    elif listed is not None:
+        todos = []
+        spans = []
     quotes_by_step = [step_checks.find_step_check(span, parts, by_planexec=by_planexec) for span in spans]
-    checks = [step_checks.as_command(quotes) for quotes in quotes_by_step]
     blocks = step_checks.without_quotes(parts.blocks, chain.from_iterable(quotes_by_step))
+    mentions = find_mentions(blocks)
+    is_xml = any(span.kind == "xml" for span in spans)
+    if is_xml:
+        mentions = xml_parts.task_mentions(mentions, spans, parts)
+        blocks = xml_parts.blocks_with_final_checks(blocks, spans, parts)
+    found = [*todos, *steps_from_spans(spans, quotes_by_step, parts, after=todos)]
+    is_marked_up = listed is None and (is_xml or bool(todos))
     return Plan(
         text=text,
         body=body,
         title=_title(parts),
         provenance=header.provenance,
-        steps=steps_from_todos(header.todos) or steps_from_spans(spans, checks, parts),
-        mentions=with_task_files(find_mentions(blocks), spans, parts),
+        steps=found,
+        mentions=mentions,
         commands=find_commands(blocks, by_planexec=by_planexec),
         links=header.links,
+        has_sure_steps=by_planexec or is_marked_up,
+        listed=listed,
     )
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from planexec.plans.outline import Block, Outline
-from planexec.plans.paths import CANDIDATE, cited_line, paths_in, paths_in_list
-from planexec.plans.shapes import xml_tasks
-from planexec.plans.shapes.span import Span
-from planexec.plans.vocabulary import INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, Intent
+from planexec.plans.outline import Block
+from planexec.plans.paths import CANDIDATE, cited_line, paths_in
+from planexec.plans.vocabulary import CAVEAT, INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, Intent
+
+Basis = Literal["label", "list", "hedged list", "prose"]
+"""Where an intent is from: "Modify: `a.py`" or "(new)", a task's `<files>`, or a verb in a sentence."""
 
 # What may stand between a verb and its file, or between two files of one verb.
 _FILLER = re.compile(r"(?:[\W_]|\b(?:and|the|an?|file|files|existing|to)\b)*", re.IGNORECASE)
@@ -21,12 +22,15 @@ _TAG = re.compile(
     """,
     re.VERBOSE,
 )
+# All that stands before a path that is labelled: "**Files to modify:** ".
+_LABEL = re.compile(r"(?:\[.\] )?[\W\d_]*(?:\w+ ){0,2}\w+[*_ ]*[:：][\W_]*")
 _CREATING = (INTENTS["create"], MOVES)
 _DELETING = (INTENTS["delete"], MOVES)
 
 # How many characters away a word still bears on a path.
 _NEARBY = 160
 _VERB_REACH = 60
+_CLAUSE_REACH = 40
 _NEGATION_REACH = 30
 
 
@@ -43,6 +47,7 @@ class Mention(NamedTuple):
     """Something near it speaks of deleting or moving."""
     cited_line: int | None = None
     """The line of the file that it points at, as in `app.py:150-170`."""
+    basis: Basis = "prose"
 
 
 class _Surroundings(NamedTuple):
@@ -53,6 +58,8 @@ class _Surroundings(NamedTuple):
     """Back to the previous path on the line."""
     nearby: str
     """On both sides."""
+    clause: str
+    """Close by, on both sides."""
     follows_colon: bool
 
 
@@ -68,30 +75,13 @@ def find_mentions(blocks: Sequence[Block]) -> list[Mention]:
     return mentions
 
 
-def with_task_files(mentions: Sequence[Mention], spans: Sequence[Span], outline: Outline) -> list[Mention]:
-    """Add the `<files>` of XML tasks to `mentions`, in place of whatever was made of those lines as prose."""
-    listed: list[Mention] = []
-    for span in spans:
-        if span.kind == "xml":
-            listed += _task_files(span, outline)
-    lines = {mention.line for mention in listed}
-    others = [mention for mention in mentions if mention.line not in lines]
-    return sorted([*listed, *others], key=lambda mention: mention.line)
-
-
-def _task_files(task: Span, outline: Outline) -> Iterator[Mention]:
-    for element in xml_tasks.children(outline, range(task.line, task.end), "files"):
-        for number, line in enumerate(element.text.split("\n"), element.line):
-            for path in paths_in_list(line):
-                # The list says that a file changes, and not whether it is there yet.
-                yield Mention(path, number, "modify", maybe_new=True, passive=False, may_delete=False)
-
-
 def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]:
     # A verb holds for a whole series, "Modify `a.py`, `b.py` and `c.py`", and may stand above its list.
     series_intent = None
+    is_series_labelled = False
     previous_end = 0
     first_colon = line.find(":")
+    has_caveat = bool(CAVEAT.search(CANDIDATE.sub(" ", line)))
     for candidate in CANDIDATE.finditer(line):
         start, end = candidate.span()
         window_start = max(0, start - _NEARBY)
@@ -99,16 +89,22 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
         after = line[end : end + _NEARBY]
         if not _FILLER.fullmatch(before):
             series_intent = _closing_verb(before)
+            is_series_labelled = previous_end == 0 and bool(_LABEL.fullmatch(before))
         elif previous_end == 0:
             series_intent = _verb_above(block)
+            is_series_labelled = True
         previous_end = end
 
-        intent = _tagged_intent(after) or series_intent
+        tagged_intent = _tagged_intent(after)
+        intent = tagged_intent or series_intent
+        is_labelled = (tagged_intent is not None or is_series_labelled) and not has_caveat
         for path in paths_in(candidate, is_labelled=intent is not None):
             nearby = f"{line[window_start:start]} {after}"
             follows_colon = 0 <= first_colon < start or ":" in block.lead[-3:]
-            mention = _mention(path, number, intent, _Surroundings(block, before, nearby, follows_colon))
-            yield mention._replace(cited_line=cited_line(candidate))
+            clause = f"{line[max(0, start - _CLAUSE_REACH) : start]} {after[:_CLAUSE_REACH]}"
+            mention = _mention(path, number, intent, _Surroundings(block, before, nearby, clause, follows_colon))
+            basis: Basis = "label" if mention.intent and is_labelled else "prose"
+            yield mention._replace(cited_line=cited_line(candidate), basis=basis)
 
 
 def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings) -> Mention:
@@ -133,7 +129,7 @@ def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings)
         line,
         intent=None,
         maybe_new=_speaks_of(_CREATING, with_heading),
-        passive=is_forbidden or is_aside or bool(ONLY_RUNS.search(around.nearby)),
+        passive=is_forbidden or is_aside or bool(ONLY_RUNS.search(around.clause)),
         may_delete=_speaks_of(_DELETING, around.nearby),
     )
 

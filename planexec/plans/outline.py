@@ -13,6 +13,15 @@ from planexec.plans.marks import Mark, is_tick, split_checkbox
 from planexec.plans.vocabulary import Topic
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+# A box that Markdown would not take for one: "[ ] a", "-[ ] a" or "- 1.2 [ ] a".
+_LOOSE_BOX = re.compile(
+    r"""
+    ^ (?P<indent>[ ]*)
+    (?: [-*+•] | •[ ] | (?:[-*+][ ])? (?P<number>\d+(?:\.\d+)+\.?[ ]) )?
+    (?P<box>\[[ xX]\][ ])
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 _LONGEST_LEAD = 200
 
 
@@ -72,6 +81,10 @@ class Outline:
     blocks: list[Block] = field(default_factory=list)
     fenced_lines: set[int] = field(default_factory=set)
 
+    @property
+    def all_lines(self) -> range:
+        return range(self.first_line, self.first_line + len(self.lines))
+
     def source(self, line: int) -> str:
         """Return a line with every character in the column where the file has it."""
         return self.lines[line - self.first_line]
@@ -84,6 +97,7 @@ def outline(body: str, first_line: int) -> Outline:
     # Plans are pasted from web pages, with no-break spaces, and from terminals, with colours.
     body = body.replace("\xa0", " ")
     plain = _COLOUR_CODE.sub("", body)
+    plain = _LOOSE_BOX.sub(r"\g<indent>- \g<box>\g<number>", plain)
     same_columns = _COLOUR_CODE.sub(lambda code: "\t" * len(code[0]), body)
     reader = _Reader(Outline(same_columns.split("\n"), first_line))
     for token in _parser().parse(plain):
@@ -108,7 +122,7 @@ class _Reader:
 
     def __init__(self, empty: Outline) -> None:
         self.outline = empty
-        self._end = empty.first_line + len(empty.lines)
+        self._end = empty.all_lines.stop
         self._section = Section(end=self._end)
         self._lists: list[_List] = []
         self._item: Item | None = None

@@ -30,6 +30,7 @@ _NOT_A_PATH = re.compile(
     | \.\.\. | …
     | ^[-~@/]                        # an option, a package or a place outside the project
     | \(\)
+    | ^(?i:n/a)$
     """,
     re.VERBOSE,
 )

@@ -9,7 +9,7 @@ _RUNNER = re.compile(
     (?:\w+=\S+[ ])*    # CI=1
     (?: \./\S+
       | (?:\S+/)?      # .venv/bin/
-        (?: pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest|golangci-lint|busted
+        (?: pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest|golangci-lint|busted|xcodebuild
           | (?: python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn|gradle|dotnet
               | bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig|docker[ ]compose
             ) (?=[ ])  # these check nothing without arguments
@@ -22,7 +22,7 @@ _CHECK_WORD = re.compile(
     r"""
     (?<![a-z])
     (?: (?:py|unit|vi|c|next|doc)?tests? | r?spec | (?:type)?check | (?:es)?lint
-      | verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit
+      | assemble|analyze|compile|verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit
     ) (?![a-z])
     """,
     re.VERBOSE,
@@ -36,6 +36,7 @@ _UNFIT = re.compile(
     | --(?:watch|fix|ui|write|update)
     | <[\w -]+> | \.\.\.(?<!/\.\.\.) | …      # it has a blank to fill in; Go's `./...` is none
     | &\s*$                                   # it runs in the background
+    | \|[ ]*(?:grep|rg)[ ](?![^|]*(?<!\S)-\w*q)   # its output is to be read: `tsc | grep error` fails when all is well
     """,
     re.VERBOSE,
 )
@@ -70,8 +71,18 @@ class FenceLine(NamedTuple):
 
 def looks_like_a_check(command: str) -> bool:
     """Tell whether every part of a command tests, lints or builds. `npm test && rm -r data` does not."""
-    parts = [part for part in _SEPARATOR.split(command) if not _SETUP.fullmatch(part)]
+    parts = [part for part in _SEPARATOR.split(command) if not is_setup(part)]
     return bool(parts) and all(_is_a_checking_program(part) for part in parts)
+
+
+def is_setup(command: str) -> bool:
+    """Tell whether a command only prepares for those after it, as `cd` and `export` do."""
+    return bool(_SETUP.fullmatch(command))
+
+
+def is_a_script(text: str) -> bool:
+    """Tell whether the lines of a text cannot run apart."""
+    return _has_open_quote(text) or bool(_SPANS_LINES.search(text))
 
 
 def _is_a_checking_program(part: str) -> bool:
@@ -94,14 +105,14 @@ def portable(command: str) -> str:
 
 def checks_in_fence(text: str) -> list[str]:
     """Return the commands of a fence that look like checks."""
-    return [line.setup + line.command for line in _fence_lines(text) if looks_like_a_check(line.command)]
+    return [line.setup + line.command for line in fence_lines(text) if looks_like_a_check(line.command)]
 
 
 def all_in_fence(text: str) -> list[str]:
     """Return every command of a fence, or the fence as one script if its lines cannot run apart."""
-    if _has_open_quote(text) or _SPANS_LINES.search(text):
+    if is_a_script(text):
         return [f"set -e\n{text.strip()}"]
-    return [line.setup + line.command for line in _fence_lines(text)]
+    return [line.setup + line.command for line in fence_lines(text)]
 
 
 def join_commands(commands: Sequence[str]) -> str:
@@ -133,10 +144,11 @@ def _has_open_quote(text: str) -> bool:
     return any(line.count("'") % 2 or line.count('"') % 2 for line in uncommented)
 
 
-def _fence_lines(text: str) -> Iterator[FenceLine]:
+def fence_lines(text: str) -> Iterator[FenceLine]:
+    """Yield each command of a fence, with the setup that it needs to run alone."""
     setup = ""
     for command in _typed_commands(text):
-        if _SETUP.fullmatch(command) and len(setup) < _LONGEST_SETUP:
+        if is_setup(command) and len(setup) < _LONGEST_SETUP:
             setup += f"{portable(command)} && "
             continue
         # Authors repeat `cd web &&` on each line as often as they rely on the one above.

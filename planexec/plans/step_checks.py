@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from planexec.plans import shell
+from planexec.plans import bare_commands, shell
 from planexec.plans.commands import MEANT_TO_FAIL, expectation, is_shell
 from planexec.plans.marks import split_checkbox
 from planexec.plans.outline import Block, Outline
 from planexec.plans.shapes import xml_tasks
 from planexec.plans.shapes.span import Span
-from planexec.plans.vocabulary import FORBIDS
+from planexec.plans.vocabulary import FORBIDS, TOLERATES_FAILURE
 
 # "Check:", "**Verify:**", "**Verification**:"
 _LABEL = re.compile(r"\s*[*_]{0,3}(?P<word>check|verify|verification)[*_]{0,3} ?[:：][*_]{0,3}\s*", re.IGNORECASE)
@@ -27,6 +27,10 @@ _SAYS_IT_FAILS = re.compile(
     r"\b(?:fails?|non-?zero|(?:prints|finds|returns|matches) nothing|no (?:matches|output|results))\b", re.IGNORECASE
 )
 _SAYS_IT_PASSES = re.compile(r"\b(?:pass\w*|succeeds?|green|no longer|not|never|nothing fails)\b", re.IGNORECASE)
+# "Write failing tests", "Pin the totals (RED)", "The new tests fail"
+_LEAVES_TESTS_FAILING = re.compile(r"\bRED\b|(?i:\b(?:write|add|create) .*\bfailing\b|\btests? (?:\w+ ){0,2}fail\b)")
+_MAKES_TESTS_PASS = re.compile(r"\b(?:green|pass(?:es|ing)?|implement|fix)\b", re.IGNORECASE)
+_SPEAKS_OF_ABSENCE = re.compile(r"\b(?:0|zero|no|not|none|nothing|empty|removed?|deleted?|gone)\b", re.IGNORECASE)
 # `src/a.py`, `docs/`, `total()`; but `./check.sh` and `./gradlew` are programs.
 _PATH_OR_SYMBOL = re.compile(r"(?!\./(?:\S+\.sh|[^\s.]*[^\s./])$)\S*[./(]\S*")
 # `grep -q x a.txt`, `! test -f a`, `CI=1 make`; not `x = 1`.
@@ -39,6 +43,8 @@ class Quote(NamedTuple):
     commands: list[str]
     line: int
     text: str
+    is_guess: bool = True
+    """Neither our planner nor a plain `Check:` gives it."""
 
 
 def find_step_check(span: Span, outline: Outline, *, by_planexec: bool) -> list[Quote]:
@@ -49,7 +55,18 @@ def find_step_check(span: Span, outline: Outline, *, by_planexec: bool) -> list[
         first = bisect_left(outline.blocks, span.line, key=lambda block: block.line)
         last = bisect_left(outline.blocks, span.end, key=lambda block: block.line)
         quotes = _in_blocks(outline.blocks[first:last], by_planexec)
-    return [quote for quote in quotes if quote.commands]
+    found = [quote for quote in quotes if quote.commands]
+    if not by_planexec and _leaves_tests_failing(span, outline):
+        return [quote for quote in found if not quote.is_guess]
+    return found
+
+
+def _leaves_tests_failing(span: Span, outline: Outline) -> bool:
+    """Tell whether a step is the first half of test-driven work."""
+    descriptions = [span.title.partition("\n")[0]]
+    if span.kind == "xml":
+        descriptions.append(xml_tasks.text_of(outline, span, "done"))
+    return any(_LEAVES_TESTS_FAILING.search(text) and not _MAKES_TESTS_PASS.search(text) for text in descriptions)
 
 
 def as_command(quotes: Iterable[Quote]) -> str | None:
@@ -90,7 +107,7 @@ def _in_blocks(blocks: Sequence[Block], by_planexec: bool) -> Iterator[Quote]:
             yield from _in_paragraph(block, following, by_planexec)
         elif is_shell(block) and _introduces_a_check(block.lead, following):
             read = shell.all_in_fence if by_planexec else shell.checks_in_fence
-            yield Quote(read(block.text), block.line, block.text)
+            yield Quote(read(block.text), block.line, block.text, is_guess=not by_planexec)
 
 
 def _introduces_a_check(lead: str, following: str) -> bool:
@@ -120,6 +137,8 @@ def _is_warned_against(words: str, following: str) -> bool:
     prose = _CODE.sub(" ", words)
     if MEANT_TO_FAIL.search(expectation(following)) or FORBIDS.search(words.partition("`")[0]):
         return True
+    if TOLERATES_FAILURE.search(prose):
+        return True
     # "Fails before this step, and passes after it" describes a good check.
     says_it_fails = MEANT_TO_FAIL.search(prose) or _SAYS_IT_FAILS.search(prose)
     return bool(says_it_fails) and not _SAYS_IT_PASSES.search(prose)
@@ -138,19 +157,25 @@ def _in_line(words: str, line: int, *, is_trusted: bool) -> Iterator[Quote]:
             continue
         could_be_a_command = not has_prose or _PROGRAM_AND_ARGUMENTS.match(code)
         if code and ((is_trusted and could_be_a_command) or shell.looks_like_a_check(code)):
-            yield Quote([shell.portable(code)], line, found[0])
+            yield Quote([shell.portable(code)], line, found[0], is_guess=not is_trusted)
 
 
 def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
-    lines = range(span.line, span.end)
-    elements = xml_tasks.children(outline, lines, "automated") or xml_tasks.children(outline, lines, "verify")
+    elements = xml_tasks.children(outline, span.lines, "automated") or xml_tasks.children(outline, span.lines, "verify")
+    outcome = f"{span.title}\n{xml_tasks.text_of(outline, span, 'done')}"
     for element in elements:
         text = xml_tasks.unescape(element.text)
-        if MEANT_TO_FAIL.search(text):
+        unquoted = bare_commands.mask(text)
+        is_marked_up = "`" in unquoted or ("`" in text and not bare_commands.checks_in_text(text))
+        if MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
             continue
-        if "`" not in text or "```" in text:
+        if "```" in text:
             yield Quote(shell.checks_in_fence(text), element.line, element.text)
-            continue
-        for line, words in enumerate(text.split("\n"), element.line):
-            if not _is_warned_against(words, following=""):
-                yield from _in_line(words, line, is_trusted=False)
+        elif is_marked_up:
+            for line, words in enumerate(text.split("\n"), element.line):
+                if not _is_warned_against(words, following=""):
+                    yield from _in_line(words, line, is_trusted=False)
+        elif not TOLERATES_FAILURE.search(unquoted):
+            may_expect_no_match = bool(_SPEAKS_OF_ABSENCE.search(f"{outcome}\n{unquoted}"))
+            checks = bare_commands.checks_in_text(text, may_expect_no_match=may_expect_no_match)
+            yield Quote(checks, element.line, element.text)

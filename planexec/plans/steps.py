@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from planexec.plans import titles
@@ -12,6 +12,7 @@ from planexec.plans.marks import Mark, title_marks
 from planexec.plans.outline import Item, Outline
 from planexec.plans.shapes import lists
 from planexec.plans.shapes.span import Span
+from planexec.plans.step_checks import Quote, as_command
 from planexec.plans.vocabulary import CHECKED_BEFOREHAND
 
 _LONGEST_TITLE = 120
@@ -31,6 +32,7 @@ class Step(NamedTuple):
     digest: str = ""
     """A hash of its words, which changes when the step is edited."""
     marks: tuple[Mark, ...] = ()
+    is_check_guessed: bool = False
 
 
 def steps_from_todos(todos: Sequence[Todo]) -> list[Step]:
@@ -53,11 +55,13 @@ def steps_from_todos(todos: Sequence[Todo]) -> list[Step]:
     return steps
 
 
-def steps_from_spans(spans: Sequence[Span], checks: Sequence[str | None], outline: Outline) -> list[Step]:
-    """Return a step for each span, with the check that goes with it."""
-    names = _Names()
+def steps_from_spans(
+    spans: Sequence[Span], checks: Sequence[Sequence[Quote]], outline: Outline, *, after: Sequence[Step]
+) -> list[Step]:
+    """Return a step for each span, with the check that goes with it, to follow the steps `after`."""
+    names = _Names(step.name for step in after)
     steps = []
-    for number, (span, check) in enumerate(zip(spans, checks, strict=True), 1):
+    for number, (span, quotes) in enumerate(zip(spans, checks, strict=True), len(after) + 1):
         items = _items_within(span, outline)
         boxes = [item for item in items if item.box and _is_the_steps_box(item)]
         marks = _marks(span, boxes, outline)
@@ -69,10 +73,11 @@ def steps_from_spans(spans: Sequence[Span], checks: Sequence[str | None], outlin
             line=span.line,
             end=span.end,
             ticked=_is_ticked(span, boxes, marks),
-            check=check,
+            check=as_command(quotes),
             name=names.claim(words),
             digest=_digest(words, *_body(span, items, outline)),
             marks=marks,
+            is_check_guessed=any(quote.is_guess for quote in quotes),
         )
         steps.append(step)
     return steps
@@ -81,9 +86,9 @@ def steps_from_spans(spans: Sequence[Span], checks: Sequence[str | None], outlin
 class _Names:
     """Hands out a different name each time: "add tests", then "add tests #2"."""
 
-    def __init__(self) -> None:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
         self._occurrences: Counter[str] = Counter()
-        self._taken: set[str] = set()
+        self._taken = set(taken)
 
     def claim(self, words: str) -> str:
         stem = words.casefold() or "step"

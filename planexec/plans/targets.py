@@ -16,6 +16,8 @@ class Target(NamedTuple):
     step: int | None
     required: bool
     """The plan says outright that it changes. Otherwise it is merely named where work is described."""
+    is_binding: bool
+    """That is no guess of ours, so the work is sent back if the file is left untouched."""
     mention: Mention
 
     def covers(self, path: str) -> bool:
@@ -42,9 +44,60 @@ def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[s
         # A file that is named outside the steps may belong to one that is not in scope.
         is_in_scope = step is not None or is_whole_plan
         is_required = mention.intent is not None and is_in_scope and len(paths) == 1
+        is_binding = is_required
+        if is_required and not plan.is_labelled:
+            is_listed = mention.basis in ("list", "hedged list")
+            is_required = is_listed or mention.path in resolved or _is_a_file_name(mention.path, tree)
+            is_binding = is_required and _is_borne_out(mention, resolved)
         number = step.number if step else None
-        targets += [Target(path, is_placed, number, is_required, mention) for path in paths]
-    return targets
+        targets += [Target(path, is_placed, number, is_required, is_binding, mention) for path in paths]
+    if plan.is_labelled:
+        return targets
+    return _without_binding_ignored_files(targets, tree)
+
+
+def untouched(targets: Collection[Target], changed: Collection[str]) -> list[Target]:
+    """Return the required targets that no changed path is in.
+
+    A task's `<files>` lists what it may touch, so one changed file answers for the others, which then do not bind.
+    """
+    missed = []
+    steps_at_work = set()
+    for target in targets:
+        if not target.required:
+            continue
+        if target.path in changed or any(map(target.covers, changed)):
+            steps_at_work.add(target.step)
+        else:
+            missed.append(target)
+
+    judged = []
+    for target in missed:
+        is_answered_for = target.mention.basis == "list" and target.step in steps_at_work
+        judged.append(target._replace(is_binding=target.is_binding and not is_answered_for))
+    return judged
+
+
+def _is_a_file_name(path: str, tree: Tree) -> bool:
+    """Tell `a.py` and `src/a.zig` from `config.timeout` and `golang.org/x/time`."""
+    folder, _, name = path.rpartition("/")
+    _, dot, extension = name.rpartition(".")
+    return bool(dot) and (bool(folder) or extension in tree.extensions)
+
+
+def _is_borne_out(mention: Mention, resolved: dict[str, list[str]]) -> bool:
+    """Tell whether a file is labelled in so many words, and the tree lets it be changed as the label says."""
+    if mention.basis == "list":
+        return "." in mention.path.rpartition("/")[2]  # an empty folder is no change
+    is_there = mention.path in resolved
+    is_to_be_created = mention.intent == "create"
+    return mention.basis == "label" and is_there != is_to_be_created
+
+
+def _without_binding_ignored_files(targets: list[Target], tree: Tree) -> list[Target]:
+    """Let no ignored file bind, since a command may make one unseen."""
+    ignored = tree.ignored({target.path for target in targets if target.is_binding})
+    return [target._replace(is_binding=target.is_binding and target.path not in ignored) for target in targets]
 
 
 def _new_place(written: str, plan: Plan, tree: Tree) -> list[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from planexec.errors import Invalid
 from planexec.files import decode
-from planexec.plans.document import Plan, parse
+from planexec.plans.document import Plan
+from planexec.plans.listing import parse_like
 from planexec.plans.marks import Mark
 from planexec.plans.steps import Step
 from planexec.plans.titles import own_words
@@ -27,7 +28,7 @@ def mark_steps(data: bytes, original: Plan, done: Collection[str]) -> bytes:
     `data` may have been edited since `original` was read, and a model may have ticked steps that did not pass.
     """
     try:
-        current = parse(decode(data, "the plan"))
+        current = parse_like(decode(data, "the plan"), original)
     except Invalid:
         return data
     was_open = {step.name: step for step in original.steps if not step.ticked}

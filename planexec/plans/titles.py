@@ -9,6 +9,7 @@ STEP_WORDS = (
     "|ステップ|フェーズ|タスク|手順|步骤|步驟|阶段|任务|단계"
 )
 _STEP_WORD = re.compile(STEP_WORDS, re.IGNORECASE)
+_GROUP_WORD = re.compile("|phase|milestone|stage|part|fase|этап|フェーズ|阶段|階段|段階|部分")
 _OPENING = r"[\W_]* (?:\[[ xX]\][\W_]*)?"  # emphasis, an emoji or a box
 _HAN_NUMBER = "[一二三四五六七八九十]{1,3}"
 _NUMBER_IN_DIGITS = re.compile(
@@ -81,6 +82,12 @@ def read_label(title: str) -> Label | None:
     word = found["word"] or ""
     names_a_step = bool(_STEP_WORD.fullmatch(word))
     return Label(word.lower(), found["number"], found["subnumber"], found.end(), names_a_step)
+
+
+def names_a_group(title: str) -> bool:
+    """Tell whether a heading is merely numbered, or has a label such as "Phase 2" that may stand over many steps."""
+    label = read_label(title)
+    return bool(label and _GROUP_WORD.fullmatch(label.word))
 
 
 def says_done(title: str) -> bool:

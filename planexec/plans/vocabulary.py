@@ -50,7 +50,16 @@ LISTS_WORK = _any(r"plan|work|actions?|approach|solution|roadmap|deliverables|fi
 # "`src/a.py`", "Modify `a.py` (new)", "src/a.py: round it"
 FILE_HEADING = re.compile(r"(?:\w+:? ){0,2}`[^`\s]*[./][^`\s]+`|[\w./-]*(?:/[\w.-]+|\w)\.[a-z]{1,5}(?:$|:| [(—–-])")
 # What follows the main word of a heading: "Risks and mitigations", "Notes for reviewers", "Decisions made".
-_AFTER_MAIN_WORD = re.compile(r"\s*(?:$|[^\w\s]|(?:and|of|for|on|to|from|about|made|log|statement)\b)", re.IGNORECASE)
+_AFTER_MAIN_WORD = re.compile(
+    r"""
+    \s* (?: $ | [^\w\s]
+          | (?: and|of|for|on|to|from|about|made|log|statement|work|plans?|strategy|considered|considerations
+              | enhancements|improvements|ideas|items|tasks|steps|phases|approaches|options
+            ) \b
+        )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 # What a sentence says of the file or the command in it.
 
@@ -69,8 +78,10 @@ INTENTS: dict[Intent, re.Pattern[str]] = {
 MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|->|=>|移動|リネーム")
 NEGATION = _any(r"not|don't|never|no|without|unchanged|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
+CAVEAT = _any(r"if|unless|optional\w*|maybe|may|might|possibly|(?:as|when|where) needed|no changes?|already|only|or")
 ONLY_RUNS = _any(r"run|runs|pass|passes|passing|fails?|failing|green|see|read")
 FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
+TOLERATES_FAILURE = _any(r"no (?:new|additional)|pre-?existing|skipped|not installed")
 
 # What a task or a plan says as a whole.
 
@@ -109,12 +120,13 @@ def is_about_tests(title: str) -> bool:
     return bool(_TESTS.fullmatch(without_marks(title)))
 
 
-def is_plainly_background(title: str) -> bool:
-    """Tell "Design notes", which is background, from "Notes API" and "Checklist", which may well list work."""
+def is_plainly_about(subject: Topic, title: str) -> bool:
+    """Tell "Design notes" and "Future work" from "Notes API", "Deferred loading" and "Checklist", which list work."""
     words = heading_words(title)
-    for found in _TOPICS["background"].finditer(words):
+    for found in _TOPICS[subject].finditer(words):
         if found[0].lower() == "checklist":
             continue
-        if not found[0].isascii() or _AFTER_MAIN_WORD.match(words, found.end()):
+        is_a_phrase = not found[0].isascii() or " " in found[0] or "'" in found[0]
+        if is_a_phrase or _AFTER_MAIN_WORD.match(words, found.end()):
             return True
     return False

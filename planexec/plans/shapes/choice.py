@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from planexec.plans import titles, vocabulary
 from planexec.plans.outline import Item, Outline
 from planexec.plans.shapes import headings, lists, tables, xml_tasks
-from planexec.plans.shapes.span import Span, covers
+from planexec.plans.shapes.span import Span, covers, in_order
 
 
 def find_spans(outline: Outline) -> list[Span]:
@@ -20,18 +20,21 @@ def find_spans(outline: Outline) -> list[Span]:
     if not spans:
         return []
     others = lists.item_spans(_work_outside(spans, outline))
-    return _in_order([*spans, *others])
+    return in_order([*spans, *others])
 
 
 def _clearest_shape(outline: Outline) -> list[Span]:
-    work = [item for item in outline.items if not item.parent and lists.is_work(item)]
+    work = [item for item in lists.outermost(_entries(outline)) if lists.is_work(item)]
     boxes = [item for item in work if item.box]
     if lists.have_ids(boxes):
         return lists.item_spans(boxes)
+    labelled = (
+        headings.labelled_headings(outline) or tables.rows_with_ids(outline) or headings.numbered_headings(outline)
+    )
+    if headings.only_group(labelled, boxes, outline):
+        return lists.item_spans([item for item in boxes if covers(labelled, item.line)])
     return (
-        headings.labelled_headings(outline)
-        or tables.rows_with_ids(outline)
-        or headings.numbered_headings(outline)
+        labelled
         or headings.bold_paragraphs(outline)
         or _announced_steps(work, outline)
         or tables.rows_with_status(outline)
@@ -39,24 +42,27 @@ def _clearest_shape(outline: Outline) -> list[Span]:
     )
 
 
+def _entries(outline: Outline) -> list[Item]:
+    """Return the boxes at any depth, and the numbered items at the top. A plain bullet may only group boxes."""
+    return [item for item in outline.items if item.box or (item.ordered and not item.parent)]
+
+
 def _announced_steps(work: Sequence[Item], outline: Outline) -> list[Span]:
     """Return the boxes and numbered items under a heading such as "Steps", or else the headings that name files."""
     announced = [item for item in work if item.section.topic == "steps"]
     if any(item.box for item in announced):
-        return lists.item_spans([item for item in announced if item.box or item.ordered])
-    numbered = [item for item in announced if item.ordered]
+        return lists.item_spans(announced)
     files = headings.file_headings(outline)
-    if files and all(covers(files, item.line) for item in numbered):
+    if files and all(covers(files, item.line) for item in announced):
         return files
-    return lists.item_spans(numbered)
+    return lists.item_spans(announced)
 
 
 def _unannounced_steps(work: Sequence[Item], outline: Outline) -> list[Span]:
     """Return every box and numbered item, since no heading says which of them are the steps."""
-    listed = [item for item in work if item.box or item.ordered]
-    if _may_be_a_side_list(listed, outline):
+    if _may_be_a_side_list(work, outline):
         return []
-    return lists.item_spans(listed)
+    return lists.item_spans(work)
 
 
 def _may_be_a_side_list(items: Sequence[Item], outline: Outline) -> bool:
@@ -75,23 +81,26 @@ def _may_be_a_side_list(items: Sequence[Item], outline: Outline) -> bool:
 
 def _work_outside(spans: Sequence[Span], outline: Outline) -> list[Item]:
     """Return the items that no step holds, and that would be left undone if they were not steps too."""
-    outside = [item for item in outline.items if not item.parent and not covers(spans, item.line)]
+    candidates = [item for item in outline.items if item.box or not item.parent]
+    outside = [item for item in candidates if not covers(spans, item.line)]
     if not outside:
         return []
     # Headings that say "done" in so many words were not ticked by planexec, which only fills boxes.
     is_all_history = all(_is_called_done(span) for span in spans)
+    box_lines = {item.line for item in outline.items if item.box}
+    is_a_checklist = all(span.line in box_lines for span in spans)
     labels = {_step_label(span.title) for span in spans if span.kind != "item"} - {None}
     work = []
     for item in outside:
         if item.box:
-            is_work = lists.may_be_work(item)
+            is_work = lists.may_be_work(item) or (is_a_checklist and lists.is_a_check_to_make(item))
         else:
             is_remaining = vocabulary.REMAINING.search(item.section.short_title)
             is_work = item.section.may_hold_work and bool(is_remaining or (item.ordered and is_all_history))
         # A list of contents repeats the headings: "- [ ] Task 2".
         if is_work and _step_label(item.text) not in labels:
             work.append(item)
-    return work
+    return lists.outermost(work)
 
 
 def _is_called_done(span: Span) -> bool:
@@ -103,13 +112,3 @@ def _step_label(title: str) -> tuple[str, str, str] | None:
     if label and label.names_a_step:
         return label.word, label.number, label.subnumber
     return None
-
-
-def _in_order(spans: Sequence[Span]) -> list[Span]:
-    """Sort spans, and end each where the next begins, so that no line belongs to two steps."""
-    ordered: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.line):
-        if ordered and ordered[-1].end > span.line:
-            ordered[-1] = ordered[-1]._replace(end=span.line)
-        ordered.append(span)
-    return ordered

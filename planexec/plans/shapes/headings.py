@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from planexec.plans import vocabulary
-from planexec.plans.outline import Block, Outline, Section
-from planexec.plans.shapes.span import Span
-from planexec.plans.titles import read_label
+from planexec.plans.outline import Block, Item, Outline, Section
+from planexec.plans.shapes import lists
+from planexec.plans.shapes.span import Span, covers
+from planexec.plans.titles import names_a_group, read_label
 
 
 def labelled_headings(outline: Outline) -> list[Span]:
@@ -45,6 +46,21 @@ def bold_paragraphs(outline: Outline) -> list[Span]:
     return spans
 
 
+def only_group(spans: Sequence[Span], boxes: Sequence[Item], outline: Outline) -> bool:
+    """Tell whether headings such as "Phase 1" or "1. Model" hold little but boxes, which are then the steps."""
+    if not spans or not all(span.kind == "heading" and names_a_group(span.title) for span in spans):
+        return False
+    box_lines = {item.line for item in boxes}
+    if any(box_lines.isdisjoint(span.lines) for span in spans):
+        return False
+    box_spans = [lists.item_span(item) for item in boxes]
+    within = [block for block in outline.blocks if block.kind != "heading" and covers(spans, block.line)]
+    others = [block for block in within if not covers(box_spans, block.line)]
+    # A heading with files or code of its own is one task, and its boxes are only the parts of that.
+    has_own_work = any(block.kind == "code" or block.item for block in others)
+    return not has_own_work and len(others) <= len(spans)
+
+
 def _is_bold_step(block: Block) -> bool:
     if block.kind != "text" or block.item or not block.text.startswith("**"):
         return False
@@ -57,7 +73,7 @@ def _series(sections: Sequence[Section], *, names_a_step: bool) -> list[list[Sec
     groups: dict[tuple[int, str], list[Section]] = defaultdict(list)
     for section in sections:
         label = read_label(section.title)
-        if label and label.names_a_step == names_a_step:
+        if label and names_a_step == (label.names_a_step or label.word == "t"):
             groups[section.level, label.word].append(section)
     return list(groups.values())
 

@@ -19,28 +19,47 @@ def is_work(item: Item) -> bool:
         return False
     if TASK_ID.match(item.text) or vocabulary.is_about_tests(section.short_title):
         return True
-    section_label = read_label(section.short_title)
-    if not section_label or vocabulary.CRITERIA.search(section.short_title):
+    if vocabulary.CRITERIA.search(section.short_title):
         return False
-    # "2. Validation" is one more part of the work, and so is any section that numbers its boxes "2.1", "2.2".
     label = read_label(item.text)
-    is_numbered_after_section = bool(label and label.subnumber and label.number == section_label.number)
-    return is_numbered_after_section or section.topic == "verification"
+    section_label = read_label(section.short_title)
+    if label and label.subnumber and not label.word:
+        # Even "3. Rollback" is one more part of the work, if it numbers its boxes "3.1", "3.2".
+        is_numbered_after_section = section_label is not None and label.number == section_label.number
+        if is_numbered_after_section or section.topic != "excluded":
+            return True
+    return section_label is not None and section.topic == "verification"
 
 
 def may_be_work(item: Item) -> bool:
-    """Tell whether a box is work, or else stands under a heading that only sounds like background."""
+    """Tell whether a box is work, or else stands under a heading that only sounds like something else."""
     if is_work(item):
         return True
-    return item.section.topic == "background" and not _is_plainly_background(item.section)
+    return item.section.topic != "verification" and not is_plainly_no_work(item.section)
 
 
-def _is_plainly_background(section: Section | None) -> bool:
-    while section and section.topic == "background":
-        if vocabulary.is_plainly_background(section.short_title):
+def is_a_check_to_make(item: Item) -> bool:
+    """Tell whether a box is one such as "Run the linter" under "Validation", as opposed to a criterion."""
+    section = item.section
+    return section.topic == "verification" and not vocabulary.CRITERIA.search(section.short_title)
+
+
+def is_plainly_no_work(section: Section | None) -> bool:
+    """Tell whether a section is background or out of scope, by more than a word that happens to be in a heading."""
+    while section and section.topic in ("background", "excluded"):
+        if vocabulary.is_plainly_about(section.topic, section.short_title):
             return True
         section = section.parent
     return False
+
+
+def outermost(items: Sequence[Item]) -> list[Item]:
+    """Return those of the items that are not nested in another of them."""
+    kept: list[Item] = []
+    for item in items:
+        if not kept or item.line >= kept[-1].end:
+            kept.append(item)
+    return kept
 
 
 def have_ids(boxes: Sequence[Item]) -> bool:
@@ -54,6 +73,10 @@ def have_ids(boxes: Sequence[Item]) -> bool:
     return len(ids) > max(1, len(boxes) * _SHARE_WITH_IDS)
 
 
+def item_span(item: Item) -> Span:
+    return Span("item", item.text, item.line, item.end, item.text_line or item.line)
+
+
 def item_spans(items: Sequence[Item]) -> list[Span]:
     """Make a step of each item, except that 1.1 belongs to the 1 before it, though it is not indented."""
     spans: list[Span] = []
@@ -63,7 +86,7 @@ def item_spans(items: Sequence[Item]) -> list[Span]:
         if label and label.subnumber and label.number == open_number:
             spans[-1] = spans[-1]._replace(end=item.end)
             continue
-        spans.append(Span("item", item.text, item.line, item.end, item.text_line or item.line))
+        spans.append(item_span(item))
         open_number = None
         if label and not label.subnumber:
             open_number = label.number

@@ -1,13 +1,14 @@
 """Steps that are `<task>` elements, as GSD writes them. They hold bare `<` and `&`, so no XML parser takes them."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from planexec.plans.outline import Outline
 from planexec.plans.shapes.span import Span
 
-_TASK_OPENS = re.compile(r"\s*<task(?:\s[^<>]*)?>")
-_TAG = re.compile(r"</?\w+(?:\s[^<>]*)?>")
+TAG = re.compile(r"</?[\w-]+(?:\s[^<>]*)?>")
+_TITLE_ATTRIBUTE = re.compile(r"""\s(?:name|title)=(?P<quote>["'])(?P<title>.+?)(?P=quote)""")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 
 
@@ -16,22 +17,24 @@ class Element(NamedTuple):
     line: int
     """Where its text begins."""
 
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.line + self.text.count("\n") + 1)
+
 
 def task_elements(outline: Outline) -> list[Span]:
-    """Return each `<task>`, titled by its `<name>`. One that is never closed ends where the next begins."""
-    starts = []
-    for line, source in enumerate(outline.lines, outline.first_line):
-        if "<task" in source and _TASK_OPENS.match(source) and line not in outline.fenced_lines:
-            starts.append(line)
-    limits = [*starts[1:], outline.first_line + len(outline.lines)]
-    spans = [_task(outline, start, limit) for start, limit in zip(starts, limits, strict=False)]
-    return [span for span in spans if span]
+    """Return each `<task>` or, in a test-driven plan that has none, each `<feature>`."""
+    for tag in ("task", "feature"):
+        spans = [_step(outline, lines) for lines in _extents(outline, tag)]
+        if any(spans):
+            return [span for span in spans if span]
+    return []
 
 
 def children(outline: Outline, lines: range, tag: str) -> list[Element]:
     """Return the elements called `tag` within some lines."""
     text = "\n".join(outline.source(line) for line in lines)
-    before, *pieces = text.split(f"<{tag}>")
+    before, *pieces = re.split(rf"<{tag}(?: [^<>\n]*)?>", text)
     line = lines.start + before.count("\n")
     elements = []
     for piece in pieces:
@@ -42,22 +45,71 @@ def children(outline: Outline, lines: range, tag: str) -> list[Element]:
     return elements
 
 
+def text_of(outline: Outline, task: Span, tag: str) -> str:
+    """Return the text of all of a task's elements called `tag`."""
+    return "\n".join(element.text for element in children(outline, task.lines, tag))
+
+
 def unescape(text: str) -> str:
-    """Replace XML's five entities. `html.unescape` would also rewrite the `&copy` of a shell line."""
+    """Replace XML's five entities and take off CDATA. `html.unescape` would also rewrite a shell line's `&copy`."""
+    if "<![CDATA[" in text:
+        return text.replace("<![CDATA[", "").replace("]]>", "")
     for entity, character in _ENTITIES.items():
         text = text.replace(entity, character)
     return text
 
 
-def _task(outline: Outline, start: int, limit: int) -> Span | None:
-    end = limit
-    for line in range(start, limit):
-        if "</task>" in outline.source(line):
-            end = line + 1
-            break
-    lines = range(start, end)
-    for tag in ("name", "title", "action", "what-built", "decision"):
+def _extents(outline: Outline, tag: str) -> Iterator[range]:
+    """Yield the lines of each element. One that is never closed ends where the next begins."""
+    opening = re.compile(rf"\s*(?:[-*] )?<{tag}(?:\s[^<>]*)?>")
+    start = None
+    open_examples = 0
+    # Markdown misses the end of a fence such as "```</action>", and takes the tasks after it for code.
+    has_fence_leaked = False
+    for line, source in enumerate(outline.lines, outline.first_line):
+        is_fenced = line in outline.fenced_lines
+        opens = opening.match(source)
+        if opens and (has_fence_leaked or not is_fenced):
+            if start:
+                yield range(start, line)
+            start = line
+            open_examples = 0
+        elif opens:
+            open_examples += 1
+
+        if f"</{tag}>" not in source:
+            continue
+        if open_examples:
+            open_examples -= 1
+        elif start:
+            yield range(start, line + 1)
+            start = None
+            has_fence_leaked = is_fenced
+    if start:
+        yield range(start, outline.all_lines.stop)
+
+
+def _step(outline: Outline, lines: range) -> Span | None:
+    title = _title(outline, lines)
+    if title is None:
+        return None
+    words = TAG.sub("", title.text).strip()
+    return Span("xml", words, lines.start, lines.stop, title.line)
+
+
+def _title(outline: Outline, lines: range) -> Element | None:
+    opening_line = outline.source(lines.start)
+    opening_tag = opening_line.partition(">")[0]
+    attribute = _TITLE_ATTRIBUTE.search(opening_tag)
+    if attribute:
+        return Element(attribute["title"], lines.start)
+    for tag in ("name", "title", "n", "description", "action", "what-built", "decision"):
         for element in children(outline, lines, tag):
-            title = _TAG.sub("", element.text).strip()
-            return Span("xml", title, start, end, element.line)
-    return None  # a `<task>` of plain prose is a prompt's way to quote the whole job
+            return element
+    if "=" not in opening_tag:
+        return None  # a plain `<task>` of prose is a prompt's way to quote the whole job
+    for line in lines:
+        words = TAG.sub("", outline.source(line)).strip("-* ")
+        if words:
+            return Element(words, line)
+    return None

@@ -1,0 +1,94 @@
+import pytest
+
+from planexec.plans.document import parse
+
+
+def task(name="Round", files="a.py", verify="", more=""):
+    return (
+        f'<task type="auto">\n<name>{name}</name>\n<files>{files}</files>\n<verify>{verify}</verify>\n{more}</task>\n'
+    )
+
+
+TITLES = {
+    "a feature": ("<feature>\n<name>a</name>\n</feature>\n", ["a"]),
+    "a name as an attribute": ('<task id="1" name="a">\n<action>x</action>\n</task>\n', ["a"]),
+    "a description": ('<task id="1">\n<description>a</description>\n<action>x</action>\n</task>\n', ["a"]),
+    "prose with an id": ('- <task id="1">**a**\n  x</task>\n', ["a"]),
+    "a quoted job": ("<task>\nDo it all.\n</task>\n", []),
+    "after a fence that Markdown leaves open": (
+        task("a", more="<action>\n```\nx\n```</action>\n") + task("b"),
+        ["a", "b"],
+    ),
+    "around an example": (task("a", more=f"```\n{task('no')}```\n") + task("b"), ["a", "b"]),
+    "never closed": ("<task>\n<name>a</name>\n<task>\n<name>b</name>\n", ["a", "b"]),
+}
+
+
+@pytest.mark.parametrize(("text", "titles"), TITLES.values(), ids=TITLES)
+def test_tasks_are_found(text, titles):
+    assert [step.title for step in parse(text).steps] == titles
+
+
+@pytest.mark.parametrize(
+    ("files", "paths"),
+    [
+        ("\n<file>a.py</file>\n<file>b.py</file>\n", ["a.py", "b.py"]),
+        ("app/(auth)/[id]/page.tsx (new), .env.example", ["app/(auth)/[id]/page.tsx", ".env.example"]),
+        ("a.py (as in b.py)", ["a.py"]),
+        ("N/A", []),
+        ("(none, see docs/a.md)", []),
+    ],
+)
+def test_a_tasks_files_are_those_that_it_lists(files, paths):
+    text = task(files=files, more="<action>Create `c.py`.</action>\n") + "<output>Create `SUMMARY.md`</output>\n"
+    assert [mention.path for mention in parse(text).mentions if mention.intent] == paths
+
+
+@pytest.mark.parametrize(
+    ("verify", "check"),
+    [
+        ("npm run build succeeds", "npm run build"),
+        ("Run npm test.", "npm test"),
+        ("npx tsc --noEmit (0 errors)", "npx tsc --noEmit"),
+        ("cargo test — all green", "cargo test"),
+        ("ruff check src tests", "ruff check src tests"),
+        ("npm test -- -t 'adds and passes'", "npm test -- -t 'adds and passes'"),
+        ("\n- npm test passes\n- The page loads\n- npm run lint\n", "npm test && npm run lint"),
+        ("test -f a.py && grep -q x a.py", "test -f a.py && grep -q x a.py"),
+        ('python -c "\nimport a\n"', 'python -c "\nimport a\n"'),
+        ("<automated><![CDATA[cd web && npm test]]></automated>", "cd web && npm test"),
+        ("npm test && curl localhost:3000", "npm test"),
+        ("grep -c round a.py", "grep -c round a.py"),
+        ("npm run build sin errores", None),
+        ("npm test passes in web/", None),
+        ("npm run lint shows no new errors", None),
+        ("npx tsc --noEmit | grep price", None),
+        ("grep TODO a.py returns nothing", None),
+        ("grep -c TODO a.py # 0", None),
+        ("grep -q TODO a.py && rm a.py || true", None),
+        ("\nfor f in a b; do\ngrep -q x $f\ndone\n", None),
+        ("test that the page loads", None),
+        ("<automated>MISSING — write `pytest a.py` first</automated>", None),
+    ],
+)
+def test_a_bare_command_is_a_check_as_far_as_its_exit_code_is_meant(verify, check):
+    assert parse(task(verify=verify)).steps[0].check == check
+
+
+@pytest.mark.parametrize(
+    ("name", "done", "check"),
+    [
+        ("Pin the totals (RED)", "", None),
+        ("Write failing tests", "", None),
+        ("Pin the totals", "The new tests fail", None),
+        ("Pin the totals (RED, then GREEN)", "", "pytest"),
+        ("Reject it", "Bad requests fail", "pytest"),
+    ],
+)
+def test_a_task_that_leaves_tests_failing_has_no_check(name, done, check):
+    assert parse(task(name, verify="pytest", more=f"<done>{done}</done>\n")).steps[0].check == check
+
+
+def test_the_final_checks_are_those_of_the_verification_element():
+    text = task(more="<action>Run `npm run build:old`</action>\n") + "\n<verification>\n- `npm test`\n</verification>\n"
+    assert parse(text).commands == ["npm test"]
