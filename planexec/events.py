@@ -277,6 +277,20 @@ class Scoped(Event, frozen=True):
     steps: tuple[ScopedStep, ...]
 
 
+class StepsListed(Event, frozen=True):
+    """A cold reader's steps take the place of those that the plan's shape shows, for as long as its text stands."""
+
+    lines: tuple[int, ...]
+    """The first line of each. With none, the plan is taken whole."""
+    digest: str
+    """Of the text, apart from its ticks."""
+
+
+class PlanSized(Event, frozen=True):
+    in_parts: bool
+    """Executors get the plan a step at a time."""
+
+
 class Quoted(Event, frozen=True):
     quote: Quote
 

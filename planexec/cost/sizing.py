@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from planexec.cost.conversation import StepWork, Work
 from planexec.cost.pace import Pace, expected_pace
+from planexec.cost.prices import Pricing
 from planexec.plans.document import Plan
 from planexec.plans.targets import Target, files_to_change
 from planexec.plans.tree import Tree
@@ -19,13 +21,37 @@ _LARGEST_READ = 25_000
 """Claude Code's limit on one Read."""
 BYTES_PER_TOKEN = 4
 _LINE_NUMBERS = 1.1
+_MOST_OF_A_WINDOW = 0.6
+"""The rest is for the work, for the margin at which Claude Code compacts, and for text that is denser than we guess."""
+
+
+class Room(NamedTuple):
+    """How many tokens of a plan a model can be sent."""
+
+    comfortable: int
+    """As much again is left for the work, before the window ends or the price goes up."""
+    most: int
+
+
+def room_for_plan(pricing: Pricing) -> Room:
+    limits = [pricing.window]
+    if pricing.rates:
+        limits += [tier.start for tier in pricing.rates.tiers[1:]]
+    comfortable = min(limits) // 2 - _BARE_PROMPT
+    most = int(pricing.window * _MOST_OF_A_WINDOW) - _BARE_PROMPT
+    return Room(max(comfortable, _BRIEFING), max(most, _BRIEFING))
+
+
+def tokens_in(text: str) -> int:
+    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
 class PlanSize:
     """The files of a plan, sorted by step once. A plan with no steps is step 1."""
 
     def __init__(self, plan: Plan, targets: Collection[Target], resolved: Mapping[str, list[str]], tree: Tree) -> None:
-        self.plan_tokens = len(plan.text.encode(errors="replace")) // BYTES_PER_TOKEN
+        self.plan_tokens = tokens_in(plan.excerpt([]) if plan.in_parts else plan.text)
+        """What every fresh session is sent of it."""
         self.steps_that_name: dict[str, set[int]] = defaultdict(set)
         self.shared_files: set[str] = set()
         """Those that are named outside the steps and are not to be changed, so that any step may need them."""
@@ -56,11 +82,15 @@ class PlanSize:
             if place and place.is_file():
                 tokens = round(place.stat().st_size / BYTES_PER_TOKEN * _LINE_NUMBERS)
                 files[path] = min(tokens, _LARGEST_READ)
+        if self._plan.in_parts:
+            # Its text comes with the step, as a file would that only this step reads.
+            files[f"STEP {step}"] = tokens_in(self._plan.text_of(self._plan.steps[step - 1]))
         return StepWork(requests, files)
 
     def work(self, steps: Sequence[StepWork], pace: Pace, bare_prompt: int | None, *, hour_cache: bool) -> Work:
         """Return the work of some steps. `bare_prompt` is a session's first prompt without the plan, if known."""
-        bare_prompt = bare_prompt or _BARE_PROMPT
+        if not bare_prompt or self._plan.in_parts:  # the reader of a plan in parts was sent some of its steps too
+            bare_prompt = _BARE_PROMPT
         return Work(
             steps=steps,
             fresh_prompt=bare_prompt + self.plan_tokens + _BRIEFING,

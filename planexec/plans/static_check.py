@@ -4,6 +4,7 @@ from pathlib import Path
 
 from planexec.errors import Status, Stop
 from planexec.plans import document
+from planexec.plans.earlier_list import with_earlier_list
 from planexec.plans.lint import lint
 from planexec.plans.tree import Tree
 from planexec.project import Project
@@ -25,6 +26,7 @@ class StaticCheck:
             plan = document.load(path)
         except Stop as stop:
             return Result(status=stop.status, plan=name, error=str(stop))
+        plan = with_earlier_list(plan, path, self._project)
         report = lint(plan, self._tree)
         result = Result(status=Status.OK, plan=name, findings=report.findings)
         result.steps = [step.title for step in plan.steps]

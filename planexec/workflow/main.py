@@ -10,15 +10,19 @@ Each phase looks at the journal first, so a resumed run passes through what is a
 
 from planexec import events
 from planexec.errors import Status
+from planexec.plans.hidden_work import may_hide_work
 from planexec.store.journal import Journal
 from planexec.workflow import worktree
 from planexec.workflow.assembly import Phases, assemble_phases
+from planexec.workflow.crossing.cold_read import may_list_steps
 from planexec.workflow.execution.endings import refuse_unreachable_requirement
 from planexec.workflow.planning.linting import lint_and_repair
 from planexec.workflow.preflight.earlier_run import continue_earlier_run
 from planexec.workflow.preflight.following import take_over_from_parent
 from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.plan_size import fit_plan_to_models
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import in_thread
 
 
 async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
@@ -27,8 +31,8 @@ async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status
     await continue_earlier_run(journal, plans)
     await plans.load()
     await take_over_from_parent(journal, plans)
-    if plans.has_plan and _is_all_ticked(journal):
-        return Status.NOTHING_TO_DO
+    if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
+        return _nothing_to_do(journal)
 
     async with assemble_phases(journal, plans, batch) as phases:
         if journal.setup.kind == "check":
@@ -58,10 +62,16 @@ async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -
         if journal.setup.worktree:
             await worktree.copy_in_named_files(journal, plans)
         await lint_and_repair(journal, plans, phases.planner)
-        if journal.setup.kind == "plan" or not await phases.approval.obtain():
+        if journal.setup.kind == "plan":
+            return Status.PLANNED
+        await fit_plan_to_models(journal, plans)
+        if _is_all_ticked(journal) and await _may_hide_work(journal, plans):
+            await phases.reader.look_for_work()
+        if not await phases.approval.obtain():
             return Status.PLANNED
         if _is_all_ticked(journal):
-            return Status.NOTHING_TO_DO
+            return _nothing_to_do(journal)
+        await fit_plan_to_models(journal, plans)  # again, since approval may have changed the plan or the executor
         relies_on_plans_checks = not journal.setup.settings.verify
         if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
             await phases.baseline.require_able_to_start(journal.planning.final_checks)
@@ -75,7 +85,13 @@ async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -
 
 def _is_all_ticked(journal: Journal) -> bool:
     """Say whether the plan's author has left no step to do. An unfinished run's work still has to pass its checks."""
-    if journal.progress.open_steps or journal.execution.continued or journal.execution.has_begun:
-        return False
+    return not (journal.progress.open_steps or journal.execution.continued or journal.execution.has_begun)
+
+
+async def _may_hide_work(journal: Journal, plans: PlanStore) -> bool:
+    return may_list_steps(journal, plans) and await in_thread(may_hide_work, plans.plan)
+
+
+def _nothing_to_do(journal: Journal) -> Status:
     journal.note("all-ticked", "every step to be done is already ticked", "info")
-    return True
+    return Status.NOTHING_TO_DO

@@ -18,6 +18,7 @@ class Planning:
         """Every file that has held a version of it."""
         self.draft: str | None = None
         self.disregarded_checksum: str | None = None
+        self._listed: events.StepsListed | None = None
 
         self.approved: events.Approved | None = None
         """The latest approval, which may be of an earlier version of the plan."""
@@ -53,6 +54,12 @@ class Planning:
         commands = dict.fromkeys([*self.final_checks, *self.step_checks])
         return tuple(command for command in commands if command not in self._could_not_run)
 
+    def listed_lines(self, digest: str) -> tuple[int, ...] | None:
+        """Return the first lines of the steps, if they were listed for the text with this digest."""
+        if self._listed and self._listed.digest == digest:
+            return self._listed.lines
+        return None
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.SessionOpened(role="planner"):
@@ -66,6 +73,9 @@ class Planning:
                 self.followed = event
             case events.PlanSaved():
                 self._take_plan(event)
+            case events.StepsListed():
+                self._listed = event
+                self.is_approved = False  # other steps have other checks
             case events.PlanEditDisregarded():
                 self.disregarded_checksum = event.checksum
             case events.Configured() if not self._is_executing:

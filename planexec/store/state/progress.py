@@ -50,6 +50,8 @@ class Progress:
     def __init__(self) -> None:
         self.steps: tuple[ScopedStep, ...] = ()
         self.done: set[int] = set()
+        self.in_parts = False
+        """Executors are sent the plan a step at a time."""
         self.stage = Stage.ATTEMPT
         self.attempt: Attempt | None = None
         """The latest on the unit in hand."""
@@ -102,7 +104,9 @@ class Progress:
         return replace(history, can_ask_planner=can_ask_planner, was_asked_for_evidence=self._was_asked_for_evidence)
 
     def open_steps_beside(self, step: StepNumber) -> list[ScopedStep]:
-        """Return the open steps that are for the same model as `step`."""
+        """Return the open steps that are given to a model together with `step`."""
+        if self.in_parts:
+            return [other for other in self.open_steps if other.number == step]
         level = self._level_of(step)
         return [other for other in self.open_steps if self._level_of(other.number) == level]
 
@@ -120,6 +124,8 @@ class Progress:
         match event:
             case events.Scoped():
                 self._take_steps(event.steps)
+            case events.PlanSized():
+                self.in_parts = event.in_parts
             case events.Attempted():
                 self._take_attempt(event.attempt)
             case events.Assessed():

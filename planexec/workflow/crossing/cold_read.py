@@ -8,13 +8,18 @@ from planexec.claude import options
 from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
 from planexec.claude.session import Session
 from planexec.errors import Status, Stop
+from planexec.plans import listing
+from planexec.plans.document import parse
+from planexec.plans.steps import Step
 from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.planning.linting import lint_plan, lint_questions
 from planexec.workflow.shared.plan_location import plan_location
+from planexec.workflow.shared.plan_size import fit_plan_to_models, in_batches, room_of, text_with
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
+from planexec.workflow.shared.threads import in_thread
 from planexec.workflow.shared.tool_schemas import list_of, object_of
 from planexec.workflow.shared.unchanged_tree import expecting_no_change
 
@@ -24,7 +29,7 @@ _QUESTION = object_of(step={"type": ["string", "integer"]}, question={"type": "s
 
 class Reading(NamedTuple):
     session: Session | None
-    """The reader's, still read-only. There is none if the lint found the questions first."""
+    """The reader's, still read-only. There is none if the lint found the questions first, or the plan is in parts."""
     questions: list[Question]
 
 
@@ -47,6 +52,7 @@ class ColdReader:
     async def check_only(self) -> Status:
         """Do the whole of `planexec check`."""
         await lint_plan(self._journal, self._plans)
+        await fit_plan_to_models(self._journal, self._plans)
         reading = await self.lint()
         if not reading.questions:
             reading = await self.read()
@@ -61,39 +67,120 @@ class ColdReader:
         return Reading(None, questions)
 
     async def read(self) -> Reading:
+        """Have the plan read: whole, or else by one reader for each batch of its open steps."""
+        plan = self._plans.plan
+        if not plan.in_parts:
+            reading = await self._read_steps(self._plans.partial_scope)
+            self._journal.add(events.Asked(tuple(reading.questions)))
+            return reading
+
+        open_numbers = {step.number for step in self._journal.progress.open_steps}
+        open_steps = [step for step in plan.steps if step.number in open_numbers]
+        room = room_of(self._journal.setup.models.executor, self._journal).comfortable
+        questions = []
+        for steps in in_batches(plan, open_steps, room):
+            reading = await self._read_steps(steps)
+            questions += reading.questions
+            await _close(reading)
+        self._journal.add(events.Asked(tuple(questions)))
+        return Reading(None, questions)
+
+    async def look_for_work(self) -> None:
+        """Have a plan read whose steps are all ticked, so that the reader may list steps that are still to do."""
+        reading = await self.read()
+        await _close(reading)
+        if reading.questions and not self._journal.progress.open_steps:
+            raise did_not_pass(self._journal)
+
+    async def _read_steps(self, steps: Sequence[Step]) -> Reading:
         render = self._sessions.render_prompt
-        questions: list[Question] = []
+        verdicts: list[Arguments] = []
 
         async def take_verdict(arguments: Arguments) -> str:
-            for asked in arguments["questions"]:
-                questions.append(Question(str(asked["step"]), asked["question"]))
+            verdicts.append(arguments)
             return render("tools.md", tool=None)
 
+        may_list = may_list_steps(self._journal, self._plans)
         schema = object_of(questions=list_of(_QUESTION))
+        if may_list:
+            schema["properties"]["steps"] = list_of({"type": "string"})
         verdict = Tool("verdict", render("tools.md", tool="verdict"), schema, take_verdict, ends_turn=True)
-        plans = self._plans
-        hints = (await plans.files()).lint.unresolved[:_MOST_HINTS]
-        prompt = render(
-            "cold-read.md",
-            task=plans.task,
-            plan=plans.text_for_models,
-            location=plan_location(self._journal),
-            hints=hints,
-            scope=plans.partial_scope,
-        )
+        prompt = await self._prompt(steps, may_list=may_list)
 
         model = self._journal.setup.models.executor
         self._journal.add(events.PhaseBegan("check", str(model)))
-        async with expecting_no_change(self._journal, self._workspace, plans, "the cold read"):
+        async with expecting_no_change(self._journal, self._workspace, self._plans, "the cold read"):
             tools = SessionTools(options.WORKING, [verdict, *self._executors_tools])
             session = await self._sessions.open(SessionRole("check", model), tools)
-            gave_verdict = await self._sessions.ask_for(verdict, session, prompt)
-        if not gave_verdict:
-            cause = f"{model.id} gave no verdict, so the plan has not passed; nothing was written."
-            advice = "Try again with `planexec resume RUN`, perhaps with another --exec."
-            raise Stop(Status.UNDERSPECIFIED, cause, advice)
-        self._journal.add(events.Asked(tuple(questions)))
-        return Reading(session, questions)
+            if not await self._sessions.ask_for(verdict, session, prompt):
+                cause = f"{model.id} gave no verdict, so the plan has not passed; nothing was written."
+                advice = "Try again with `planexec resume RUN`, perhaps with another --exec."
+                raise Stop(Status.UNDERSPECIFIED, cause, advice)
+            misquote = await self._take_steps(verdicts[-1]) if may_list else None
+            if misquote is not None:
+                await self._sessions.ask_for(verdict, session, render("steps-not-found.md", quote=misquote))
+                misquote = await self._take_steps(verdicts[-1])
+
+        questions = []
+        for given in verdicts:
+            questions += [Question(str(asked["step"]), asked["question"]) for asked in given["questions"]]
+        if misquote is not None:
+            questions += self._object_to(misquote)
+        return Reading(session, list(dict.fromkeys(questions)))
+
+    async def _prompt(self, steps: Sequence[Step], *, may_list: bool) -> str:
+        plan = self._plans.plan
+        text = text_with(self._plans, steps)
+        unresolved = (await self._plans.files()).lint.unresolved
+        if text.is_excerpt:
+            unresolved = [path for path in unresolved if path in text.plan]
+        return self._sessions.render_prompt(
+            "cold-read.md",
+            **text._asdict(),
+            location=plan_location(self._journal),
+            hints=unresolved[:_MOST_HINTS],
+            scope=steps,
+            may_list=may_list,
+            found=[step for step in plan.steps if not step.ticked],
+        )
+
+    async def _take_steps(self, verdict: Arguments) -> str | None:
+        """Go by the steps that a verdict lists, if it lists any. Return a quote that is not in the plan."""
+        plan = self._plans.plan
+        try:
+            lines = listing.find_lines(verdict.get("steps") or (), plan)
+        except listing.NotInPlan as error:
+            return error.quote
+        if lines:
+            listed = await in_thread(parse, plan.text, lines)
+            if listing.has_other_work(listed, plan):
+                await self._plans.take_listed_steps(listed)
+        return None
+
+    def _object_to(self, misquote: str) -> list[Question]:
+        """Set aside a list that is not in the plan. With no other work to do, only the author can settle that."""
+        remark = f"the cold reader listed a step that is not in the plan, so its list was not taken: {misquote}"
+        if self._journal.progress.open_steps:
+            self._journal.note("steps-not-listed", remark)
+            return []
+        return [Question("", f"Every step is ticked, but {remark}")]
+
+
+def may_list_steps(journal: Journal, plans: PlanStore) -> bool:
+    """Say whether a reader is asked for the steps, which it is only where planexec may have misread them."""
+    setup = journal.setup
+    is_handed_in = setup.kind in ("handoff", "check") and not journal.is_unplanned_follow_up
+    # The user has chosen by the numbers that the steps have now.
+    if not is_handed_in or plans.plan.is_labelled or setup.started.steps is not None:
+        return False
+    if not journal.progress.open_steps:
+        return True
+    return not plans.plan.has_sure_steps and not plans.plan.in_parts
+
+
+async def _close(reading: Reading) -> None:
+    if reading.session:
+        await reading.session.close()
 
 
 def did_not_pass(journal: Journal) -> Stop:

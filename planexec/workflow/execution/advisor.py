@@ -5,6 +5,7 @@ from planexec.claude import options
 from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
 from planexec.store.journal import Journal
 from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.plan_size import text_for
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.tool_schemas import object_of
@@ -18,9 +19,9 @@ def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, diffs: 
         if advisor is None or journal.execution.advisor_calls >= MAX_CALLS:
             return sessions.render_prompt("denied.md", why="advice-used-up")
         diff = await diffs.of_all_work()
-        prompt = sessions.render_prompt(
-            "advise.md", question=arguments["question"], task=plans.task, plan=plans.text_for_models, diff=diff
-        )
+        in_hand = [step for step in plans.steps_to_do if step.number == journal.progress.current]
+        text = text_for(advisor, journal, plans, in_hand)
+        prompt = sessions.render_prompt("advise.md", **text._asdict(), question=arguments["question"], diff=diff)
         executor = journal.execution.session.model if journal.execution.session else None
         journal.add(events.PhaseBegan("advisor", str(advisor)))
         try:

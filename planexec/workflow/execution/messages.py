@@ -1,8 +1,12 @@
 """What executors are told. The words are in `templates/`; this gathers the facts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
+import msgspec
+
+from planexec.cost.sizing import BYTES_PER_TOKEN
+from planexec.plans.document import GAP
 from planexec.prompts import Templates
 from planexec.results import Model, Question
 from planexec.store.journal import Journal
@@ -12,6 +16,7 @@ from planexec.workflow.execution.decision import is_preexisting
 from planexec.workflow.execution.units import WorkUnit
 from planexec.workflow.shared.diffs import Diffs
 from planexec.workflow.shared.plan_location import plan_location
+from planexec.workflow.shared.plan_size import room_of, text_with
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.team_policy import TeamPolicy
 
@@ -28,6 +33,7 @@ class Background:
     answer: str
     briefing: str = ""
     plan: str = ""
+    is_excerpt: bool = False
     replaces: bool = False
     """The session has seen an earlier version of the plan."""
     diff: str = ""
@@ -62,7 +68,7 @@ class Messages:
         if not is_briefed:
             background.briefing = self.briefing(model)
         if known_plan != self._plans.plan.text:
-            background.plan = self._plans.text_for_models
+            return self._first_message(unit, self._with_plan(background))
         return self._first_message(unit, background)
 
     async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
@@ -72,17 +78,24 @@ class Messages:
             diff = await self._diffs.of_all_work()
         else:
             diff = await self._diffs.of_all_work(_LONGEST_DIFF_BETWEEN_STEPS)
-        background = Background(answer, self.briefing(model), self._plans.text_for_models, diff=diff, note=note)
+        background = self._with_plan(Background(answer, self.briefing(model), diff=diff, note=note))
         return f"{self.earlier_work()}\n\n{self._first_message(unit, background)}".lstrip()
 
     def to_parents_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
-        background = Background(answer, self.briefing(model), self._plans.text_for_models)
+        background = self._with_plan(Background(answer, self.briefing(model)))
         return f"{self._render('follow-up.md')}\n\n{self._first_message(unit, background)}"
 
     def earlier_work(self) -> str:
         """Return what a fresh session of a follow-up is told of the runs before it, and nothing for any other run."""
         followed = self._journal.planning.followed
-        return self._render("earlier.md", earlier=followed) if followed else ""
+        if not followed:
+            return ""
+        longest = room_of(self._journal.setup.models.executor, self._journal).comfortable * BYTES_PER_TOKEN
+        encoded = followed.plan.encode(errors="replace")
+        if len(encoded) > longest:
+            start = encoded[:longest].decode(errors="ignore")
+            followed = msgspec.structs.replace(followed, plan=f"{start}\n{GAP}")
+        return self._render("earlier.md", earlier=followed)
 
     def to_resumed_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
         return self._first_message(unit, Background(answer, self.briefing(model), interrupted=True))
@@ -94,7 +107,7 @@ class Messages:
         return f"{problems}\n{instruction}"
 
     def next_step(self, unit: WorkUnit) -> str:
-        return self._next(unit, why="accepted")
+        return self._with_step(self._next(unit, why="accepted"), unit)
 
     def reminder(self, unit: WorkUnit) -> str:
         return self._next(unit, why="unreported")
@@ -142,6 +155,19 @@ class Messages:
     def _next(self, unit: WorkUnit, *, why: str) -> str:
         return self._render("next.md", why=why, unit=unit)
 
+    def _with_plan(self, background: Background) -> Background:
+        """Add the plan or, if it goes in parts, the text that its steps share."""
+        text = text_with(self._plans, [])
+        return replace(background, plan=text.plan, is_excerpt=text.is_excerpt)
+
+    def _with_step(self, message: str, unit: WorkUnit) -> str:
+        """Add the text of the unit's step, if the plan goes in parts."""
+        plan = self._plans.plan
+        if not plan.in_parts or unit.step is None:
+            return message
+        step = self._render("step.md", number=unit.step, text=plan.text_of(plan.steps[unit.step - 1]))
+        return f"{message}\n\n{step}"
+
     def _first_message(self, unit: WorkUnit, background: Background) -> str:
         """Tell a session what is done, what has failed, and which steps are its own."""
         progress = self._journal.progress
@@ -151,7 +177,10 @@ class Messages:
         for number in [*numbers, WHOLE_PLAN]:
             problems += self._describe_problems(progress.history(number))
         approved = set(self._journal.planning.step_checks)
-        return self._render(
+        more_steps = len(steps[_MOST_STEPS_LISTED:])
+        if progress.in_parts:
+            more_steps = len(progress.open_steps) - len(steps)
+        message = self._render(
             "execute.md",
             **asdict(background),
             task=self._plans.task,
@@ -161,9 +190,10 @@ class Messages:
             done=sorted(progress.done),
             notes=self._latest_notes(),
             scope=steps[:_MOST_STEPS_LISTED],
-            more_steps=len(steps[_MOST_STEPS_LISTED:]),
+            more_steps=more_steps,
             checked={step.number: step.check for step in self._plans.steps_to_do if step.check in approved},
         )
+        return self._with_step(message, unit)
 
     def _latest_notes(self) -> list[tuple[int, str]]:
         notes = []

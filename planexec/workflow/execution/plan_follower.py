@@ -1,12 +1,14 @@
 """Keeps a run and its plan's file in step with each other while it executes."""
 
 from planexec.errors import Status, Stop
+from planexec.plans.document import Plan
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.execution.executor import Executor
 from planexec.workflow.execution.executor_session import ResponseId
 from planexec.workflow.execution.ticking import tick_steps
 from planexec.workflow.planning.approval import Approval
+from planexec.workflow.shared.plan_size import fit_plan_to_models
 from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -23,6 +25,7 @@ class PlanFollower:
         self._workspace = workspace
         self._executor = executor
         self._approval = approval
+        self._fitted: Plan | None = None
         self._watched: PlanFiles | None = None
         self._ticked_during: ResponseId | None = None
         self._most_steps_done = 0
@@ -31,6 +34,7 @@ class PlanFollower:
     async def catch_up(self) -> None:
         """Take up an edit or an amendment, and tick what has passed."""
         await self._take_up_edit()
+        await self._fit_to_models()
         await self._require_approval()
         await self._watch_files()
         await self._tick()
@@ -49,6 +53,11 @@ class PlanFollower:
             cause = f"{self._plans.path} keeps changing, and the work gets no further."
             advice = "If a check or a hook rewrites it, stop that. Then `planexec resume RUN`."
             raise Stop(Status.UNDERSPECIFIED, cause, advice)
+
+    async def _fit_to_models(self) -> None:
+        if self._plans.plan is not self._fitted:
+            await fit_plan_to_models(self._journal, self._plans)
+            self._fitted = self._plans.plan
 
     async def _require_approval(self) -> None:
         if self._journal.planning.is_approved:

@@ -1,6 +1,7 @@
 """When the plan is what is wrong: the planner amends it, or else the user does."""
 
 from planexec import events
+from planexec.cost.sizing import tokens_in
 from planexec.errors import Status, Stop
 from planexec.results import Question
 from planexec.store.journal import Journal
@@ -9,6 +10,7 @@ from planexec.user import User
 from planexec.work import Blocked
 from planexec.workflow.execution.messages import Messages
 from planexec.workflow.planning.planner import Planner
+from planexec.workflow.shared.plan_size import room_of
 from planexec.workflow.shared.plan_store import PlanStore
 
 
@@ -26,13 +28,19 @@ class Replanning:
         is_blocked = any(isinstance(problem, Blocked) for problem in history.problems)
         if execution.answer:
             self._journal.add(events.Advised("user", execution.answer))
-        elif history.can_ask_planner:
+        elif history.can_ask_planner and self._fits_the_planner():
             await self._ask_planner(history)
         elif is_blocked and execution.was_resumed_when_stuck:
             # The user has seen why it was blocked, and may have removed the cause.
             self._journal.add(events.Advised("user", ""))
         else:
             await self._ask_user(history)
+
+    def _fits_the_planner(self) -> bool:
+        """Say whether the planner can be sent the whole plan, which it must write out again to amend it."""
+        planner = self._journal.setup.models.planner
+        assert planner, "otherwise it cannot be asked"
+        return tokens_in(self._plans.text_for_models) <= room_of(planner, self._journal).comfortable
 
     async def _ask_planner(self, history: History) -> None:
         message = await self._messages.to_planner(history)

@@ -6,6 +6,7 @@ from planexec.errors import Invalid
 from planexec.files import decode
 from planexec.plans import document
 from planexec.plans.document import Plan
+from planexec.plans.listing import parse_like
 from planexec.plans.ticks import mark_steps
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
@@ -21,16 +22,18 @@ async def tick_steps(journal: Journal, plans: PlanStore, workspace: Workspace, *
     if not progress.open_steps and not has_passed:
         done = done[:-1]  # a plan that is all ticked has passed its final checks too
     for path in plans.paths_in_tree:
-        await in_thread(_tick_file, journal, workspace, path, frozenset(done))
+        await in_thread(_tick_file, journal, workspace, path, frozenset(done), plans.plan)
 
 
-def _tick_file(journal: Journal, workspace: Workspace, path: str, done: frozenset[str]) -> None:
+def _tick_file(journal: Journal, workspace: Workspace, path: str, done: frozenset[str], plan: Plan) -> None:
     if journal.setup.worktree and path not in commits.tracked(workspace.project.root):
         return  # the branch could not hold the ticks
     content = workspace.read_without_the_runs_edits(path)
     if not content:
         return
     users_version = _parse(content)
+    if users_version and plan.listed:
+        users_version = parse_like(users_version.text, plan)
     if users_version:
         workspace.tick_plan(path, partial(mark_steps, original=users_version, done=done))
 

@@ -8,6 +8,7 @@ from planexec.evidence.findings import OldTestsFail
 from planexec.results import JudgeRole, Model, Models, Ruling
 from planexec.store.journal import Journal
 from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.plan_size import steps_by_relevance, text_for
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.tool_schemas import object_of
@@ -47,10 +48,10 @@ class ChangedTestsJudge:
             return render("tools.md", tool=None)
 
         tool = Tool("ruling", render("tools.md", tool="ruling"), _SCHEMA, take_ruling, ends_turn=True)
+        steps = steps_by_relevance(self._journal, self._plans, [change.path for change in old_tests.changes])
         prompt = render(
             "changed-tests.md",
-            task=self._plans.task,
-            plan=self._plans.text_for_models,
+            **text_for(model, self._journal, self._plans, steps)._asdict(),
             scope=self._plans.partial_scope,
             diff=await self._diffs.of(old_tests.changes),
             failures=old_tests.failures,

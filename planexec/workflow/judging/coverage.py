@@ -1,12 +1,12 @@
 """Holds the diff against the plan: what was left out, and what was added."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from planexec import events
 from planexec.changes import FileChange
-from planexec.plans.targets import Target
+from planexec.plans.targets import Target, untouched
 from planexec.results import Coverage
+from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.store.workspace import merge
 from planexec.store.workspace.index import PrivateIndex
@@ -25,6 +25,8 @@ class Comparison:
     taken_back: set[str]
     """The files in which the user has since undone all of that. They are no part of `work`."""
     coverage: Coverage
+    perhaps_left_out: list[str]
+    """Untouched files that the plan only seems to call for, which hold nothing back."""
     diff_lines: int
 
 
@@ -33,7 +35,16 @@ async def compare_diff_to_plan(journal: Journal, plans: PlanStore, workspace: Wo
     targets = (await plans.files()).targets
     comparison = await in_thread(_compare, journal, plans, workspace, targets)
     journal.add(events.Compared(comparison.coverage, comparison.diff_lines))
+    _note_files_perhaps_left_out(journal, comparison)
     return comparison
+
+
+def _note_files_perhaps_left_out(journal: Journal, comparison: Comparison) -> None:
+    journal.withdraw_notes("named-untouched")
+    excused = journal.execution.excused_paths
+    paths = [path for path in comparison.perhaps_left_out if path not in excused]
+    if paths and comparison.work and not journal.progress.open_steps:
+        journal.note("named-untouched", f"the plan also seems to call for changes to {list_some(paths)}", "info")
 
 
 def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: list[Target]) -> Comparison:
@@ -52,13 +63,16 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     work = [change for change in on_disk if change.old != change.new]
     taken_back = {change.path for change in on_disk if change.old == change.new}
     unplanned = tuple(change.path for change in work if not is_planned(change.path))
+    missed = untouched(targets, {change.path for change in work} | no_work)
+    left_out = dict.fromkeys(target.path for target in missed if target.is_binding)
+    perhaps_left_out = dict.fromkeys(target.path for target in missed if target.path not in left_out)
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
         ignored=(*(change.path for change in everything if change.path in byproducts), *sorted(journal.ledger.unsaved)),
-        untouched=_untouched(targets, {change.path for change in work} | no_work),
+        untouched=tuple(left_out),
         unplanned=() if journal.is_unplanned_follow_up else unplanned,
     )
-    return Comparison(work, taken_back, coverage, count_changed_lines(workspace.diff(changes)))
+    return Comparison(work, taken_back, coverage, list(perhaps_left_out), count_changed_lines(workspace.diff(changes)))
 
 
 def _rebuilt_files(workspace: Workspace) -> set[str]:
@@ -74,11 +88,3 @@ def _rebuilt_files(workspace: Workspace) -> set[str]:
     if paths and workspace.project.is_git:
         paths -= commits.tracked(workspace.project.root)
     return PrivateIndex(workspace.blobs).ignored_among(paths)
-
-
-def _untouched(targets: list[Target], changed: Collection[str]) -> tuple[str, ...]:
-    untouched = []
-    for target in targets:
-        if target.required and target.path not in changed and not any(map(target.covers, changed)):
-            untouched.append(target.path)
-    return tuple(dict.fromkeys(untouched))

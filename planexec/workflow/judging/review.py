@@ -6,6 +6,7 @@ from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
 from planexec.errors import Status, Stop
 from planexec.results import Finding, Level, Model
 from planexec.store.journal import Journal
+from planexec.workflow.shared.plan_size import text_for
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.tool_schemas import list_of, object_of
@@ -26,7 +27,8 @@ async def review(journal: Journal, plans: PlanStore, sessions: Sessions, reviewe
 
     schema = object_of(findings=list_of(_FINDING))
     tool = Tool("findings", render("tools.md", tool="findings"), schema, take_findings, ends_turn=True)
-    prompt = render("review.md", task=plans.task, plan=plans.text_for_models, diff=diff, scope=plans.partial_scope)
+    text = text_for(reviewer, journal, plans, plans.steps_to_do)
+    prompt = render("review.md", **text._asdict(), diff=diff, scope=plans.partial_scope)
     journal.add(events.PhaseBegan("review", str(reviewer)))
     session = await sessions.open(SessionRole("review", reviewer), SessionTools(options.LOOKING, [tool]))
     gave_findings = await sessions.ask_for(tool, session, prompt)

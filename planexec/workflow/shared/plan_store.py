@@ -1,13 +1,14 @@
 """The plan of a run: its own copy, the file that the user sees, and what it says about the tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from planexec import events
 from planexec.files import decode, replace_bytes
-from planexec.plans import document, export
+from planexec.plans import document, export, fitting, listing
 from planexec.plans.document import Plan
 from planexec.plans.drift import checksum
+from planexec.plans.earlier_list import LISTED_NOTE, with_earlier_list
 from planexec.plans.lint import Lint, lint
 from planexec.plans.steps import Step
 from planexec.plans.targets import Target, find_targets
@@ -60,8 +61,7 @@ class PlanStore:
 
     @property
     def text_for_models(self) -> str:
-        """Return the plan whole and unchanged, bar our own header, whose task is sent beside it."""
-        return self.plan.body if self.plan.provenance else self.plan.text
+        return self.plan.text_for_models
 
     @property
     def steps_to_do(self) -> list[Step]:
@@ -79,9 +79,30 @@ class PlanStore:
 
     async def load(self) -> None:
         """Read the run's own copy, if it has a plan yet."""
-        if self._journal.planning.saved:
-            self._plan = await in_thread(document.load, self._journal.folder.plan)
-            self._update_scope()
+        if not self._journal.planning.saved:
+            return
+        plan = await in_thread(document.load, self._journal.folder.plan)
+        if not self._journal.progress.steps:
+            earlier = await in_thread(with_earlier_list, plan, self.path, self._journal.setup.origin)
+            if earlier.listed:
+                self._record_list(earlier, "the steps are those that a cold reader listed in an earlier run")
+        self._take(await in_thread(self._prepare, plan))
+
+    async def take_listed_steps(self, listed: Plan) -> None:
+        """Go by the steps that a cold reader has listed for the plan as it stands."""
+        remark = f"the cold reader listed the steps: there are {len(listed.steps)}, not {len(self.plan.steps)}"
+        self._record_list(listed, remark)
+        self._take(await in_thread(self._prepare, listed), is_new_plan=True)
+
+    def send_in_parts(self, in_parts: bool) -> None:
+        """Record whether executors get the plan a step at a time."""
+        if in_parts == self._journal.progress.in_parts:
+            return
+        self._journal.add(events.PlanSized(in_parts))
+        self._plan = replace(self.plan, in_parts=in_parts)
+        self._journal.withdraw_notes("in-parts")
+        if in_parts:
+            self._journal.note("in-parts", "the plan is large, so the executor gets it a step at a time", "info")
 
     async def files(self) -> PlanFiles:
         """Return what the plan says about the tree, as that was when this version of the plan was first asked."""
@@ -97,9 +118,9 @@ class PlanStore:
         path = self._export(text)
         dropped: tuple[str, ...] = ()
         if by_planner and self._journal.execution.has_begun:
-            dropped = self._dropped_by(plan)
+            dropped = self._dropped_by(await in_thread(fitting.fit_checks, plan, setup.origin))
         draft_path = str(draft) if draft else None
-        self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))
+        await self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))
 
     async def take_up_edit(self, workspace: Workspace | None = None) -> None:
         """Make the plan what the user's file now says. With `workspace`, the run's own edits to it are left out."""
@@ -108,7 +129,7 @@ class PlanStore:
             return
         plan = await in_thread(document.parse_file, text, self.path)
         self._keep_copy(plan)
-        self._adopt(plan, events.PlanSaved(self._journal.setup.origin.display(self.path)))
+        await self._adopt(plan, events.PlanSaved(self._journal.setup.origin.display(self.path)))
 
     def _export(self, text: str) -> Path:
         """Write the file that the user sees, and return its path."""
@@ -143,15 +164,43 @@ class PlanStore:
     def _keep_copy(self, plan: Plan) -> None:
         replace_bytes(self._journal.folder.plan, plan.text.encode(errors="replace"))
 
-    def _adopt(self, plan: Plan, saved: events.PlanSaved) -> None:
+    async def _adopt(self, plan: Plan, saved: events.PlanSaved) -> None:
+        self._journal.add(saved)
+        if self._plan and self._plan.listed is not None:
+            self._drop_list_if_outdated(plan)
+        self._take(await in_thread(self._prepare, plan), is_new_plan=True)
+
+    def _drop_list_if_outdated(self, edited: Plan) -> None:
+        """Let the list of steps lapse with its text. If open work would then be in no step, take the plan whole."""
+        digest = listing.text_digest(edited.text)
+        if digest == listing.text_digest(self.plan.text):
+            return
+        self._journal.withdraw_notes(LISTED_NOTE)
+        open_names = {step.name for step in self._journal.progress.open_steps}
+        if listing.would_lose_work(self.plan, open_names, edited):
+            self._journal.add(events.StepsListed((), digest))
+            self._journal.note(LISTED_NOTE, "the plan has changed since its steps were listed, so it is taken whole")
+
+    def _record_list(self, listed: Plan, remark: str) -> None:
+        self._journal.add(events.StepsListed(listed.listed or (), listing.text_digest(listed.text)))
+        self._journal.withdraw_notes(LISTED_NOTE)
+        self._journal.note(LISTED_NOTE, remark, "info")
+
+    def _prepare(self, plan: Plan) -> Plan:
+        """Return a plan with the steps that were listed for it, if any were, and with its checks fitted."""
+        listed = self._journal.planning.listed_lines(listing.text_digest(plan.text))
+        if listed != plan.listed:
+            plan = document.parse(plan.text, listed)
+        fitted = fitting.fit_checks(plan, self._journal.setup.origin)
+        return replace(fitted, in_parts=self._journal.progress.in_parts and bool(fitted.steps))
+
+    def _take(self, plan: Plan, *, is_new_plan: bool = False) -> None:
         self._plan = plan
         self._files = None
-        self._journal.add(saved)
-        self._update_scope(is_new_plan=True)
-
-    def _update_scope(self, *, is_new_plan: bool = False) -> None:
         is_in_tree = self.path.is_relative_to(self._journal.setup.origin.root)
-        scope = scope_of(self.plan, self._journal, is_in_tree=is_in_tree)
+        scope = scope_of(plan, self._journal, is_in_tree=is_in_tree)
+        skipped = {step.number for step in scope if step.state == "skipped"}
+        self._plan = fitting.without_commands_of(plan, skipped)
         digests = [step.digest for step in scope]
         if is_new_plan or digests != [step.digest for step in self._journal.progress.steps]:
             self._journal.add(events.Scoped(scope))

@@ -46,10 +46,12 @@ def scope_of(plan: Plan, journal: Journal, *, is_in_tree: bool) -> tuple[ScopedS
 def _done_names(plan: Plan, journal: Journal) -> set[str]:
     progress = journal.progress
     steps = steps_of(plan)
-    if not progress.steps:
+    if not progress.steps or not journal.execution.has_begun:
         continued = journal.execution.continued
         passed_earlier = set(continued.done if continued else ())
-        return {step.name for step in steps if fingerprint(step) in passed_earlier or step.number in progress.done}
+        # A journal of the first format has the numbers of the steps that are done, and no steps.
+        numbers = set() if progress.steps else progress.done
+        return {step.name for step in steps if fingerprint(step) in passed_earlier or step.number in numbers}
 
     digests = {step.name: step.digest for step in progress.done_steps}
     saved = journal.planning.saved

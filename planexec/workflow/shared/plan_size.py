@@ -1,0 +1,106 @@
+"""How much of a plan each model is sent, when the whole would crowd out its work."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from planexec.cost.prices import Prices
+from planexec.cost.sizing import Room, room_for_plan, tokens_in
+from planexec.errors import Invalid
+from planexec.plans.document import Plan
+from planexec.plans.steps import Step
+from planexec.results import Model
+from planexec.store.journal import Journal
+from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import in_thread
+
+
+class PlanText(NamedTuple):
+    """The variables of `_plan.md`."""
+
+    task: str
+    plan: str
+    is_excerpt: bool
+
+
+def room_of(model: Model, journal: Journal) -> Room:
+    return room_for_plan(Prices(journal.setup.settings.models).pricing(model.id))
+
+
+async def fit_plan_to_models(journal: Journal, plans: PlanStore) -> None:
+    """Settle whether executors get the plan whole or a step at a time, or raise Invalid if neither would fit."""
+    models = journal.setup.models
+    executors = (models.executor, *models.ladder)
+    comfortable = min(room_of(model, journal).comfortable for model in executors)
+    whole = tokens_in(plans.text_for_models)
+    needed = whole
+    if whole > comfortable:
+        needed = min(whole, await in_thread(_largest_part, plans.plan, plans.steps_to_do))
+
+    for role, model in models.roles:
+        if role not in ("plan", "scout") and needed > room_of(model, journal).most:
+            raise _too_large(journal, plans, needed, role, model)
+    plans.send_in_parts(needed < whole)
+
+
+def text_with(plans: PlanStore, steps: Sequence[Step]) -> PlanText:
+    """Return the plan as an executor gets it: whole or, if it goes in parts, with only these steps."""
+    if not plans.plan.in_parts:
+        return PlanText(plans.task, plans.text_for_models, is_excerpt=False)
+    return PlanText(plans.task, plans.plan.excerpt(steps), is_excerpt=True)
+
+
+def text_for(model: Model, journal: Journal, plans: PlanStore, steps: Sequence[Step]) -> PlanText:
+    """Return the plan for a model that judges or advises: whole if there is room, else with the first of `steps`."""
+    room = room_of(model, journal).comfortable
+    if tokens_in(plans.text_for_models) <= room or not plans.plan.steps:
+        return PlanText(plans.task, plans.text_for_models, is_excerpt=False)
+    first_batch = next(in_batches(plans.plan, steps, room))
+    return PlanText(plans.task, plans.plan.excerpt(first_batch), is_excerpt=True)
+
+
+def steps_by_relevance(journal: Journal, plans: PlanStore, paths: Sequence[str]) -> list[Step]:
+    """Return the run's steps, with those first whose work is in one of these files."""
+
+    def is_unrelated(step: Step) -> bool:
+        checkpoints = journal.execution.checkpoints.get(step.name)
+        changes = journal.ledger.work_between(*checkpoints) if checkpoints else ()
+        return all(change.path not in paths for change in changes)
+
+    return sorted(plans.steps_to_do, key=is_unrelated)
+
+
+def in_batches(plan: Plan, steps: Sequence[Step], room: int) -> Iterator[list[Step]]:
+    """Yield the steps, as many at a time as fit beside the shared text. There is always one batch."""
+    shared = tokens_in(plan.excerpt([]))
+    # Where the shared text takes most of the room, it is not to be paid for again with every single step.
+    room_for_steps = max(room - shared, room // 4)
+    batch: list[Step] = []
+    size = 0
+    for step in steps:
+        step_size = tokens_in(plan.text_of(step))
+        if batch and size + step_size > room_for_steps:
+            yield batch
+            batch = []
+            size = 0
+        batch.append(step)
+        size += step_size
+    yield batch
+
+
+def _largest_part(plan: Plan, steps: Sequence[Step]) -> int:
+    """Return the tokens of the shared text and the largest step together."""
+    largest = max((tokens_in(plan.text_of(step)) for step in steps), default=0)
+    return tokens_in(plan.excerpt([])) + largest
+
+
+def _too_large(journal: Journal, plans: PlanStore, needed: int, role: str, model: Model) -> Invalid:
+    whole = tokens_in(plans.text_for_models)
+    most = room_of(model, journal).most
+    cause = f"The plan is about {whole:,} tokens, and {model.id} has room for {most:,} beside its work."
+    if needed < whole:
+        cause += f" Its largest step, with the text outside the steps, is still about {needed:,}."
+        remedy = "Split its large steps and move its background to files that it names"
+    else:
+        cause += " It cannot be sent a step at a time, since its text is not divided into steps."
+        remedy = "Divide it under headings such as `### Step 1`"
+    return Invalid(cause, f"{remedy}, or name a model with a larger window with --{role}.")
