@@ -4,11 +4,17 @@ Where such a command ends is a guess, and so is whether its exit code is what wa
 """
 
 import re
+import textwrap
+from typing import NamedTuple
 
 from planexec.plans import shell
 
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()]*\)""", re.DOTALL)
+_APOSTROPHE = re.compile(r"(?<=[a-z])'(?=[a-z])")
+_QUOTED = re.compile(r"""\\.|(?<![a-z])'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()]*\)""", re.DOTALL)
 _OPENING_WORDS = re.compile(r"^[ \t]*(?:[-*] |\d+\. )?(?:Run:? )?", re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<=[a-z])\. ")
+_QUOTED_NEWLINE = "\0"
+"""Stands for a line break in quotes, while a text is divided into commands."""
 _PROSE_BEGINS = re.compile(
     r"""
       [ ] (?: passes|succeeds?|should|must|shows|returns|exits|completes|compiles|builds|runs|works|outputs|prints
@@ -28,45 +34,62 @@ _OPERATOR = re.compile(r" *(?:&&|\|\||;) *")
 _ASSERTION = re.compile(
     r"""
     (?:![ ])?
-    (?: (?:test|\[\[?) [ ] [-!"$x]
+    (?: (?:test|\[\[?) [ ] [-!$_]
       | (?:ls|cat|head|wc|file|jq|diff|cmp) [ ] .*[./]
       | (?:echo|exit|true|false) (?:[ ]|$)
-      | (?:\w+=\S+[ ])* (?:(?:uv|poetry)[ ]run[ ]|\S+/)? (?:python3?[ ]-c|node[ ]-e) [ ] x
+      | (?:\w+=\S+[ ])* (?:(?:uv|poetry)[ ]run[ ]|\S+/)? (?:python3?[ ]-c|node[ ]-e) [ ] _
       | (?:node[ ]--check|(?:ba)?sh[ ]-n|php[ ]-l) [ ]
       | \w+=\S+$
     )
     """,
     re.VERBOSE,
 )
+_OWN_SCRIPT = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run|make|just) (?!preview|clean|run)|\./")
 _SEARCH = re.compile(r"(?:! )?(?:grep|rg) ")
 _QUIET_SEARCH = re.compile(r"(?:grep|rg) (?:[^|]* )?-[a-zA-Z]*q[^|]*$|^! ")
 
 
-def checks_in_text(text: str, *, may_expect_no_match: bool = True) -> list[str]:
-    """Return the checks in a text. With `may_expect_no_match`, a search that finds nothing may be a success."""
-    text = _OPENING_WORDS.sub("", text.strip())
-    masked = mask(text)
-    if "\n" not in masked:
-        lines = [shell.FenceLine("", text)]
-    elif shell.is_a_script(masked):
+class Reading(NamedTuple):
+    """What the rest of a task says about how to read its commands."""
+
+    is_automated: bool
+    """The text is given as a command that checks, so any of the project's own scripts is one."""
+    may_expect_no_match: bool
+    """A search that finds nothing may be a success."""
+
+
+def checks_in_text(text: str, reading: Reading) -> list[str]:
+    """Return the checks in a text of commands, of prose, or of both."""
+    text = _QUOTED.sub(_on_one_line, text.strip())
+    if shell.is_a_script(_APOSTROPHE.sub("", mask(text))):
         return []
-    else:
-        lines = list(shell.fence_lines(text))
+    for sentence_end in _SENTENCE_END.finditer(mask(text)):
+        text = f"{text[: sentence_end.start()]}.\n{text[sentence_end.end() :]}"
 
     checks = []
-    for line in lines:
-        check = _check_in_line(line.command, may_expect_no_match)
+    for line in shell.fence_lines(_OPENING_WORDS.sub("", text)):
+        check = _check_in_line(line.command, reading)
         if check:
-            checks.append(line.setup + shell.portable(check))
+            checks.append(line.setup + check.replace(_QUOTED_NEWLINE, "\n"))
     return checks
 
 
+def _on_one_line(quoted: re.Match[str]) -> str:
+    """Return a quoted script without the indentation of the plan around it, which Python would refuse."""
+    if quoted[0] == "\\\n":
+        return " "
+    first_line, newline, rest = quoted[0].partition("\n")
+    if len(first_line) == 1:
+        rest = textwrap.dedent(rest[:-1]) + rest[-1:]
+    return f"{first_line}{newline}{rest}".replace("\n", _QUOTED_NEWLINE)
+
+
 def mask(command: str) -> str:
-    """Return a command of the same length, with an x for each character that is quoted."""
-    return _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), command)
+    """Return a command of the same length, with an underscore for each character that is quoted."""
+    return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), command)
 
 
-def _check_in_line(line: str, may_expect_no_match: bool) -> str | None:
+def _check_in_line(line: str, reading: Reading) -> str | None:
     masked = mask(line).partition(" #")[0].rstrip()
     prose = _PROSE_BEGINS.search(masked)
     if prose:
@@ -75,10 +98,10 @@ def _check_in_line(line: str, may_expect_no_match: bool) -> str | None:
         return command if is_check else None
     if _ENDS_IN_WORDS.search(masked) or "'" in masked or '"' in masked:
         return None
-    return _assertions(line[: len(masked)], masked, may_expect_no_match)
+    return _assertions(line[: len(masked)], masked, reading)
 
 
-def _assertions(command: str, masked: str, may_expect_no_match: bool) -> str | None:
+def _assertions(command: str, masked: str, reading: Reading) -> str | None:
     """Return a command whose exit code can be relied on or, of a chain of `&&`, as much as can."""
     operators = list(_OPERATOR.finditer(masked))
     starts = [0, *(operator.end() for operator in operators)]
@@ -88,9 +111,11 @@ def _assertions(command: str, masked: str, may_expect_no_match: bool) -> str | N
     for start, end in zip(starts, ends, strict=True):
         part = masked[start:end].strip("() ")
         # An author who puts an operator after a search has thought of its exit code.
-        is_search_plain = end < len(masked) or not may_expect_no_match
+        is_search_plain = end < len(masked) or not reading.may_expect_no_match
         is_setup = shell.is_setup(part)
-        if _NEEDS_MORE_THAN_FILES.search(command, start, end) or not (is_setup or _asserts(part, is_search_plain)):
+        is_own_script = reading.is_automated and _OWN_SCRIPT.match(part) and not shell.is_unfit(part)
+        is_sound = is_setup or is_own_script or _asserts(part, is_search_plain)
+        if not is_sound or _NEEDS_MORE_THAN_FILES.search(command, start, end):
             break
         has_asserted = has_asserted or not (is_setup or part.startswith("echo"))
         sound_end = end

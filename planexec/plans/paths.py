@@ -9,7 +9,9 @@ CANDIDATE = re.compile(
       \[ [^\[\]\n]{{0,200}} \] \( (?: <(?P<spaced_link>[^<>\n]{{1,300}})> | (?P<link>[^()\s]{{1,300}}) ) \)
     | `(?P<code>[^`\n]{{1,300}})`
     | (?<![{_LATIN}./@:\\~$*{{}}<>\]-])    # not the end of a URL, a glob or a variable
-      (?P<bare> [{_LATIN}.] [{_LATIN}./\[\]-]{{0,300}} \.[A-Za-z][A-Za-z0-9]{{0,9}} )
+      (?P<bare> [{_LATIN}.] [{_LATIN}./\[\]-]{{0,300}} \.[A-Za-z][A-Za-z0-9]{{0,9}}
+             | \.[a-z]+ignore | Dockerfile | Makefile
+      )
       (?![{_LATIN}/*{{<-])
     """,
     re.VERBOSE,
@@ -26,7 +28,8 @@ _PLACE_IN_FILE = re.compile(
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _NOT_A_PATH = re.compile(
     r"""
-      [*?<>{}|="'$;,:\\\x00-\x1f]    # a glob, a placeholder or code
+      [*?<>{}|="';,:\\\x00-\x1f]     # a glob, a placeholder or code
+    | ^\$ | \$(?![a-z.])             # a variable, but not the `routes/$id.tsx` of a router
     | \.\.\. | …
     | ^[-~@/]                        # an option, a package or a place outside the project
     | \(\)
@@ -104,7 +107,11 @@ def _is_a_path(text: str) -> bool:
     if _NOT_A_PATH.search(text) or not text.strip("./"):
         return False
     name = text.rpartition("/")[2]
-    is_a_file = bool(_EXTENSION.search(name)) or name in _NAMES_WITHOUT_EXTENSION
+    is_a_file = bool(_EXTENSION.search(name)) or name in _NAMES_WITHOUT_EXTENSION or _is_a_dotfile(name)
     if " " in text:
         return is_a_file
     return is_a_file or "/" in text
+
+
+def _is_a_dotfile(name: str) -> bool:
+    return name.startswith(".") and name.endswith(("ignore", "config", "attributes"))

@@ -9,9 +9,11 @@ _RUNNER = re.compile(
     (?:\w+=\S+[ ])*    # CI=1
     (?: \./\S+
       | (?:\S+/)?      # .venv/bin/
-        (?: pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest|golangci-lint|busted|xcodebuild
+        (?: pytest|tox|nox|ruff|mypy|pyright|jest|vitest|eslint|tsc|rspec|phpunit|ctest|golangci-lint|busted
+          | xcodebuild|pest
           | (?: python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn|gradle|dotnet
               | bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig|docker[ ]compose
+              | cmake|turbo|nx|ng|biome|mkdocs|pio|sbt|stack|cabal
             ) (?=[ ])  # these check nothing without arguments
         )
     ) (?:[ ]|$)
@@ -22,7 +24,8 @@ _CHECK_WORD = re.compile(
     r"""
     (?<![a-z])
     (?: (?:py|unit|vi|c|next|doc)?tests? | r?spec | (?:type)?check | (?:es)?lint
-      | assemble|analyze|compile|verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit
+      | assemble|analyze|compile|verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit|pest|phpstan
+      | prisma[ ]validate
     ) (?![a-z])
     """,
     re.VERBOSE,
@@ -80,13 +83,18 @@ def is_setup(command: str) -> bool:
     return bool(_SETUP.fullmatch(command))
 
 
+def is_unfit(command: str) -> bool:
+    """Tell whether a command looks as if it never exits, changes things, or has output that is to be read."""
+    return bool(_UNFIT.search(command))
+
+
 def is_a_script(text: str) -> bool:
     """Tell whether the lines of a text cannot run apart."""
     return _has_open_quote(text) or bool(_SPANS_LINES.search(text))
 
 
 def _is_a_checking_program(part: str) -> bool:
-    if not _RUNNER.match(part) or _UNFIT.search(part):
+    if not _RUNNER.match(part) or is_unfit(part):
         return False
     return bool(_CHECK_WORD.search(_SETTINGS_FILE.sub("", part)))
 

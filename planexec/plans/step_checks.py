@@ -161,12 +161,14 @@ def _in_line(words: str, line: int, *, is_trusted: bool) -> Iterator[Quote]:
 
 
 def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
-    elements = xml_tasks.children(outline, span.lines, "automated") or xml_tasks.children(outline, span.lines, "verify")
+    automated = xml_tasks.children(outline, span.lines, "automated")
     outcome = f"{span.title}\n{xml_tasks.text_of(outline, span, 'done')}"
-    for element in elements:
+    for element in automated or xml_tasks.children(outline, span.lines, "verify"):
         text = xml_tasks.unescape(element.text)
         unquoted = bare_commands.mask(text)
-        is_marked_up = "`" in unquoted or ("`" in text and not bare_commands.checks_in_text(text))
+        may_expect_no_match = bool(_SPEAKS_OF_ABSENCE.search(f"{outcome}\n{unquoted}"))
+        bare_checks = bare_commands.checks_in_text(text, bare_commands.Reading(bool(automated), may_expect_no_match))
+        is_marked_up = "`" in unquoted or ("`" in text and not bare_checks)
         if MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
             continue
         if "```" in text:
@@ -176,6 +178,4 @@ def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
                 if not _is_warned_against(words, following=""):
                     yield from _in_line(words, line, is_trusted=False)
         elif not TOLERATES_FAILURE.search(unquoted):
-            may_expect_no_match = bool(_SPEAKS_OF_ABSENCE.search(f"{outcome}\n{unquoted}"))
-            checks = bare_commands.checks_in_text(text, may_expect_no_match=may_expect_no_match)
-            yield Quote(checks, element.line, element.text)
+            yield Quote(bare_checks, element.line, element.text)

@@ -23,6 +23,7 @@ def task_mentions(in_prose: Sequence[Mention], tasks: Sequence[Span], outline: O
     without_files = []
     for task in tasks:
         elements = xml_tasks.children(outline, task.lines, "files")
+        elements = elements or xml_tasks.children(outline, task.lines, "file")
         if not elements:
             without_files.append(task)
         for element in elements:

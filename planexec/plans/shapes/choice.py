@@ -87,13 +87,16 @@ def _work_outside(spans: Sequence[Span], outline: Outline) -> list[Item]:
         return []
     # Headings that say "done" in so many words were not ticked by planexec, which only fills boxes.
     is_all_history = all(_is_called_done(span) for span in spans)
-    box_lines = {item.line for item in outline.items if item.box}
-    is_a_checklist = all(span.line in box_lines for span in spans)
+    step_lines = {span.line for span in spans}
+    step_boxes = [item for item in outline.items if item.box and item.line in step_lines]
+    is_a_checklist = len(step_boxes) == len(spans)
+    counts_every_box = is_a_checklist and lists.are_in_numbered_groups(step_boxes)
     labels = {_step_label(span.title) for span in spans if span.kind != "item"} - {None}
     work = []
     for item in outside:
         if item.box:
-            is_work = lists.may_be_work(item) or (is_a_checklist and lists.is_a_check_to_make(item))
+            is_a_check = item.section.topic == "verification" and counts_every_box
+            is_work = lists.may_be_work(item) or is_a_check or (is_a_checklist and lists.is_a_check_to_make(item))
         else:
             is_remaining = vocabulary.REMAINING.search(item.section.short_title)
             is_work = item.section.may_hold_work and bool(is_remaining or (item.ordered and is_all_history))

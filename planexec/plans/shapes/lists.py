@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from planexec.plans import vocabulary
 from planexec.plans.outline import Item, Section
 from planexec.plans.shapes.span import Span
-from planexec.plans.titles import TASK_ID, read_label
+from planexec.plans.titles import TASK_ID, names_a_group, read_label
 
 _SHARE_WITH_IDS = 0.7
 
@@ -71,6 +71,12 @@ def have_ids(boxes: Sequence[Item]) -> bool:
             first_word = item.text.split(maxsplit=1)[0]  # tells T001a from T001
             ids.add((first_word, item.text[: label.end]))
     return len(ids) > max(1, len(boxes) * _SHARE_WITH_IDS)
+
+
+def are_in_numbered_groups(boxes: Sequence[Item]) -> bool:
+    """Tell whether boxes are laid out as OpenSpec has them, whose own tools count even a criterion as a task."""
+    has_task_ids = any(TASK_ID.match(item.text) for item in boxes)
+    return not has_task_ids and any(names_a_group(item.section.short_title) for item in boxes)
 
 
 def item_span(item: Item) -> Span:

@@ -20,6 +20,10 @@ BOXES = {
     "under Future work": (f"{DONE}## Future work\n- [ ] b\n", [True]),
     "under Success criteria": (f"{DONE}## Success criteria\n- [ ] fast\n", [True]),
     "grouped by numbered headings": ("## 1. Core\n- [x] a\n- [ ] b\n## 2. Web\n- [ ] c\n", [True, False, False]),
+    "as criteria after numbered groups": (
+        "## 1. A\n- [x] 1.1 a\n- [x] 1.2 b\n## Criteria\n- [ ] c\n",
+        [True, True, False],
+    ),
     "grouped by phases": ("## Phase 1\nFirst.\n- [x] a\n- [ ] b\n## Phase 2\n- [ ] c\n", [True, False, False]),
     "as the parts of tasks": ("## Task 1\n- [x] a\n- [ ] b\n## Task 2\n- [ ] c\n", [False, False]),
     "beside a heading's own files": ("## 1. A\n- Modify: `a.py`\n- [ ] a\n- [ ] b\n## 2. B\n- [ ] c\n", [False] * 2),

@@ -35,6 +35,7 @@ def test_tasks_are_found(text, titles):
         ("\n<file>a.py</file>\n<file>b.py</file>\n", ["a.py", "b.py"]),
         ("app/(auth)/[id]/page.tsx (new), .env.example", ["app/(auth)/[id]/page.tsx", ".env.example"]),
         ("a.py (as in b.py)", ["a.py"]),
+        ("routes/$id.tsx .dockerignore $HOME/a.py", ["routes/$id.tsx", ".dockerignore"]),
         ("N/A", []),
         ("(none, see docs/a.md)", []),
     ],
@@ -59,6 +60,12 @@ def test_a_tasks_files_are_those_that_it_lists(files, paths):
         ("<automated><![CDATA[cd web && npm test]]></automated>", "cd web && npm test"),
         ("npm test && curl localhost:3000", "npm test"),
         ("grep -c round a.py", "grep -c round a.py"),
+        ("npx tsc succeeds. npx vitest run passes all tests.", "npx tsc && npx vitest run"),
+        ("\nThe page doesn't flash\nnpm test\n", "npm test"),
+        ('python -c "\n    if 1:\n      pass\n    "', 'python -c "\nif 1:\n  pass\n"'),
+        ('grep -n "round" "a b.py"', 'grep -n "round" "a b.py"'),
+        ("<automated>npm run types</automated>", "npm run types"),
+        ("<automated>npm run dev</automated>", None),
         ("npm run build sin errores", None),
         ("npm test passes in web/", None),
         ("npm run lint shows no new errors", None),
@@ -92,3 +99,8 @@ def test_a_task_that_leaves_tests_failing_has_no_check(name, done, check):
 def test_the_final_checks_are_those_of_the_verification_element():
     text = task(more="<action>Run `npm run build:old`</action>\n") + "\n<verification>\n- `npm test`\n</verification>\n"
     assert parse(text).commands == ["npm test"]
+
+
+def test_a_task_may_name_a_single_file():
+    [mention] = parse("<task>\n<title>Round</title>\n<file>a.py</file>\n</task>\n").mentions
+    assert (mention.path, mention.basis) == ("a.py", "list")
