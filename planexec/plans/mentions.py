@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from planexec.plans.outline import Block
 from planexec.plans.paths import CANDIDATE, cited_line, paths_in
+from planexec.plans.shapes import lists
 from planexec.plans.vocabulary import CAVEAT, INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, Intent
 
 Basis = Literal["label", "list", "hedged list", "prose"]
@@ -110,8 +111,11 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
 def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings) -> Mention:
     """Weigh the verb that labels a path against where it stands, and fall back on the words near it."""
     section = around.block.section
-    is_forbidden = section.topic == "excluded" or bool(NEGATION.search(around.before[-_NEGATION_REACH:]))
-    is_aside = section.topic in ("background", "verification")
+    item = around.block.item
+    is_in_a_task = item is not None and item.box is not None and lists.may_be_work(item)
+    topic = None if is_in_a_task else section.topic
+    is_forbidden = topic == "excluded" or bool(NEGATION.search(around.before[-_NEGATION_REACH:]))
+    is_aside = topic in ("background", "verification")
     # Outside the steps, a verb may only be telling the story; a label with a colon is an order anywhere.
     is_only_told = is_aside and not around.follows_colon
     if intent and not is_forbidden and not is_only_told:

@@ -168,12 +168,12 @@ def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
         unquoted = bare_commands.mask(text)
         may_expect_no_match = bool(_SPEAKS_OF_ABSENCE.search(f"{outcome}\n{unquoted}"))
         bare_checks = bare_commands.checks_in_text(text, bare_commands.Reading(bool(automated), may_expect_no_match))
-        is_marked_up = "`" in unquoted or ("`" in text and not bare_checks)
+        is_marked_up = "```" in text or "`" in unquoted or ("`" in text and not bare_checks)
         if MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
             continue
         if "```" in text:
             yield Quote(shell.checks_in_fence(text), element.line, element.text)
-        elif is_marked_up:
+        if is_marked_up:
             for line, words in enumerate(text.split("\n"), element.line):
                 if not _is_warned_against(words, following=""):
                     yield from _in_line(words, line, is_trusted=False)

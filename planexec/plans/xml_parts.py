@@ -13,6 +13,7 @@ from planexec.plans.shapes.span import Span, covers
 _REMARK = re.compile(r"(?<![^\s,])\([^()]*\)(?!/)|\s[—–#].*")  # "(if needed)"; not the `(auth)/` of a route
 _PLAIN_REMARK = re.compile(r"\((?:new|created?|modif\w+|updated?|deleted?)\)", re.IGNORECASE)
 _ONLY_LOOKS = re.compile(r"\b(?:verif\w+|validate|confirm|audit|review|check|run|smoke|gates?)\b", re.IGNORECASE)
+_OPENS_BY_LOOKING = re.compile(r"\W*(?:verify|confirm|audit|review|check|ensure)\b", re.IGNORECASE)
 _MAY_CHANGE_NOTHING = re.compile(r"\bno (?:\w+ )?(?:changes?|edits?|modifications?)\b|\bif already\b", re.IGNORECASE)
 
 
@@ -84,4 +85,5 @@ def _has_caveats(files: str) -> bool:
 def _may_change_nothing(task: Span, outline: Outline) -> bool:
     is_for_a_person = "checkpoint" in outline.source(task.line).partition(">")[0]
     action = xml_tasks.text_of(outline, task, "action")
-    return is_for_a_person or bool(_ONLY_LOOKS.search(task.title) or _MAY_CHANGE_NOTHING.search(action))
+    only_looks = _ONLY_LOOKS.search(task.title) or _OPENS_BY_LOOKING.match(action)
+    return is_for_a_person or bool(only_looks or _MAY_CHANGE_NOTHING.search(action))

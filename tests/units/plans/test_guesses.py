@@ -102,3 +102,19 @@ def test_a_command_that_the_plan_says_fails_already_is_no_check():
 def test_a_skipped_steps_command_is_no_final_check():
     plan = parse("1. Run `pytest a.py`\n2. Run `pytest b.py`\n")
     assert without_commands_of(plan, {2}).commands == ["pytest a.py"]
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [("`web/a.js`", ["cd web && npm test"]), ("`web/a.js` and `api/b.js`", []), ("`new/a.js`", ["npm test"])],
+)
+def test_a_package_managers_command_runs_in_the_package_that_the_plan_is_about(world, files, commands):
+    world.write({"web/package.json": "{}", "api/package.json": "{}"})
+    plan = parse(f"1. Mend {files}\n2. Run `npm test`\n")
+    assert fit_checks(plan, Project(world.repo)).commands == commands
+
+
+def test_python_that_cannot_be_compiled_is_no_check(world):
+    plan = parse('<task>\n<name>a</name>\n<verify>python -c "import a; def b(): pass"</verify>\n</task>\n')
+    assert plan.steps[0].check is not None
+    assert fit_checks(plan, Project(world.repo)).steps[0].check is None

@@ -73,3 +73,8 @@ def test_a_ticked_plan_with_more_in_it_may_hide_work(text):
 )
 def test_a_ticked_plan_with_only_background_is_finished(text):
     assert not may_hide_work(parse(text))
+
+
+def test_the_files_of_a_numbered_task_are_work_under_any_heading():
+    [mention] = parse("## 1. Core\n- [ ] 1.1 a\n## 2. Follow-up\n- [ ] 2.1 Pass it to `b.py`\n").mentions
+    assert not mention.passive

@@ -66,6 +66,7 @@ def test_a_tasks_files_are_those_that_it_lists(files, paths):
         ('grep -n "round" "a b.py"', 'grep -n "round" "a b.py"'),
         ("<automated>npm run types</automated>", "npm run types"),
         ("<automated>npm run dev</automated>", None),
+        ("Run `npm test`, and:\n```sh\ngrep x a.py\n```\n", "npm test"),
         ("npm run build sin errores", None),
         ("npm test passes in web/", None),
         ("npm run lint shows no new errors", None),
