@@ -13,6 +13,7 @@ _APOSTROPHE = re.compile(r"(?<=[a-z])'(?=[a-z])")
 _QUOTED = re.compile(r"""\\.|(?<![a-z])'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()]*\)""", re.DOTALL)
 _OPENING_WORDS = re.compile(r"^[ \t]*(?:[-*] |\d+\. )?(?:Run:? )?", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[a-z])\. ")
+_LONGEST_TEXT = 10_000
 _QUOTED_NEWLINE = "\0"
 """Stands for a line break in quotes, while a text is divided into commands."""
 _PROSE_BEGINS = re.compile(
@@ -60,6 +61,8 @@ class Reading(NamedTuple):
 
 def checks_in_text(text: str, reading: Reading) -> list[str]:
     """Return the checks in a text of commands, of prose, or of both."""
+    if len(text) > _LONGEST_TEXT:
+        return []
     text = _QUOTED.sub(_on_one_line, text.strip())
     if shell.is_a_script(_APOSTROPHE.sub("", mask(text))):
         return []

@@ -82,7 +82,6 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
     is_series_labelled = False
     previous_end = 0
     first_colon = line.find(":")
-    has_caveat = bool(CAVEAT.search(CANDIDATE.sub(" ", line)))
     for candidate in CANDIDATE.finditer(line):
         start, end = candidate.span()
         window_start = max(0, start - _NEARBY)
@@ -98,13 +97,15 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
 
         tagged_intent = _tagged_intent(after)
         intent = tagged_intent or series_intent
-        is_labelled = (tagged_intent is not None or is_series_labelled) and not has_caveat
+        is_labelled = tagged_intent is not None or is_series_labelled
         for path in paths_in(candidate, is_labelled=intent is not None):
             nearby = f"{line[window_start:start]} {after}"
             follows_colon = 0 <= first_colon < start or ":" in block.lead[-3:]
             clause = f"{line[max(0, start - _CLAUSE_REACH) : start]} {after[:_CLAUSE_REACH]}"
             mention = _mention(path, number, intent, _Surroundings(block, before, nearby, clause, follows_colon))
-            basis: Basis = "label" if mention.intent and is_labelled else "prose"
+            basis: Basis = "prose"
+            if mention.intent and is_labelled and not CAVEAT.search(CANDIDATE.sub(" ", nearby)):
+                basis = "label"
             yield mention._replace(cited_line=cited_line(candidate), basis=basis)
 
 

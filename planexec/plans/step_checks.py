@@ -28,7 +28,9 @@ _SAYS_IT_FAILS = re.compile(
 )
 _SAYS_IT_PASSES = re.compile(r"\b(?:pass\w*|succeeds?|green|no longer|not|never|nothing fails)\b", re.IGNORECASE)
 # "Write failing tests", "Pin the totals (RED)", "The new tests fail"
-_LEAVES_TESTS_FAILING = re.compile(r"\bRED\b|(?i:\b(?:write|add|create) .*\bfailing\b|\btests? (?:\w+ ){0,2}fail\b)")
+_LEAVES_TESTS_FAILING = re.compile(
+    r"\bRED\b|(?i:\b(?:write|add|create) .{0,80}\bfailing\b|\btests? (?:\w+ ){0,2}fail\b)"
+)
 _MAKES_TESTS_PASS = re.compile(r"\b(?:green|pass(?:es|ing)?|implement|fix)\b", re.IGNORECASE)
 _SPEAKS_OF_ABSENCE = re.compile(r"\b(?:0|zero|no|not|none|nothing|empty|removed?|deleted?|gone)\b", re.IGNORECASE)
 # `src/a.py`, `docs/`, `total()`; but `./check.sh` and `./gradlew` are programs.

@@ -148,7 +148,7 @@ class ColdReader:
         """Go by the steps that a verdict lists, if it lists any. Return a quote that is not in the plan."""
         plan = self._plans.plan
         try:
-            lines = listing.find_lines(verdict.get("steps") or (), plan)
+            lines = await in_thread(listing.find_lines, verdict.get("steps") or (), plan)
         except listing.NotInPlan as error:
             return error.quote
         if lines:
