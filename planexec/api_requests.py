@@ -12,6 +12,7 @@ from planexec.config.schema import Permissions, Requirement, SandboxMode, Via
 from planexec.errors import Invalid, Stop
 from planexec.events import Event, Kind
 from planexec.plans import dependencies, document
+from planexec.plans.earlier_list import with_earlier_list
 from planexec.plans.static_check import StaticCheck
 from planexec.results import Result
 from planexec.store.runs import Runs
@@ -153,7 +154,8 @@ def _job_for_plan(kind: Kind, path: StrPath, options: Options, **details: Any) -
     place = _path(path, options)
     read = document.load(place)
     job = Job(kind, config, plan=read, plan_path=place, **details)
-    read.select(job.steps)  # refuses a range that does not fit
+    if job.steps is not None:
+        with_earlier_list(read, place, config.project).select(job.steps)  # refuses a range that does not fit
     return job
 
 

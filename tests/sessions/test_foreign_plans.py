@@ -90,3 +90,16 @@ def test_a_step_that_cannot_fit_is_refused_before_any_request(world):
     result = world.handoff(large_plan(80_000), exec="claude-haiku-4-5")
     assert (result.status, world.api.exchanges) == ("invalid", [])
     assert "has room for 113,000" in result.error
+
+
+def test_a_guessed_check_whose_program_is_missing_holds_nothing_back(world):
+    world.script(haiku=[PASS, FIX, say("Done.")])
+    plan = "<task>\n<name>Mend it</name>\n<files>app.txt</files>\n<verify>xcodebuild test</verify>\n</task>\n"
+    assert world.handoff(plan, retries=0, allow=["Bash(xcodebuild *)"]).status == "verified"
+
+
+def test_steps_are_chosen_by_the_numbers_that_a_check_has_shown(world):
+    world.write({"plan.md": HIDDEN})
+    world.script(haiku=[listing(*QUOTES), PASS, step(3, *RIGHT[2]), say("Done.")])
+    assert planexec.check("plan.md", exec="haiku").steps == TITLES
+    assert hand_off(world, steps="3").steps_done == [1, 3]

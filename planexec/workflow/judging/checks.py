@@ -99,7 +99,8 @@ class Checks:
         if fault:
             # The plan is at fault, in any place. That holds the run up unless the user's checks can stand in.
             is_needed = check.command in self._journal.planning.step_checks or not verify
-            return None if is_needed else fault
+            is_a_guess = check.command in self._plans.plan.guessed_checks
+            return None if is_needed and not is_a_guess else fault
         if not check.confined:
             return None
         outside = partial(self._result_on, tree)
