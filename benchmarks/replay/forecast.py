@@ -1,5 +1,6 @@
 """Fits the forecast's pace to half of the traces, and tries the forecast and its choice of route on the others."""
 
+import math
 from statistics import median
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from benchmarks.harness import print_table
 from benchmarks.replay.comparisons import Bills, ours
 from benchmarks.replay.repository import Repository
 from benchmarks.replay.script import REPORTING
-from benchmarks.replay.traces import Trace, Turn, actions_of
+from benchmarks.replay.traces import PLAN, Trace, Turn, actions_of
 
 
 class _Pace(NamedTuple):
@@ -15,6 +16,8 @@ class _Pace(NamedTuple):
     growth_per_request: float
     requests_per_step: float
     requests: int
+    output_per_root_of_plan: float
+    growth_per_output: float
 
 
 def fit_and_try(traces: list[Trace]) -> None:
@@ -34,7 +37,15 @@ def _pace_of(trace: Trace) -> _Pace:
     output = sum(turn.output for turn in turns)
     results = sum(action.result for action in actions_of(turns))
     size = max(trace.steps, len(Repository(trace).planned))
-    return _Pace(output / len(turns), (output + results) / len(turns), len(turns) / size, len(turns))
+    drafts = [action for action in actions_of(trace.planning) if action.tool == "Write" and action.file == PLAN]
+    return _Pace(
+        output_per_request=output / len(turns),
+        growth_per_request=(output + results) / len(turns),
+        requests_per_step=len(turns) / size,
+        requests=len(turns),
+        output_per_root_of_plan=output / len(turns) / math.sqrt(drafts[-1].input),
+        growth_per_output=(output + results) / output,
+    )
 
 
 def _does_more_than_read(turn: Turn) -> bool:

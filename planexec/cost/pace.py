@@ -1,5 +1,6 @@
 """How many requests a step takes and how large they are: first as expected, then as this run has shown."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,6 +11,10 @@ OUTPUT_PER_REQUEST = 328
 GROWTH_PER_REQUEST = 444
 REQUESTS_PER_STEP = 3
 MEDIAN_REQUESTS = 13
+_OUTPUT_PER_ROOT_OF_PLAN = 8.5
+"""A longer plan means larger edits: a request's output goes with the square root of the plan's tokens."""
+_GROWTH_PER_OUTPUT = 1.3
+_PLAN_TOKENS_FITTED = (400, 6_500)
 
 _MOST_REQUESTS_PER_STEP = 200
 
@@ -24,13 +29,15 @@ class Pace:
     """The tokens that a request adds to the context: its output and its tools' results."""
 
 
-def expected_pace(steps: int, files: int) -> Pace:
-    """Return the pace to expect of a plan with this many steps and files to change. Either may be 0."""
+def expected_pace(steps: int, files: int, plan_tokens: int) -> Pace:
+    """Return the pace to expect of a plan of this size, with this many steps and files to change. Either may be 0."""
+    shortest, longest = _PLAN_TOKENS_FITTED
+    output = _OUTPUT_PER_ROOT_OF_PLAN * math.sqrt(min(max(plan_tokens, shortest), longest))
     size = max(steps, files)
-    if not size:
-        return Pace(MEDIAN_REQUESTS)
-    requests = round(REQUESTS_PER_STEP * size / max(steps, 1))
-    return Pace(min(requests, _MOST_REQUESTS_PER_STEP))
+    requests = MEDIAN_REQUESTS
+    if size:
+        requests = min(round(REQUESTS_PER_STEP * size / max(steps, 1)), _MOST_REQUESTS_PER_STEP)
+    return Pace(requests, round(output), round(output * _GROWTH_PER_OUTPUT))
 
 
 @dataclass

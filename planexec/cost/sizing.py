@@ -68,8 +68,8 @@ class PlanSize:
 
     def expected_pace(self, steps_in_scope: int) -> Pace:
         if not self._plan.steps:
-            return expected_pace(0, self._changing_count)
-        return expected_pace(steps_in_scope, self._changing_count)
+            return expected_pace(0, self._changing_count, self.plan_tokens)
+        return expected_pace(steps_in_scope, self._changing_count, self.plan_tokens)
 
     def files_to_change(self, step: int) -> set[str]:
         return self._to_change[step]

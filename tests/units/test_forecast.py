@@ -198,7 +198,12 @@ def test_a_step_is_handed_over_only_near_a_limit_with_work_left(pricing, context
 
 @pytest.mark.parametrize(("steps", "files", "requests"), [(0, 0, 13), (0, 3, 9), (4, 1, 3), (4, 8, 6)])
 def test_three_requests_are_expected_for_each_step_or_file(steps, files, requests):
-    assert expected_pace(steps, files).requests == requests
+    assert expected_pace(steps, files, plan_tokens=1_000).requests == requests
+
+
+def test_a_longer_plan_means_larger_requests_up_to_the_longest_that_was_measured():
+    outputs = [expected_pace(4, 4, plan_tokens).output for plan_tokens in (1_000, 4_000, 10_000, 100_000)]
+    assert outputs == [269, 538, 685, 685]
 
 
 def measure_request(measured, tool, prompt):

@@ -9,6 +9,7 @@ class Planning:
         self.session: str | None = None
         self.first_request: events.Spent | None = None
         self.last_request: events.Spent | None = None
+        self.cache_used_at = 0.0
         self.repairs = 0
         self.followed: events.Followed | None = None
 
@@ -67,6 +68,9 @@ class Planning:
             case events.Spent(phase="plan", speaker="main"):
                 self.first_request = self.first_request or event
                 self.last_request = event
+                self.cache_used_at = event.at
+            case events.Spent(phase="plan", speaker="keep-warm"):
+                self.cache_used_at = event.at
             case events.SentBack(during_execution=False):
                 self.repairs += 1
             case events.Followed():

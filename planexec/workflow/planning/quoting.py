@@ -53,7 +53,7 @@ class Quoter:
         if last:
             context = last.tokens.prompt + last.tokens.output
             hour_cache = hour_cache or last.hour_cache
-            cache_warm = is_cache_warm(time.time() - last.at, hour_cache=hour_cache)
+            cache_warm = is_cache_warm(time.time() - self._journal.planning.cache_used_at, hour_cache=hour_cache)
 
         files = await self._plans.files()
         return Situation(
