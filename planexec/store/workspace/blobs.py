@@ -28,6 +28,7 @@ _SETTINGS = (
     "core.checkStat=default",
     "core.ignoreStat=false",
     "core.symlinks=true",
+    "core.fsync=none",
     f"core.hooksPath={os.devnull}",
 )
 _ENOUGH_FOR_A_HEADER = 1024
@@ -40,7 +41,7 @@ class Blobs:
         self.project = project
         self.folder = folder
 
-    def git(self, index: Path | None = None) -> Git:
+    def git(self, index: Path | None = None, **variables: str) -> Git:
         """Return git, aimed at this folder in the place of the user's `.git`."""
         self._create()
         options = []
@@ -49,19 +50,26 @@ class Blobs:
         # A worktree may be gone by the time someone asks what its run changed.
         tree = self.project.root if self.project.root.is_dir() else self.folder
         index = index or self.folder / "index"
-        return Git(tree, *options, GIT_DIR=str(self.folder), GIT_WORK_TREE=str(tree), GIT_INDEX_FILE=str(index))
+        places = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
+        return Git(tree, *options, **places, **variables)
 
     def add(self, content: bytes) -> str:
         """Keep `content`, and return its id."""
-        header = b"blob %d\0" % len(content)
-        digest = hashlib.new(self._object_format, header)
-        digest.update(content)
-        blob = digest.hexdigest()
+        blob = self.id_of(content)
         if not self.has(blob):
             compressor = zlib.compressobj(level=1)
-            pieces = [compressor.compress(header), compressor.compress(content), compressor.flush()]
+            pieces = [compressor.compress(_header(content)), compressor.compress(content), compressor.flush()]
             self._write(blob, b"".join(pieces))
         return blob
+
+    def id_of(self, content: bytes) -> str:
+        digest = hashlib.new(self._object_format, _header(content))
+        digest.update(content)
+        return digest.hexdigest()
+
+    def checksum(self, data: bytes) -> bytes:
+        """Return the digest with which git would end a file of its own."""
+        return hashlib.new(self._object_format, data).digest()
 
     def add_file(self, path: str) -> Version | None:
         """Keep a file of the working tree as it is now. Return None if there is no such file."""
@@ -116,7 +124,7 @@ class Blobs:
             replace_bytes(self.folder / "objects/info/alternates", os.fsencode(f"{objects}\n"))
 
     def copy_borrowed(self, versions: Iterable[Version | None]) -> None:
-        """Make our own copy of any of these that only the user's repository has, since git may collect it."""
+        """Make a loose copy of any of these that is only in a pack or in the user's repository, which may lose it."""
         wanted = {version.blob for version in versions if version}
         missing = [blob for blob in wanted if not self.has(blob)]
         if not missing:
@@ -155,3 +163,8 @@ class Blobs:
         options = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
         Git(self.folder.parent).run("init", *options, str(self.folder))
         replace_bytes(attributes, _NO_CONVERSION.encode())
+        self._object_format = object_format
+
+
+def _header(content: bytes) -> bytes:
+    return b"blob %d\0" % len(content)

@@ -11,7 +11,6 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,16 +19,18 @@ from planexec.files import replace_bytes
 from planexec.paths import CACHES, parent_folders
 from planexec.store.git import Git, nul_separated
 from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.entries import SUBMODULE_MODE as SUBMODULE_MODE
+from planexec.store.workspace.entries import Inspection, inspect_entries
+from planexec.store.workspace.head import HeadWatch
 
-SUBMODULE_MODE = "160000"
 _PATTERN_SYNTAX = re.compile(r"[\\*?\[ ]")
 
 
-class _Entry(NamedTuple):
-    path: str
-    blob: str
-    is_plain: bool
-    """Not in conflict, and not marked assume-unchanged or skip-worktree."""
+class TreeStatus(NamedTuple):
+    uncommitted: list[str]
+    """The listed files that are changed or staged. No commit holds those, so git may collect their blobs."""
+    ignored_folders: list[str]
+    """The outermost ones."""
 
 
 class PrivateIndex:
@@ -37,38 +38,46 @@ class PrivateIndex:
         self._blobs = blobs
         self._project = blobs.project
         self._file = blobs.folder / "index"
-        self.submodules: list[str] = []
-        self._head: str | None = None
+        self._head: HeadWatch | None = None
         self._usual_mode = 0
         self._other_modes: dict[str, int] = {}
 
-    def rebuild(self) -> list[str]:
-        """Copy the user's index afresh. Return the tracked files that it cannot vouch for, which are left out."""
+    def copy_afresh(self) -> None:
+        """Start again from the user's index. It can be relied on only after `leave_out`."""
         self._blobs.borrow_from_repository()
         self._file.unlink(missing_ok=True)
         self._file.with_suffix(".lock").unlink(missing_ok=True)  # left by a run that was killed
-        if not self._project.is_git:
-            self._save_modes({})
-            return []
+        if self._project.is_git:
+            self._copy_users_index()
 
-        self._copy_users_index()
-        git = self._blobs.git()
-        entries, self.submodules = _read_entries(git)
-        with ThreadPoolExecutor() as pool:
-            staged = pool.submit(self._staged, entries)
-            filtered = pool.submit(self._filtered)
-            sizes = pool.submit(_blob_sizes, git, entries)
-            on_disk = _lstat_all(self._project.root, entries)
-        doubtful = {*staged.result(), *filtered.result()}
-        for entry, size in zip(entries, sizes.result(), strict=True):
-            # A file whose line ends git converts looks unchanged to git, but its size gives it away.
-            if not entry.is_plain or entry.path not in on_disk or on_disk[entry.path].st_size != size:
-                doubtful.add(entry.path)
+    def inspect(self) -> Inspection:
+        if not self._project.is_git:
+            return Inspection({}, set(), [])
+        return inspect_entries(self._blobs.git(), self._project.root)
+
+    def status(self) -> TreeStatus:
+        """Ask git about the whole tree. That also brings the times in the index up to date."""
+        options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
+        status = TreeStatus([], [])
+        for entry in self._blobs.git(GIT_OPTIONAL_LOCKS="1").paths("status", *options):
+            letters = entry[:2]
+            path = entry[3:]
+            if letters == "!!" and path.endswith("/"):
+                status.ignored_folders.append(path.removesuffix("/"))
+            elif letters not in ("!!", "??"):
+                status.uncommitted.append(path)
+        return status
+
+    def leave_out(self, inspection: Inspection, uncommitted: Iterable[str]) -> set[str]:
+        """Take out the files that the index cannot vouch for. Return those of them that are on disk."""
+        on_disk = inspection.modes.keys()
+        doubtful = inspection.inexact.union(on_disk & uncommitted)
+        if self._head and not self._head.commit:
+            doubtful.update(on_disk)
         if doubtful:
-            git.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(doubtful))
-        self._refresh()
-        self._save_modes({path: status.st_mode for path, status in on_disk.items()})
-        return [path for path in doubtful if path in on_disk]
+            self._blobs.git().run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(doubtful))
+        self._save_modes(inspection.modes)
+        return on_disk & doubtful
 
     def add(self, files: dict[str, Version]) -> set[str]:
         """List these files too, of which the run has its own copy. Return those whose names git accepts."""
@@ -96,7 +105,9 @@ class PrivateIndex:
 
     def is_outdated(self) -> bool:
         """Say whether HEAD has moved, after which git is free to collect what the index points to."""
-        return self._project.is_git and Git(self._project.root).head() != self._head
+        if self._head is None:
+            return self._project.is_git
+        return self._head.has_moved()
 
     def touched(self) -> dict[str, Version]:
         """Return the listed files that may have changed, each as it was."""
@@ -122,14 +133,9 @@ class PrivateIndex:
             return set()
         # The prefix keeps git from reading a leading colon as magic.
         asked = nul_separated(f"./{path}" for path in paths)
-        found = self._blobs.git().paths("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        git = self._blobs.git(GIT_FLUSH="0")  # or it would write each answer on its own
+        found = git.paths("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
         return {path.removeprefix("./") for path in found}
-
-    def ignored_folders(self) -> list[str]:
-        """Return the outermost folders that git ignores."""
-        options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
-        entries = self._blobs.git().paths("status", *options)
-        return [entry[3:-1] for entry in entries if entry.startswith("!!") and entry.endswith("/")]
 
     def ignored_folders_above(self, paths: Iterable[str]) -> set[str]:
         """Return the outermost folders that git ignores, among those that hold `paths`."""
@@ -141,11 +147,12 @@ class PrivateIndex:
 
     def _copy_users_index(self) -> None:
         theirs = Git(self._project.root)
-        places = ("--git-path", "index", "--git-path", "info/exclude")
-        index, exclude = map(Path, theirs.text("rev-parse", "--path-format=absolute", *places).split("\n"))
-        self._head = theirs.head()
-        if self._head:
-            replace_bytes(self._blobs.folder / "HEAD", f"{self._head}\n".encode())
+        asked = ("--git-path", "index", "--git-path", "info/exclude", "--git-path", "HEAD", "--git-common-dir")
+        places = theirs.text("rev-parse", "--path-format=absolute", *asked).split("\n")
+        index, exclude, head_file, common_folder = map(Path, places)
+        self._head = HeadWatch(theirs, head_file, common_folder)
+        if self._head.commit:
+            replace_bytes(self._blobs.folder / "HEAD", f"{self._head.commit}\n".encode())
         # Our git does not read the repository's settings, so a file of rules that they name is copied too.
         named_rules = theirs.ask("config", "--type=path", "core.excludesFile") or os.devnull
         rules = [file.read_bytes() for file in (self._project.root / named_rules, exclude) if file.is_file()]
@@ -153,17 +160,6 @@ class PrivateIndex:
         if index.is_file():
             for file in (index, *index.parent.glob("sharedindex.*")):
                 shutil.copy2(file, self._blobs.folder)  # with its time, by which git knows which entries to doubt
-
-    def _staged(self, entries: list[_Entry]) -> list[str]:
-        """Return the files whose entry no commit holds, so that git may collect it."""
-        if not self._head:
-            return [entry.path for entry in entries]
-        options = ("-z", "--cached", "--name-only", "--ignore-submodules=all")
-        return self._blobs.git().paths("diff-index", *options, self._head, "--")
-
-    def _filtered(self) -> list[str]:
-        """Return the files that pass through a filter, such as LFS, on their way into git."""
-        return Git(self._project.root).paths("ls-files", "-z", "--", ":(exclude,attr:!filter)")
 
     def _refresh(self) -> None:
         self._blobs.git().run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
@@ -199,34 +195,3 @@ def _git_mode(version: Version) -> str:
     if version.is_link:
         return "120000"
     return "100755" if version.mode & stat.S_IXUSR else "100644"
-
-
-def _read_entries(git: Git) -> tuple[list[_Entry], list[str]]:
-    """Return the files and the submodules that the index lists."""
-    files = []
-    submodules = []
-    for line in git.paths("ls-files", "-z", "--stage", "-v"):
-        header, _, path = line.partition("\t")
-        tag, git_mode, blob, _stage = header.split()
-        if git_mode == SUBMODULE_MODE:
-            submodules.append(path)
-        else:
-            files.append(_Entry(path, blob, is_plain=tag == "H"))
-    return files, submodules
-
-
-def _blob_sizes(git: Git, entries: list[_Entry]) -> list[int | None]:
-    """Return the size of each entry's blob, or None for one that the repository lacks."""
-    blobs = "".join(f"{entry.blob}\n" for entry in entries)
-    answers = git.run("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs.encode())
-    return [int(answer) if answer.isdigit() else None for answer in answers.splitlines()]
-
-
-def _lstat_all(root: Path, entries: list[_Entry]) -> dict[str, os.stat_result]:
-    found = {}
-    for entry in entries:
-        try:
-            found[entry.path] = os.lstat(f"{root}/{entry.path}")
-        except OSError:
-            continue
-    return found

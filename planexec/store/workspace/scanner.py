@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from planexec.config import claude_files
 from planexec.errors import Invalid
 from planexec.paths import is_within
 from planexec.project import user_state_dir
+from planexec.store.workspace import packing
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import PrivateIndex
 
@@ -27,6 +29,7 @@ REBUILT_FOLDERS = frozenset(
 )
 """Where git ignores these, they hold what a tool fetches or builds."""
 _MOST_WATCHED_ONE_BY_ONE = 200
+_MOST_KEPT_ONE_BY_ONE = 200
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file times in use. A file changed more recently could change again without showing it."""
 
@@ -79,7 +82,8 @@ class Scanner:
         """Take in what someone else has changed, and return those paths."""
         changed = []
         if self._has_index:
-            changed = [change.path for change in self._scan(save_ignored=self._keeps_ignored).changes]
+            self._find_files(save_ignored=self._keeps_ignored)
+            changed = [change.path for change in self._compare(may_pack=True)]
         if not self._has_index or self._index.is_outdated():
             self._start_afresh()
         if len(self._fingerprints) > _MOST_WATCHED_ONE_BY_ONE:
@@ -88,7 +92,8 @@ class Scanner:
 
     def scan(self) -> Scan:
         """Return what has changed, new files in ignored folders included."""
-        return self._scan(save_ignored=True)
+        saved, unsaved = self._find_files(save_ignored=True)
+        return Scan(self._compare(), saved, unsaved)
 
     def watch(self, paths: Iterable[str]) -> None:
         """Keep a copy of these files, and watch them from now on even where they are ignored."""
@@ -106,14 +111,23 @@ class Scanner:
             self.state.versions.setdefault(path, None)
 
     def _start_afresh(self) -> None:
-        self._add_to_watch(self._index.rebuild())
+        self._index.copy_afresh()
+        with ThreadPoolExecutor(1) as pool:
+            inspecting = pool.submit(self._index.inspect)
+            status = self._index.status()
+            large_folders = filter(self._is_not_worth_watching, status.ignored_folders)
+            unwatched = {*self._own_records(), *large_folders}
+            unlisted = self._index.unlisted(unwatched)
+        inspection = inspecting.result()
+        submodules = [path for path in inspection.submodules if (self._root / path / ".git").exists()]
+        self.state.unwatched = unwatched.union(submodules)
+
+        self._add_to_watch(self._index.leave_out(inspection, status.uncommitted))
         self._add_to_watch(self._left_to_git)
         self._left_to_git = set()
         self._has_index = True
-        large_folders = filter(self._is_not_worth_watching, self._index.ignored_folders())
-        submodules = [path for path in self._index.submodules if (self._root / path / ".git").exists()]
-        self.state.unwatched = {*self._own_records(), *large_folders, *submodules}
-        self._scan(save_ignored=self._keeps_ignored)
+        self._take_in_unlisted(unlisted, save_ignored=self._keeps_ignored)
+        self._compare(may_pack=True)
 
     def _leave_to_git(self) -> None:
         """Move the watched files that are at rest into the index, since git looks at thousands far sooner."""
@@ -129,13 +143,17 @@ class Scanner:
             del self._fingerprints[path]
             self._left_to_git.add(path)
 
-    def _scan(self, *, save_ignored: bool) -> Scan:
+    def _find_files(self, *, save_ignored: bool) -> tuple[list[str], list[str]]:
+        """Start to watch all that may have changed. Return the new ignored files among it, and what is passed over."""
         with ThreadPoolExecutor(1) as pool:
             touched = pool.submit(self._index.touched)
             unlisted = self._index.unlisted(self.state.unwatched)
         for path, version in touched.result().items():
             self.state.versions.setdefault(path, version)
+        self._doubt_files_behind_links({*unlisted, *touched.result()})
+        return self._take_in_unlisted(unlisted, save_ignored=save_ignored)
 
+    def _take_in_unlisted(self, unlisted: list[str], *, save_ignored: bool) -> tuple[list[str], list[str]]:
         repositories = [path.removesuffix("/") for path in unlisted if path.endswith("/")]
         self.state.unwatched.update(repositories)
         files = {path for path in unlisted if not path.endswith("/")}
@@ -143,10 +161,8 @@ class Scanner:
         new = files - self.state.ignored - self.state.versions.keys()
         new_ignored = self._index.ignored_among(new)
         self._add_to_watch(new - new_ignored)
-        self._doubt_files_behind_links(files | touched.result().keys())
-
         saved, unsaved = self._take_in_ignored(new_ignored, save=save_ignored)
-        return Scan(self._compare(), saved, [*repositories, *unsaved])
+        return saved, [*repositories, *unsaved]
 
     def _doubt_files_behind_links(self, files: set[str]) -> None:
         """Look again at files whose folder is now a link: if it was moved and linked to, they seem untouched."""
@@ -168,7 +184,8 @@ class Scanner:
         self.state.ignored.update(files)
         return [], [*sorted(new_folders), *files]
 
-    def _compare(self) -> list[FileChange]:
+    def _compare(self, *, may_pack: bool = False) -> list[FileChange]:
+        """Return the changes to the watched files. With `may_pack`, only git may be able to read the new versions."""
         settled_before = time.time_ns() - _CLOCK_TICK_NS
         suspects = {}
         for path, version in self.state.versions.items():
@@ -179,18 +196,29 @@ class Scanner:
                 suspects[path] = fingerprint
         self._refuse_too_much([fingerprint for fingerprint in suspects.values() if fingerprint])
 
+        paths = sorted(suspects)
+        if may_pack and len(paths) > _MOST_KEPT_ONE_BY_ONE:
+            versions = packing.keep_files(self.blobs, paths)
+        else:
+            versions = self._keep_one_by_one(paths)
+
         changes = []
-        for path, fingerprint in sorted(suspects.items()):
-            try:
-                change = FileChange(path, self.state.versions[path], self.blobs.add_file(path))
-            except PermissionError:
-                continue
+        for path, version in versions.items():
+            change = FileChange(path, self.state.versions[path], version)
             self.accept([change])
+            fingerprint = suspects[path]
             if fingerprint and fingerprint.changed < settled_before:
                 self._fingerprints[path] = fingerprint
             if change.old != change.new:
                 changes.append(change)
         return changes
+
+    def _keep_one_by_one(self, paths: Iterable[str]) -> dict[str, Version | None]:
+        versions = {}
+        for path in paths:
+            with suppress(PermissionError):
+                versions[path] = self.blobs.add_file(path)
+        return versions
 
     def _fingerprint(self, path: str) -> _Fingerprint | None:
         try:

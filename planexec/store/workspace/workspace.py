@@ -42,6 +42,7 @@ class Workspace:
         # A worktree's ignored files are copies of the user's, and `apply` must carry any change to them.
         self.scanner = RememberingScanner(self.blobs, keeps_ignored=journal.setup.started.worktree)
         self.tracker = EditTracker(journal.folder, self.scanner, self.ledger, self.record)
+        self._latest_diff: tuple[list[FileChange], str] = ([], "")
 
     def changes(self, start: int = 0, end: int | None = None) -> list[FileChange]:
         """Return what the run changed between two checkpoints, apart from ticking the plan."""
@@ -57,7 +58,12 @@ class Workspace:
         return merge.net_changes(self.blobs, [change for change in changes if change.path in self.ledger.worked_on])
 
     def diff(self, changes: Collection[FileChange]) -> str:
-        return unified_diff(self.blobs, changes)
+        """Return the changes as a unified diff. Judging asks for the same one several times, so the latest is kept."""
+        compared, diff = self._latest_diff
+        if compared != list(changes):
+            diff = unified_diff(self.blobs, changes)
+            self._latest_diff = (list(changes), diff)
+        return diff
 
     def read_without_the_runs_edits(self, path: str) -> bytes | None:
         """Return a file as the user has it, or None if it is gone."""

@@ -25,9 +25,22 @@ CHANGED_MEANWHILE = "it was saved just now"
 
 def read_file(root: str, path: str) -> File | None:
     """Return a file or link of the tree, or None if there is no such file."""
-    if _is_behind_link(root, path):
+    if is_linked_folder(root, os.path.dirname(path)):
         return None  # this would be some other file
-    place = f"{root}/{path}"
+    return read_place(f"{root}/{path}")
+
+
+def is_linked_folder(root: str, folder: str) -> bool:
+    """Say whether a folder of the tree is a link, or is reached through one."""
+    while folder:
+        if os.path.islink(f"{root}/{folder}"):
+            return True
+        folder = folder.rpartition("/")[0]
+    return False
+
+
+def read_place(place: str) -> File | None:
+    """Return the file or link at an absolute path, or None if there is no such file."""
     try:
         mode = os.lstat(place).st_mode
         if stat.S_ISLNK(mode):
@@ -100,14 +113,6 @@ def _put(root: str, workdir: str, path: str, file: File | None) -> None:
         except OSError:
             return  # it still holds something
         folder = os.path.dirname(folder)
-
-
-def _is_behind_link(root: str, path: str) -> bool:
-    while "/" in path:
-        path = path.rpartition("/")[0]
-        if os.path.islink(f"{root}/{path}"):
-            return True
-    return False
 
 
 def _remove_empty_folders(place: str) -> None:

@@ -1,12 +1,14 @@
 """Which changes a scan around a command finds, and which it leaves alone."""
 
 import shutil
+import subprocess
 import time
 
 import pytest
-from stored_run import StoredRun, contents
+from stored_run import StoredRun, contents, write_file
 
-from planexec.store.workspace import scanner
+from planexec.store.workspace import packing, scanner
+from planexec.store.workspace.index import PrivateIndex
 
 
 @pytest.fixture
@@ -188,6 +190,46 @@ def test_a_kill_among_many_untracked_files_loses_none(world, many_untracked_file
     run.kill()
     run.undo()
     assert contents(world.repo) == before
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256", None])
+def test_files_of_any_size_come_back_from_a_pack(tmp_path, files_at_rest, monkeypatch, object_format):
+    monkeypatch.setattr(packing, "_PACK_BYTES", 50_000)
+    root = tmp_path / "project"
+    for size in (*range(300), 2047, 2048, 60_000, 100_001):
+        write_file(root / f"data/{size}", b"x" * size)
+    write_file(root / "data/twin", b"xxx")
+    (root / "data/link").symlink_to("twin")
+    if object_format:
+        subprocess.run(["git", "init", "-q", f"--object-format={object_format}"], cwd=root, check=True)
+    before = contents(root)
+    run = StoredRun(root)
+    with run.command():
+        shutil.rmtree(root / "data")
+    run.undo()
+    assert contents(root) == before
+
+
+def test_a_packed_file_outlasts_the_repositorys_copy_of_it(world, many_untracked_files):
+    world.git("add", "data/8.txt")
+    world.git("gc", "-q")
+    run = StoredRun(world.repo)
+    with run.command():
+        world.git("rm", "-qf", "data/8.txt")
+        world.git("gc", "-q", "--prune=now")
+    run.undo()
+    assert world.read("data/8.txt") == "8\n"
+
+
+@pytest.mark.parametrize("preparation", [("status",), ("pack-refs", "--all"), ("checkout", "-q", "--detach")])
+def test_a_new_commit_is_noticed_wherever_git_keeps_head(world, preparation):
+    world.git(*preparation)
+    run = StoredRun(world.repo)
+    index = PrivateIndex(run.workspace.blobs)
+    index.copy_afresh()
+    assert not index.is_outdated()
+    world.git("commit", "-qm", "Empty", "--allow-empty")
+    assert index.is_outdated()
 
 
 @pytest.fixture
