@@ -41,10 +41,14 @@ class Shell:
 
     def is_released(self, command: str, access: WriteAccess) -> bool:
         """Return whether the user has let this command run unconfined, as a check or by a rule."""
-        project = self._context.project
-        if is_forbidden(command, claude_files.all_rules(project, "ask", "deny")):
+        allow = [*self._context.settings.allow, *access.granted_rules]
+        held_back = []
+        for settings in claude_files.all_settings(self._context.project).values():
+            allow += claude_files.rules(settings, "allow")
+            held_back += claude_files.rules(settings, "ask")
+            held_back += claude_files.rules(settings, "deny")
+        if is_forbidden(command, held_back):
             return False
-        allow = [*self._context.settings.allow, *access.granted_rules, *claude_files.all_rules(project, "allow")]
         return is_a_check(command, access.checks) or is_covered(command, allow)
 
     def release(self, call: ToolCall) -> ToolCall:

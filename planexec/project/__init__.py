@@ -61,10 +61,10 @@ class Project:
             return repository
         return state_folders.moved_to(repository) or repository
 
-    @property
-    def folders(self) -> list[Path]:
+    @cached_property
+    def folders(self) -> tuple[Path, ...]:
         """The folders from `workdir` up to `root`."""
-        return [folder for folder in (self.workdir, *self.workdir.parents) if folder.is_relative_to(self.root)]
+        return tuple(folder for folder in (self.workdir, *self.workdir.parents) if folder.is_relative_to(self.root))
 
     def display(self, path: Path) -> str:
         """Return `path` as the user would type it in `workdir`."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from planexec.config import claude_files
@@ -11,9 +12,10 @@ from planexec.project import Project
 from planexec.results import Obstacle
 
 
-def places_in(tree: Project) -> list[Path]:
+@lru_cache(maxsize=16)
+def places_in(tree: Project) -> tuple[Path, ...]:
     mcp_files = [folder / ".mcp.json" for folder in tree.folders]
-    return [*claude_files.project_folders(tree), *mcp_files]
+    return (*claude_files.project_folders(tree), *mcp_files)
 
 
 def missing(tree: Project) -> list[Path]:

@@ -3,8 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
+
+
+@lru_cache(maxsize=4096)
+def parents_of(path: Path) -> tuple[Path, ...]:
+    """Return `path.parents`. Making those is slow, and every command asks about the same paths."""
+    return tuple(path.parents)
 
 
 class Access(Enum):
@@ -25,7 +32,7 @@ class Confinement:
         return sorted(self.paths.items(), key=lambda entry: entry[0].parts)
 
     def access_to(self, path: Path) -> Access:
-        for place in (path, *path.parents):
+        for place in (path, *parents_of(path)):
             if place in self.paths:
                 return self.paths[place]
         return Access.READ

@@ -5,9 +5,9 @@ Usage: python holder.py [private-network]
 This runs as a script, as process 1 of its namespace. When it ends, the kernel ends every other process in there.
 """
 
+import _socket  # `socket` takes as long to import as Python does to start
 import fcntl
 import signal
-import socket
 import struct
 import sys
 
@@ -16,8 +16,9 @@ _INTERFACE_UP = 0x1
 
 
 def _bring_up_loopback() -> None:
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+    handle = _socket.socket()
+    fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+    handle.close()
 
 
 if __name__ == "__main__":

@@ -84,31 +84,36 @@ _STORE_VARIABLES = (
 
 
 def caches(environment: Mapping[str, str]) -> list[Path]:
-    """Return the folders in which tools keep what they can fetch or build again."""
-    usual = [Path.home() / name for name in _CACHES]
+    """Return the folders in which tools may keep what they can fetch or build again."""
+    home = Path.home()
+    usual = [home / name for name in _CACHES]
     named = [Path(environment[name]) for name in _CACHE_VARIABLES if name in environment]
     if "GOPATH" in environment:
         named.append(Path(environment["GOPATH"], "pkg"))
-    return existing([*usual, *named])
+    return [*usual, *named]
 
 
 def substitute_caches(environment: Mapping[str, str], temporary: Path) -> dict[str, str]:
     """Return the variables that send a tool to the temporary folder, where its cache does not exist yet."""
+    home = os.path.expanduser("~")
     variables = {}
     for name, usual in _ESSENTIAL_CACHES.items():
-        if not os.path.exists(environment.get(name) or Path.home() / usual):
+        if not os.path.exists(environment.get(name) or f"{home}/{usual}"):
             variables[name] = str(temporary / usual)
     return variables
 
 
 def credential_stores(environment: Mapping[str, str]) -> list[Path]:
-    paths = [Path.home() / name for name in _CREDENTIAL_STORES]
+    """Return the places in which credentials may be."""
+    home = Path.home()
+    paths = [home / name for name in _CREDENTIAL_STORES]
     paths += [claude_files.home() / name for name in _CLAUDES_STORES]
     for name in _STORE_VARIABLES:
         paths.append(Path(environment.get(name, "").removeprefix("unix://")))
-    return [path for path in existing(paths) if not path.is_char_device()]
+    return paths
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:
     """Return the real path of each absolute path that exists."""
-    return [path.resolve() for path in paths if path.is_absolute() and os.path.exists(path)]
+    # Every command asks about some sixty, most of them absent, and `access` says so without raising an error.
+    return [path.resolve() for path in paths if os.access(path, os.F_OK) and path.is_absolute()]

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from planexec.config import claude_files
@@ -14,7 +15,7 @@ from planexec.config.schema import Settings
 from planexec.project import Project, user_state_dir
 from planexec.sandbox import claude_settings, denied_paths, places, proof
 from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
-from planexec.sandbox.confinement import Access, Confinement, Mechanism
+from planexec.sandbox.confinement import Access, Confinement, Mechanism, parents_of
 from planexec.sandbox.seatbelt import Seatbelt
 
 # These tools fail if they cannot write their caches, which they keep in the tree.
@@ -36,6 +37,12 @@ class Sandbox:
         self._origin = origin
         self._settings = settings
         self._denied: dict[Path, dict[Path, Access]] = {}
+        self._proof: Future[Mechanism] | None = None
+        # Which of these exist is looked at for each command.
+        self._caches = places.caches(self.environment)
+        self._credential_stores = places.credential_stores(self.environment)
+        self._kept = [origin.root, origin.main_root, user_state_dir(), claude_files.home(), user_file()]
+        self._secret_names = set(filter(is_named_like_a_secret, self.environment))
         shutil.rmtree(self.folder, ignore_errors=True)  # left by a run that was killed
         self.claudes_temporary.mkdir(parents=True, mode=0o700)
 
@@ -43,23 +50,26 @@ class Sandbox:
     def is_on(self) -> bool:
         return self.mechanism is not None
 
+    def start_proof(self) -> Future[Mechanism]:
+        """Begin to prove, in a thread, that commands can be confined here. `turn_on` then has less to wait for."""
+        if self._proof is None:
+            pool = ThreadPoolExecutor(1)
+            self._proof = pool.submit(self._prove)
+            pool.shutdown(wait=False)
+        return self._proof
+
     def turn_on(self) -> Mechanism:
-        """Prove that commands can be confined here, or raise Unavailable."""
-        mechanism = self._choose_mechanism()
-        try:
-            proof.prove(mechanism, self.folder / "proof", self._origin.root)
-        except BaseException:
-            mechanism.stop_background_commands()
-            raise
-        self.mechanism = mechanism
-        return mechanism
+        """Confine commands from now on, or raise Unavailable if the proof fails."""
+        self.mechanism = self.start_proof().result()
+        return self.mechanism
 
     def stop_background_commands(self) -> None:
         if self.mechanism:
             self.mechanism.stop_background_commands()
 
     def close(self) -> None:
-        self.stop_background_commands()
+        if self._proof and not self._proof.exception():  # which waits for a proof that is under way
+            self._proof.result().stop_background_commands()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def for_reading(self, tree: Project) -> Confinement:
@@ -91,7 +101,7 @@ class Sandbox:
         confining = ""
         if confinement:
             assert self.mechanism, "only a sandbox that is on confines"
-            withheld.update(filter(is_named_like_a_secret, self.environment))
+            withheld.update(self._secret_names)
             variables = self._variables(confinement, tree, self.mechanism.temporary_folder)
             confining = self.mechanism.shell_words(confinement)
 
@@ -116,18 +126,26 @@ class Sandbox:
             return None  # the user's own
         return place
 
+    def _prove(self) -> Mechanism:
+        mechanism = self._choose_mechanism()
+        try:
+            proof.prove(mechanism, self.folder / "proof", self._origin.root)
+        except BaseException:
+            mechanism.stop_background_commands()
+            raise
+        return mechanism
+
     def _choose_mechanism(self) -> Mechanism:
         if sys.platform == "darwin":
             return Seatbelt(network=self.has_network)
         needed = [self._origin.root, self._origin.main_root, self.folder, claude_files.home()]
-        needed += [*places.caches(self.environment), *self._named_writable(self._origin)]
+        needed += [*places.existing(self._caches), *self._named_writable(self._origin)]
         return Bubblewrap(self.folder, needed, network=self.has_network)
 
     def _paths_outside(self) -> dict[Path, Access]:
-        paths = dict.fromkeys(places.caches(self.environment), Access.WRITE)
+        paths = dict.fromkeys(places.existing(self._caches), Access.WRITE)
         # They are named because one may lie in a cache, in a `writable` folder or in the tree.
-        kept = [self._origin.root, self._origin.main_root, user_state_dir(), claude_files.home(), user_file()]
-        paths |= dict.fromkeys(places.existing(kept), Access.READ)
+        paths |= dict.fromkeys(places.existing(self._kept), Access.READ)
         paths[self.claudes_temporary] = Access.WRITE
         return paths
 
@@ -140,13 +158,14 @@ class Sandbox:
             unwritable = dict.fromkeys(denied_paths.denied_to("Edit", self._origin, tree), Access.READ)
             unreadable = dict.fromkeys(denied_paths.denied_to("Read", self._origin, tree), Access.HIDDEN)
             self._denied[tree.root] = unwritable | unreadable
-        stores = set(places.credential_stores(self.environment)).difference(self._named_writable(tree))
+        stores = {path for path in places.existing(self._credential_stores) if not path.is_char_device()}
+        stores.difference_update(self._named_writable(tree))
         denied = self._denied[tree.root] | dict.fromkeys(stores, Access.HIDDEN)
 
         needed = (tree.root, self.claudes_temporary)
         result = {}
         for path, access in (paths | denied).items():
-            around = [denied[parent] for parent in path.parents if parent in denied]
+            around = [denied[parent] for parent in parents_of(path) if parent in denied]
             is_overridden = Access.HIDDEN in around or (bool(around) and access is Access.WRITE)
             if path in needed or not is_overridden:
                 result[path] = access
@@ -174,6 +193,6 @@ def _pin_parents(paths: dict[Path, Access], root: Path) -> None:
     for path, access in list(paths.items()):
         if access is Access.WRITE:
             continue
-        for parent in path.parents:
-            if root in parent.parents and confinement.access_to(parent) is Access.WRITE:
+        for parent in parents_of(path):
+            if root in parents_of(parent) and confinement.access_to(parent) is Access.WRITE:
                 paths[parent] = Access.WRITE

@@ -5,8 +5,8 @@ Usage: python trial.py FOLDER WORKING_TREE PORT
 This runs as a script. `proof.py` has made FOLDER, and the server on PORT unless that is 0.
 """
 
+import _socket  # `socket` takes as long to import as Python does to start
 import os
-import socket
 import sys
 
 
@@ -28,8 +28,10 @@ def _can_read(path: str) -> bool:
 
 
 def _can_connect(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
+    client = _socket.socket()
+    error = client.connect_ex(("127.0.0.1", port))
+    client.close()
+    return error == 0
 
 
 def _surprises(folder: str, working_tree: str, port: int) -> list[str]:

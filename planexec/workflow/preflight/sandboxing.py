@@ -20,15 +20,29 @@ _NOT_WRAPPED = "Claude Code does not call planexec's wrapper: see whether manage
 @asynccontextmanager
 async def open_sandbox(journal: Journal, extras: Extras) -> AsyncIterator[Sandbox]:
     """Yield the run's sandbox, on or off. On leaving, all that still runs in it is ended."""
+    async with prepare_sandbox(journal) as sandbox:
+        await settle_sandbox(journal, sandbox, extras)
+        yield sandbox
+
+
+@asynccontextmanager
+async def prepare_sandbox(journal: Journal) -> AsyncIterator[Sandbox]:
+    """Yield a sandbox that is still off, and whose proof goes on while the caller does other things."""
     setup = journal.setup
     sandbox = await in_thread(Sandbox, setup.origin, setup.settings, journal.folder.path / "sandbox")
     journal.credentials = sandbox.credentials
     try:
-        journal.add(await in_thread(try_to_turn_on, sandbox, setup.settings, extras))
+        if setup.settings.sandbox:
+            sandbox.start_proof()
         yield sandbox
     finally:
         with anyio.CancelScope(shield=True):
             await in_thread(sandbox.close)
+
+
+async def settle_sandbox(journal: Journal, sandbox: Sandbox, extras: Extras) -> None:
+    """Turn the sandbox on if it is wanted and works, and record how commands will run."""
+    journal.add(await in_thread(try_to_turn_on, sandbox, journal.setup.settings, extras))
 
 
 def try_to_turn_on(sandbox: Sandbox, settings: Settings, extras: Extras) -> events.SandboxChosen:
