@@ -9,10 +9,16 @@ is quiet, so that later changes to the working tree are known to be someone else
 
 import ctypes
 import os
-import signal
 import sys
 import time
-from contextlib import suppress
+
+# Every command waits for this script to start, and `signal` or `contextlib` would make that half as long again.
+# ruff: noqa: SIM105
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
 
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 0.7
@@ -23,14 +29,16 @@ _SIGNAL_EXIT_BASE = 128
 
 def command_line(stamp: object = "") -> list[str]:
     """Return the words to put before a command to guard it."""
-    return [sys.executable, "-I", __file__, str(os.getpid()), str(stamp)]
+    return [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(stamp)]
 
 
 def _supervise(parent: int, stamp: str, command: list[str]) -> int:
     """Run the command, stop all that it leaves running, and return its exit code."""
     # Out of the terminal's reach: planexec decides how a Ctrl-C ends a session.
-    with suppress(PermissionError):
+    try:
         os.setsid()
+    except PermissionError:
+        pass
     if sys.platform == "linux":
         # Daemons and other orphans are then handed to us, not to init, so we can find them.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -43,8 +51,15 @@ def _supervise(parent: int, stamp: str, command: list[str]) -> int:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _stop_descendants(child)
-        with suppress(OSError), open(stamp, "w") as file:
+        _touch(stamp)
+
+
+def _touch(stamp: str) -> None:
+    try:
+        with open(stamp, "w") as file:
             file.write("\n")
+    except OSError:
+        pass
 
 
 def _exit_when_terminated_or_orphaned(parent: int) -> None:
@@ -69,8 +84,7 @@ def _wait_for(child: int) -> int:
 
 
 def _stop_descendants(child: int) -> None:
-    with suppress(OSError):
-        os.killpg(child, signal.SIGTERM)
+    _signal_group(child, signal.SIGTERM)
     # The second SIGKILL is for processes that were forked while the first was being sent.
     for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
         if not _has_children():
@@ -82,13 +96,25 @@ def _stop_descendants(child: int) -> None:
 
 
 def _signal_descendants(child: int, number: int) -> None:
-    import psutil  # most commands leave nothing running, and never pay for this
+    # Most commands leave nothing running, and never pay for these.
+    import site
+
+    site.main()  # which -S has put off
+    import psutil
 
     for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
+        try:
             process.send_signal(number)
-    with suppress(OSError):
+        except psutil.Error:
+            pass
+    _signal_group(child, number)
+
+
+def _signal_group(child: int, number: int) -> None:
+    try:
         os.killpg(child, number)
+    except OSError:
+        pass
 
 
 def _has_children() -> bool:

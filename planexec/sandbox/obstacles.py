@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from msgspec.structs import replace
 
 from planexec.policy.commands import rules_for
@@ -55,6 +54,8 @@ def with_rules(obstacle: Obstacle) -> Obstacle:
 
 def _refused_connection(command: str, output: str) -> Obstacle:
     """Blame the sandbox for certain only if the port that is named has a server outside it."""
+    import psutil  # few runs get here
+
     named = {int(port) for port in _PORT.findall(f"{command}\n{output}")}
     with suppress(psutil.AccessDenied):
         for connection in psutil.net_connections("tcp"):
