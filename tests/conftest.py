@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,6 +10,16 @@ from planexec.testing import ScriptedApi, say
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: an exhaustive search or a real installation, which .ci/run adds")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and the collected tests, which it would walk again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

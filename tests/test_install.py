@@ -13,6 +13,7 @@ MARK = "From the installed copy."
 OPTIONS = ("--exec", "haiku", "--verify", CHECK)
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("uv"), reason="needs uv"),
     pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a clone"),
 ]

@@ -124,7 +124,8 @@ class World:
         return (self.repo / name).read_text()
 
     def git(self, *words, cwd=None):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost", *words]
+        settings = ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "maintenance.auto=false"]
+        command = ["git", *settings, *words]
         return subprocess.run(command, cwd=cwd or self.repo, check=True, capture_output=True, text=True).stdout
 
     def commit(self):

@@ -129,6 +129,7 @@ def stopping_at(count):
     return listen
 
 
+@pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(stops=st.lists(st.tuples(st.integers(1, 80), FLAGS), min_size=1, max_size=2))
 def test_a_run_stopped_at_any_event_and_resumed_with_any_flags_ends_the_same(api, tmp_path_factory, stops):
