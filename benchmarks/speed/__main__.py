@@ -1,13 +1,14 @@
-"""Usage: python -m benchmarks.speed [startup] [run] [scale] [edits] [undo] [long] [jobs]"""
+"""Usage: python -m benchmarks.speed [startup] [run] [tour] [scale] [edits] [undo] [long] [jobs]"""
 
 import sys
 
 from benchmarks.harness import print_table
-from benchmarks.speed import commands, runs, workspace
+from benchmarks.speed import commands, runs, tour, workspace
 
 TABLES = {
     "startup": commands.startup,
     "run": runs.against_a_bare_script,
+    "tour": tour.every_command,
     "scale": commands.at_scale,
     "edits": workspace.telling_edits_apart,
     "undo": workspace.large_changes,

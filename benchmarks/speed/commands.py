@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import HAIKU, PLANEXEC, scratch
 from benchmarks.speed.timing import Row, Shell, compare, time_alone
-from benchmarks.speed.trees import make_large_repository, source_names
+from benchmarks.speed.trees import make_repository_of, source_names
 from benchmarks.workload import STANDARD, TASK, Job, Workload, make_repository, plan_text
 from planexec.testing import ScriptedApi
 
@@ -57,7 +57,7 @@ def at_scale() -> Iterator[Row]:
 
 def _long_plans() -> Iterator[Row]:
     with scratch() as (home, repository), ScriptedApi(Job(STANDARD[0])) as api:
-        make_large_repository(repository)
+        make_repository_of(repository)
         shell = Shell(repository, api.environment(home))
         text = _long_plan()
         for kilobytes in (75, 300, 1200):

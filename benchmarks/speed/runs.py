@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import median
 
 from benchmarks.harness import HAIKU, PLANEXEC, FrontEnd, measure, ours, scratch, stock
-from benchmarks.speed.timing import Row, Shell, Usage, milliseconds, ratio_row
+from benchmarks.speed.timing import Row, Shell, Usage, milliseconds, ratio_row, time_alone
 from benchmarks.workload import STANDARD, TASK, Job, Workload, make_repository, plan_text
 from planexec.testing import Call, Reply, Request, Script, ScriptedApi, call
 from planexec.testing.actors import VERDICT, in_turn, report, verdict
@@ -32,13 +33,16 @@ def against_a_bare_script() -> Iterator[Row]:
 
 
 def many_tool_calls() -> Iterator[Row]:
-    fixed = _run_with_calls(0)
+    with _run_with_calls(0) as (fixed, _):
+        pass
     for calls in (200, 2000):
-        usage = _run_with_calls(calls)
+        with _run_with_calls(calls) as (usage, shell):
+            page = time_alone(f"`show --html` after {calls:,}", shell.command(PLANEXEC, "show", "--html", "page.html"))
         each = (usage.seconds - fixed.seconds) / calls
         processor_each = (usage.processor_seconds - fixed.processor_seconds) / calls
         remark = f"{milliseconds(processor_each)} of it planexec's processor time; peak {usage.peak_megabytes:.0f} MB"
         yield [f"each of {calls:,} tool calls", milliseconds(each), remark]
+        yield page
 
 
 def many_plans() -> Iterator[Row]:
@@ -48,12 +52,15 @@ def many_plans() -> Iterator[Row]:
     yield ["eight plans, `--jobs 8`", f"{parallel.seconds:.1f} s", remark]
 
 
-def _run_with_calls(calls: int) -> Usage:
+@contextmanager
+def _run_with_calls(calls: int) -> Iterator[tuple[Usage, Shell]]:
+    """Yield what a run took, and a shell in its project."""
     with scratch() as (home, repository), ScriptedApi(_executor_that_looks(calls)) as api:
         make_repository(repository, STANDARD[0])
         plan = home / "plan.md"
         plan.write_text("Look around, then leave a mark.")
-        return Shell(repository, api.environment(home)).watch(PLANEXEC, "handoff", plan)
+        shell = Shell(repository, api.environment(home))
+        yield shell.watch(PLANEXEC, "handoff", plan), shell
 
 
 def _executor_that_looks(calls: int) -> Script:

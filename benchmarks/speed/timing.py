@@ -29,13 +29,15 @@ class Shell:
     folder: Path
     environment: dict[str, str]
 
-    def command(self, *words: str | Path, stdin: str = "") -> Action:
-        """Return an action that runs the command, which must succeed."""
+    def command(self, *words: str | Path, stdin: str = "", must_succeed: bool = True) -> Action:
+        """Return an action that runs the command."""
 
         def run() -> None:
-            subprocess.run(
-                words, cwd=self.folder, env=self.environment, input=stdin, text=True, capture_output=True, check=True
+            done = subprocess.run(
+                words, cwd=self.folder, env=self.environment, input=stdin, text=True, capture_output=True
             )
+            if must_succeed:
+                assert done.returncode == 0, f"{words} failed: {done.stdout[-2000:]} {done.stderr[-2000:]}"
 
         return run
 

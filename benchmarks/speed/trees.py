@@ -22,8 +22,8 @@ def write_files(root: Path, names: Iterable[str], revision: int = 1) -> None:
         file.write_text(f"# {name}\nREVISION = {revision}\n")
 
 
-def make_large_repository(root: Path) -> None:
-    write_files(root, source_names())
+def make_repository_of(root: Path, file_count: int = FILE_COUNT) -> None:
+    write_files(root, source_names(file_count))
     (root / ".gitignore").write_text("vendor/\n*.o\n")
     let_files_age()
     commit_all(root)

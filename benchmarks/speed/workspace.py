@@ -9,7 +9,7 @@ from unittest import mock
 
 from benchmarks.harness import PLANEXEC, scratch
 from benchmarks.speed.timing import Action, Row, Shell, compare
-from benchmarks.speed.trees import let_files_age, make_large_repository, source_names, write_files
+from benchmarks.speed.trees import let_files_age, make_repository_of, source_names, write_files
 from planexec import events
 from planexec.config.schema import Settings
 from planexec.project import Project
@@ -89,5 +89,5 @@ def _large_repository() -> Iterator[Shell]:
         environment = {"HOME": str(home), "PATH": os.environ["PATH"]}
         (home / ".gitconfig").write_text("[user]\nname = bench\nemail = bench@localhost\n")
         with mock.patch.dict(os.environ, environment, clear=True):
-            make_large_repository(repository)
+            make_repository_of(repository)
             yield Shell(repository, environment)
