@@ -72,8 +72,12 @@ class CommandRunner:
 
     async def confinement(self, *, may_linger: bool = False) -> Confinement:
         """Return what a confined command may touch in the run's own tree."""
-        protected = await self._ignored_files.read_only()
-        return await in_thread(self.sandbox.for_writing, self._own.tree, protected, may_linger=may_linger)
+
+        def work_out() -> Confinement:
+            protected = self._ignored_files.read_only()
+            return self.sandbox.for_writing(self._own.tree, protected, may_linger=may_linger)
+
+        return await in_thread(work_out)
 
     async def run(self, command: str, *, tree: Project | None = None) -> CommandResult:
         """Run a command in the run's tree, or in a copy. It is confined if it is a check that nobody vouched for."""

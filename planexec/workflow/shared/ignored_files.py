@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Collection, Iterable
 
+import anyio
+
 from planexec.paths import is_within
 from planexec.sandbox import ignored
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.store.workspace.scanner import MAX_IGNORED_BYTES
 from planexec.store.workspace.workspace import Workspace
-from planexec.workflow.shared.threads import in_thread
 
 
 class IgnoredFiles:
@@ -21,13 +22,13 @@ class IgnoredFiles:
         self._read_only: list[str] = []
         self._copied: set[str] = set()
 
-    async def read_only(self) -> list[str]:
-        """Return the paths that a confined command must not write, as of the last scan of the tree."""
+    def read_only(self) -> list[str]:
+        """Return the paths that a confined command must not write, as of the last scan. Call it inside `in_thread`."""
         ledger = self._journal.ledger
-        unguarded = await in_thread(self._select, ledger.created | ledger.unsaved | ledger.check_artifacts)
+        unguarded = self._select(ledger.created | ledger.unsaved | ledger.check_artifacts)
         if unguarded:
             message = f"too many ignored files to guard or to copy; a command could change {list_some(unguarded)}"
-            self._journal.note("unguarded", message)
+            anyio.from_thread.run_sync(self._journal.note, "unguarded", message)
         return self._read_only
 
     def _select(self, made: Collection[str]) -> list[str]:
