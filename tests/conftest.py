@@ -13,7 +13,7 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: an exhaustive search or a real installation, which .ci/run adds")
+    config.addinivalue_line("markers", "slow: exhaustive, or driven through uv or tmux; .ci/run adds these")
 
 
 def pytest_collection_finish():

@@ -10,7 +10,7 @@ import pytest
 from terminal import Terminal
 from world import BIN, CHECK, FIX, PASS, PLAN, WRONG, step, wait_for
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
 
 MENU = "[l]eave"
 

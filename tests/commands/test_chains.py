@@ -72,6 +72,7 @@ def files_on(world, branch):
     return set(world.git("ls-tree", "-r", "--name-only", branch).split())
 
 
+@pytest.mark.slow
 def test_a_diamond_goes_through_a_usage_limit_and_a_kill_to_one_verified_branch(world, plans, monkeypatch):
     plans.add("e", "d")
     plans.add("d", "b, c")
