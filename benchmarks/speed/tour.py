@@ -39,9 +39,9 @@ models = ["opus", "sonnet", "haiku"]
 
 def every_command() -> Iterator[Row]:
     small = _time_tours(tree_files=50, files_a_step=2, rounds=3)
-    large = _time_tours(tree_files=50_000, files_a_step=1_000, rounds=1)
+    large = _time_tours(tree_files=10_000, files_a_step=1_000, rounds=1)
     for name, seconds in small.items():
-        yield [name, milliseconds(seconds), f"{milliseconds(large[name])} with 50,000 files, adding 1,000 a step"]
+        yield [name, milliseconds(seconds), f"{milliseconds(large[name])} with 10,000 files, adding 1,000 a step"]
 
 
 def _time_tours(*, tree_files: int, files_a_step: int, rounds: int) -> dict[str, float]:
