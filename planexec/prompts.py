@@ -1,5 +1,6 @@
 """Every word that planexec says to a model comes from a template."""
 
+from functools import cache
 from pathlib import Path
 
 from jinja2 import FileSystemLoader, StrictUndefined, TemplateError, meta, select_autoescape
@@ -9,20 +10,38 @@ from planexec.errors import Invalid
 from planexec.files import bundled, replace_surrogates
 
 
+def _make_environment(*folders: Path) -> SandboxedEnvironment:
+    return SandboxedEnvironment(
+        loader=FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=StrictUndefined,
+        autoescape=select_autoescape(["html"]),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+
+
+@cache
+def _bundled_environment() -> SandboxedEnvironment:
+    """Return the environment that runs without overrides share, so that each template is compiled once."""
+    return _make_environment(bundled("templates"))
+
+
+def compile_bundled() -> None:
+    """Compile the bundled prompts now, so that no request has to wait for it."""
+    for path in bundled("templates").glob("*.md"):
+        _bundled_environment().get_template(path.name)
+
+
 class Templates:
     """The bundled templates. A file of the same name in the folder `overrides` replaces one."""
 
     def __init__(self, overrides: Path | None = None) -> None:
-        folders = [folder for folder in (overrides, bundled("templates")) if folder]
         self._overrides = overrides
-        self._environment = SandboxedEnvironment(
-            loader=FileSystemLoader(folders, encoding="utf-8-sig"),
-            undefined=StrictUndefined,
-            autoescape=select_autoescape(["html"]),
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
+        if overrides:
+            self._environment = _make_environment(overrides, bundled("templates"))
+        else:
+            self._environment = _bundled_environment()
 
     def check_overrides(self) -> None:
         """Find a misnamed or broken override before anything is spent."""

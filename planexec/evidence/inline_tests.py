@@ -1,7 +1,6 @@
 """Tests that live inside source files: Python's doctests and Rust's test modules are parted from the code."""
 
 import ast
-import doctest
 import re
 from typing import NamedTuple
 
@@ -50,6 +49,8 @@ def are_inseparable(path: str, old: str, new: str) -> bool:
 
 def examples_in(text: str) -> list[tuple[str, str, object]]:
     """Return the doctest examples in a text, each as its source, its expected output and its options."""
+    import doctest  # it brings unittest and pdb, which most runs can do without
+
     try:
         examples = doctest.DocTestParser().get_examples(text)
     except ValueError:

@@ -28,7 +28,7 @@ from planexec.workflow.planning.approval import Approval
 from planexec.workflow.planning.planner import Planner
 from planexec.workflow.planning.quoting import Quoter
 from planexec.workflow.preflight.models import ModelChoice
-from planexec.workflow.preflight.sandboxing import open_sandbox
+from planexec.workflow.preflight.sandboxing import prepare_sandbox, settle_sandbox
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
@@ -63,9 +63,10 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
     journal.listeners[:0] = [budget.on_event, policy.on_event, models.on_event]
 
     journal.add(events.PhaseBegan("preflight"))
-    await models.choose()
     async with AsyncExitStack() as opened:
-        sandbox = await opened.enter_async_context(open_sandbox(journal, batch.account.extras))
+        sandbox = await opened.enter_async_context(prepare_sandbox(journal))
+        await models.choose()
+        await settle_sandbox(journal, sandbox, batch.account.extras)
         if journal.setup.started.worktree:
             await worktree.make_worktree(journal)
         if journal.setup.worktree and journal.setup.started.parent:  # its family shares the worktree

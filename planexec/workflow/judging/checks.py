@@ -62,7 +62,7 @@ class Checks:
 
     async def run_afresh(self, command: str, tree: TreeId) -> CommandResult:
         """Run a check on the working tree, which is `tree`, and remember how it fared."""
-        async with self.trees.running_a_check():
+        async with self._noting_ignored_artifacts(), self.trees.running_a_check():
             result = await self._run(command)
         self._memory.remember(result, tree, self._journal.execution.interventions)
         return result
@@ -80,13 +80,13 @@ class Checks:
         return await self.run_afresh(command, tree)
 
     async def _run(self, command: str) -> CommandResult:
-        async with self._keeping_the_branch_true(), self._noting_ignored_artifacts():
+        async with self._keeping_the_branch_true():
             return await self._runner.run(command)
 
     async def _confined_result_on(self, tree: TreeId, command: str) -> CommandResult:
         """Return how one of the user's checks fares inside the sandbox, which says nothing of the work."""
         if (command, tree) not in self._confined_results:
-            async with self.trees.running_a_check(), self._keeping_the_branch_true(), self._noting_ignored_artifacts():
+            async with self._noting_ignored_artifacts(), self.trees.running_a_check(), self._keeping_the_branch_true():
                 self._confined_results[command, tree] = await self._runner.run_confined(command)
         return self._confined_results[command, tree]
 
@@ -116,19 +116,18 @@ class Checks:
 
     @asynccontextmanager
     async def _noting_ignored_artifacts(self) -> AsyncIterator[None]:
-        """Record the ignored files that a check makes. They are not the user's, so the sandbox need not guard them."""
+        """Record the ignored files that a check makes. They are not the user's, so the sandbox need not guard them.
+
+        It goes around `running_a_check`, and relies on the scans before and after that.
+        """
         if self._journal.setup.worktree or not self._journal.setup.has_sandbox:
             yield
             return
-        before = await in_thread(self._unsaved_paths)
+        before = await in_thread(self._workspace.tracker.unsaved_paths)
         yield
-        made = await in_thread(self._unsaved_paths) - before
+        made = await in_thread(self._workspace.tracker.unsaved_paths) - before
         if made:
             self._journal.add(events.ChecksLeft(tuple(sorted(made))))
-
-    def _unsaved_paths(self) -> frozenset[str]:
-        self._workspace.tracker.catch_up()
-        return self._workspace.tracker.unsaved_paths()
 
     @asynccontextmanager
     async def _keeping_the_branch_true(self) -> AsyncIterator[None]:

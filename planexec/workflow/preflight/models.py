@@ -6,7 +6,7 @@ from typing import NamedTuple
 import anyio
 from msgspec.structs import replace
 
-from planexec import events
+from planexec import events, prompts
 from planexec.claude import faults
 from planexec.claude.probe import open_probe
 from planexec.cost.prices import Prices
@@ -72,8 +72,9 @@ class ModelChoice:
             if any(name not in self._account.models for name in names.each()):
                 with unwrapping_groups():
                     async with anyio.create_task_group() as group:
-                        # The price list loads while Claude Code starts.
+                        # The price list and the prompts load while Claude Code starts.
                         group.start_soon(in_thread, self._prices.rates, "claude-opus-5")
+                        group.start_soon(in_thread, prompts.compile_bundled)
                         await self._ask_claude_code(names)
         models = names.resolved(self._account.models)
         self._apply_policy(models)
