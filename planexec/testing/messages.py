@@ -97,6 +97,8 @@ class Reply:
     """The name to answer under, when it is not the one that was asked for."""
     stop_reason: str | None = None
     thinking: str = ""
+    raw_blocks: tuple[Block, ...] = ()
+    """Further content, sent as it stands between the thinking and the text."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,13 @@ class Failure:
     details: Mapping[str, str] = field(default_factory=dict)
     hangs_up: bool = False
     """The connection is closed with no response at all."""
+
+    @property
+    def body(self) -> dict[str, Any]:
+        error: dict[str, Any] = {"type": self.type, "message": self.message}
+        if self.details:
+            error["details"] = dict(self.details)
+        return {"type": "error", "error": error}
 
 
 @dataclass(frozen=True)

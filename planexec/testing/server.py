@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
+from planexec.testing import batch_routes
+from planexec.testing.batches import Batches, Refused
 from planexec.testing.messages import Block, Failure, Reply, Request, Script, Stall
 from planexec.testing.meter import Bill, Meter, count_tokens, prompt_blocks
 
@@ -23,13 +25,14 @@ class Exchange:
     request: Request
     bill: Bill | None
     """None when the request failed, which costs nothing."""
+    batched: bool = False
 
 
 class ScriptedApi:
     """Serves `script` on a free loopback port for the length of a `with` block.
 
     `probe` answers Claude Code's one-token checks, which most scripts would rather not see. `clock` is the one by which
-    the cache expires.
+    the cache expires and a batch takes its `batch_seconds`. `batches` has the other ways in which a batch can go.
     """
 
     def __init__(
@@ -39,12 +42,15 @@ class ScriptedApi:
         latency: float = 0.0,
         probe: Script = lambda _: Reply("ok"),
         clock: Callable[[], float] = time.monotonic,
+        batch_seconds: float = 0.0,
     ) -> None:
         self.script = script
         self.probe = probe
         self.latency = latency
         self.exchanges: list[Exchange] = []
         self.closing = threading.Event()
+        self.batches = Batches(self._answer_batched, clock, self.closing)
+        self.batches.seconds = batch_seconds
         self._meter = Meter(clock)
         self._lock = threading.Lock()
 
@@ -64,6 +70,10 @@ class ScriptedApi:
         self._server.server_close()
 
     @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self._server.server_port}"
+
+    @property
     def requests(self) -> list[Request]:
         return [exchange.request for exchange in self.exchanges if not exchange.request.is_probe]
 
@@ -80,20 +90,28 @@ class ScriptedApi:
         return inherited | {
             "HOME": str(home),
             "ANTHROPIC_API_KEY": "dummy",
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self._server.server_port}",
+            "ANTHROPIC_BASE_URL": self.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
-    def record(self, request: Request, reply: Reply | Failure | Stall) -> dict[str, Any]:
+    def reply_to(self, request: Request) -> Reply | Failure | Stall:
+        script = self.probe if request.is_probe else self.script
+        return script(request)
+
+    def record(self, request: Request, reply: Reply | Failure | Stall, *, batched: bool = False) -> dict[str, Any]:
         """Bill the exchange, and return the message that answers it."""
         if not isinstance(reply, Reply):
-            self.exchanges.append(Exchange(request, None))
+            self.exchanges.append(Exchange(request, None, batched))
             return {}
         content = _content_of(reply)
         model = reply.model or request.model
+        meter = self._meter
+        if batched and not self.batches.share_a_cache:
+            meter = Meter()
         with self._lock:
-            bill = self._meter.bill(request, content, model)
-            self.exchanges.append(Exchange(request, bill))
+            bill = meter.bill(request, content, model, batched=batched)
+            self.exchanges.append(Exchange(request, bill, batched))
+        service_tier = "batch" if batched else "standard"
         usual_stop_reason = "tool_use" if reply.calls else "end_turn"
         return {
             "id": _new_id("msg"),
@@ -102,14 +120,19 @@ class ScriptedApi:
             "model": model,
             "content": content,
             "stop_reason": reply.stop_reason or usual_stop_reason,
-            "usage": bill.as_usage(),
+            "usage": bill.as_usage() | {"service_tier": service_tier},
         }
+
+    def _answer_batched(self, request: Request) -> tuple[Reply | Failure | Stall, dict[str, Any]]:
+        reply = self.reply_to(request)
+        return reply, self.record(request, reply, batched=True)
 
 
 def _content_of(reply: Reply) -> list[Block]:
     content: list[Block] = []
     if reply.thinking:
         content.append({"type": "thinking", "thinking": reply.thinking, "signature": _new_id("sig")})
+    content.extend(reply.raw_blocks)
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for call in reply.calls:
@@ -147,14 +170,9 @@ def _in_pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
         thinking = {"type": "thinking_delta", "thinking": block["thinking"]}
         signature = {"type": "signature_delta", "signature": block["signature"]}
         return {**block, "thinking": "", "signature": ""}, [thinking, signature]
+    if "input" not in block:
+        return block, []
     return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
-
-
-def _error_body(failure: Failure) -> dict[str, Any]:
-    error: dict[str, Any] = {"type": failure.type, "message": failure.message}
-    if failure.details:
-        error["details"] = dict(failure.details)
-    return {"type": "error", "error": error}
 
 
 def _frame(event: dict[str, Any]) -> bytes:
@@ -173,20 +191,38 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
-        length = int(self.headers["content-length"])
+        length = int(self.headers.get("content-length", 0))
         body = self.rfile.read(length)
         if len(body) < length:
             return  # the client was killed while sending
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(json.loads(body), headers)
-        if "count_tokens" in self.path:
-            self._send_json(200, {"input_tokens": count_tokens(prompt_blocks(request))}, {})
+        if batch_routes.PREFIX in self.path:
+            self._serve_batches(headers, body)
+        elif self.command != "POST":
+            self._refuse(batch_routes.NO_SUCH_PATH)
+        elif "count_tokens" in self.path:
+            prompt = prompt_blocks(Request(json.loads(body), headers))
+            self._send_json(200, {"input_tokens": count_tokens(prompt)}, {})
         else:
-            self._answer(request)
+            self._answer(Request(json.loads(body), headers))
+
+    do_GET = do_POST
+    do_DELETE = do_POST
+
+    def _serve_batches(self, headers: Mapping[str, str], body: bytes) -> None:
+        try:
+            document = batch_routes.answer(self.api.batches, self.command, self.path, headers, body)
+        except Refused as refused:
+            self._refuse(refused.failure)
+            return
+        self._start(200, document.content_type, {})
+        self.wfile.write(document.text.encode())
+
+    def _refuse(self, failure: Failure) -> None:
+        self._send_json(failure.status, failure.body, failure.headers)
 
     def _answer(self, request: Request) -> None:
-        script = self.api.probe if request.is_probe else self.api.script
-        reply = script(request)
+        reply = self.api.reply_to(request)
         self.api.closing.wait(self.api.latency)
         if isinstance(reply, Failure) and reply.after_text and request.body.get("stream"):
             self._break_off(self.api.record(request, Reply(reply.after_text)), reply)
@@ -209,21 +245,20 @@ class _Handler(BaseHTTPRequestHandler):
         """Stream a message's content, and an error in the place of its end."""
         *content, _message_delta, _message_stop = _stream_events(message)
         self._start(200, "text/event-stream", failure.headers)
-        frames = [_frame(event) for event in (*content, _error_body(failure))]
+        frames = [_frame(event) for event in (*content, failure.body)]
         self.wfile.write(b"".join(frames))
 
     def _fail(self, request: Request, failure: Failure) -> None:
         if failure.hangs_up:
             return
-        error = _error_body(failure)
         if not (failure.mid_stream and request.body.get("stream")):
-            self._send_json(failure.status, error, failure.headers)
+            self._refuse(failure)
             return
         unbilled = {"input_tokens": 0, "output_tokens": 0}
         opening = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
         self._start(200, "text/event-stream", failure.headers)
         self.wfile.write(_frame({"type": "message_start", "message": opening | {"content": [], "usage": unbilled}}))
-        self.wfile.write(_frame(error))
+        self.wfile.write(_frame(failure.body))
 
     def _start(self, status: int, content_type: str, headers: Mapping[str, str]) -> None:
         self.send_response(status)
