@@ -4,6 +4,7 @@ from planexec.testing.batches import Batches, MessageBatch
 from planexec.testing.messages import Call, Failure, Reply, Request, Script, Stall, call, say
 from planexec.testing.meter import Bill, Meter
 from planexec.testing.server import Exchange, ScriptedApi
+from planexec.testing.virtual_clock import VirtualClock
 
 __all__ = [
     "Batches",
@@ -18,6 +19,7 @@ __all__ = [
     "Script",
     "ScriptedApi",
     "Stall",
+    "VirtualClock",
     "call",
     "say",
 ]

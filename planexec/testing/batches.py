@@ -83,6 +83,8 @@ class Batches:
     ) -> None:
         self.seconds = 0.0
         """How long a new batch waits before it is processed, by the API's clock."""
+        self.queue: Callable[[], object] = lambda: None
+        """Is called before each batch is processed. With a `VirtualClock`, it can let the batch's time pass."""
         self.are_offered = True
         """False makes a gateway that knows nothing of batches."""
         self.can_be_interrupted = True
@@ -158,8 +160,9 @@ class Batches:
         return batch
 
     def _process(self, batch: MessageBatch) -> None:
+        self.queue()
         for custom_id, request in batch.requests.items():
-            batch.results[custom_id] = self._wait(batch, batch.due_at) or self._result_of(batch, request)
+            batch.results[custom_id] = self._wait(batch) or self._result_of(batch, request)
         batch.ended_at = datetime.now(UTC)
         batch.ended.set()
 
@@ -171,15 +174,15 @@ class Batches:
             return _errored(reply)
         if isinstance(reply, Stall):
             batch.due_at = float("inf")
-            return self._wait(batch, batch.due_at) or {"type": "expired"}
+            return self._wait(batch) or {"type": "expired"}
         return {"type": "succeeded", "message": message}
 
-    def _wait(self, batch: MessageBatch, until: float) -> Json | None:
-        """Wait for a moment of the API's clock. Return the result of a request that does not get that far."""
+    def _wait(self, batch: MessageBatch) -> Json | None:
+        """Wait until the batch is due. Return the result of a request that does not get that far."""
         while not self._closing.is_set():
             if reason := self._why_unprocessed(batch):
                 return {"type": reason}
-            if self._clock() >= until:
+            if self._clock() >= batch.due_at:
                 return None
             self._closing.wait(_TICK_SECONDS)
         return {"type": "expired"}

@@ -1,0 +1,22 @@
+"""The relay behind `--patient`: it stands between Claude Code and the API, and batches the planner's requests.
+
+Start at `relay.py`. This file has only what every run may import, because the API's client takes seconds to load.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+WITHOUT_PATIENT = "Run it with --no-patient, or see docs/patient.md."
+WENT_LIVE = "went-live"
+UNCOUNTED = "uncounted-batch"
+
+
+@dataclass(frozen=True)
+class Entrance:
+    """What a Claude Code process needs in order to use the relay."""
+
+    variables: dict[str, str]
+    """They hold a secret, so they must stay off the command line."""
+    private_folder: Path
+    restoring_script: str
+    """Gives the programs that Claude Code starts the user's own variables back."""

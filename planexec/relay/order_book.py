@@ -1,0 +1,119 @@
+"""A run's batches. Each is written down before it is sent, counted once, and deleted when that loses nothing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+from planexec import clock, events
+from planexec.relay.order import Order
+from planexec.relay.outcomes import Answer, Json, Outcome
+from planexec.relay.polling import LOST, Poller
+from planexec.relay.savings import Savings
+from planexec.relay.service import BatchService, ServiceError
+from planexec.store.state.batches import OpenBatch
+
+_TRIES_TO_DELETE = 3
+_SECONDS_TO_DELETE = 5
+
+
+class OrderBook:
+    def __init__(
+        self, service: BatchService, savings: Savings, emit: Callable[[events.Event], None], tasks: TaskGroup
+    ) -> None:
+        self._service = service
+        self._savings = savings
+        self._emit = emit
+        self._tasks = tasks
+        self._open: dict[Order, anyio.CancelScope] = {}
+
+    def place(self, record: events.BatchOrdered, params: Json) -> Order:
+        self._emit(record)
+        return self._start(Order(record, clock.now()), params)
+
+    def inherit(self, batch: OpenBatch) -> None:
+        """Take up a batch that the run left behind when it stopped."""
+        order = Order(batch.record, clock.now(), batch.name, is_inherited=True, is_counted=batch.is_counted)
+        if batch.record.position is None:
+            order.give_up()
+        self._start(order, None)
+
+    def claim(self, position: str) -> Order | None:
+        """Return the inherited order that answers a conversation at this position. The others are of no more use."""
+        inherited = [order for order in self._open if order.is_inherited and not order.released.is_set()]
+        matches = [order for order in inherited if order.record.position == position]
+        claimed = matches[-1] if matches else None
+        for order in inherited:
+            if order is not claimed:
+                order.give_up()
+        if claimed:
+            self._announce_wait(claimed)
+        return claimed
+
+    async def close(self, seconds: float, *, keep_answers: bool) -> list[Order]:
+        """Cancel what is under way, and wait up to `seconds` to learn its cost. Return the orders that did not tell."""
+        orders = list(self._open)
+        for order in orders:
+            order.cancel()
+            if not keep_answers:
+                order.give_up()
+                self._announce_wait(order)
+        with anyio.move_on_after(seconds):
+            for order in orders:
+                await order.finished.wait()
+        with anyio.move_on_after(_SECONDS_TO_DELETE):
+            for order in orders:
+                if order.finished.is_set() and order.released.is_set():
+                    await order.closed.wait()
+        for following in self._open.values():
+            following.cancel()
+        return [order for order in orders if not order.finished.is_set() and not order.is_counted]
+
+    def _announce_wait(self, order: Order) -> None:
+        if order.batch and order.outcome is None:
+            self._emit(events.BatchAccepted(order.record.order, order.batch, is_awaited=True))
+
+    def _start(self, order: Order, params: Json | None) -> Order:
+        self._open[order] = anyio.CancelScope(shield=True)  # a stop must not lose sight of what is being billed
+        self._tasks.start_soon(self._follow, order, params)
+        return order
+
+    async def _follow(self, order: Order, params: Json | None) -> None:
+        with self._open[order]:
+            if params:
+                outcome = await self._send_and_wait(order, params)
+            else:
+                outcome = await Poller(self._service, order).wait()
+            if not isinstance(outcome, Answer):
+                order.released.set()
+            elif not order.is_counted:
+                order.is_counted = True
+                self._savings.count(order, outcome.message)
+            order.finish(outcome)
+
+            await order.released.wait()
+            if order.batch is None or outcome is LOST or await self._delete(order.batch):
+                self._emit(events.BatchClosed(order.record.order))
+            order.closed.set()
+            del self._open[order]
+
+    async def _send_and_wait(self, order: Order, params: Json) -> Outcome:
+        try:
+            state = await self._service.create(order.record.order, params)
+        except ServiceError as error:
+            if not error.may_have_arrived:
+                return error.refusal
+            outcome = await Poller(self._service, order).wait()
+            return error.refusal if outcome is LOST else outcome
+        order.batch = state.id
+        self._emit(events.BatchAccepted(order.record.order, state.id, is_awaited=order.record.position is not None))
+        return await Poller(self._service, order).wait()
+
+    async def _delete(self, batch: str) -> bool:
+        for attempt in range(_TRIES_TO_DELETE):
+            await anyio.sleep(attempt * 0.2)
+            with suppress(ServiceError):
+                await self._service.delete(batch)
+                return True
+        return False

@@ -1,0 +1,75 @@
+"""What a batch can come to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+Json = dict[str, Any]
+
+_STATUS_OF_ERROR = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
+BAD_GATEWAY = 502
+_LONGEST_QUOTE = 200
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: Json
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An HTTP error, as Claude Code is to get it. It costs nothing."""
+
+    status: int
+    body: bytes
+    headers: Mapping[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+
+    @classmethod
+    def of_result(cls, error: Json) -> Self:
+        """Return the response that a live request would have got in place of an errored result."""
+        status = _STATUS_OF_ERROR.get(error["error"]["type"], 500)
+        return cls(status, json.dumps(error).encode())
+
+    @classmethod
+    def of_relay(cls, status: int, message: str) -> Self:
+        return cls(status, json.dumps(_api_error(f"planexec's relay: {message}")).encode())
+
+    @property
+    def error(self) -> Json:
+        """Return the body in the API's own form, which a gateway's error page may not have."""
+        text = self.body.decode(errors="replace")
+        try:
+            error: Json = json.loads(text)
+            if error["type"] == "error" and isinstance(error["error"]["message"], str):
+                return error
+        except (ValueError, LookupError, TypeError):
+            pass
+        return _api_error(text)
+
+    def __str__(self) -> str:
+        message = " ".join(self.error["error"]["message"].split())
+        return f"HTTP {self.status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
+
+
+@dataclass(frozen=True)
+class Unanswered:
+    reason: str
+    """It completes "a batch ..."."""
+
+
+Outcome = Answer | Refusal | Unanswered
+
+
+def _api_error(message: str) -> Json:
+    return {"type": "error", "error": {"type": "api_error", "message": message}}

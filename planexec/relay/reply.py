@@ -1,0 +1,70 @@
+"""The response to one request, which may have to begin long before there is anything to say."""
+
+import json
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import anyio
+from starlette.types import Send
+
+from planexec.relay.outcomes import Json, Refusal
+from planexec.relay.streaming import events_of, frame
+
+PING_SECONDS = 10.0
+
+
+class Reply:
+    def __init__(self, send: Send, *, is_stream: bool) -> None:
+        self.has_begun = False
+        """The status has gone out, and can no longer tell of an error."""
+        self._send = send
+        self._is_stream = is_stream
+
+    @asynccontextmanager
+    async def kept_alive(self) -> AsyncIterator[None]:
+        """Ping for the length of a block. The first ping waits too, so that a quick error keeps its status."""
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._ping_forever)
+            yield
+            group.cancel_scope.cancel()
+
+    async def begin(self, status: int, headers: Iterable[tuple[bytes, bytes]]) -> None:
+        self.has_begun = True
+        await self._send({"type": "http.response.start", "status": status, "headers": list(headers)})
+
+    async def write(self, data: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": True})
+
+    async def end(self, data: bytes = b"") -> None:
+        await self._send({"type": "http.response.body", "body": data})
+
+    async def send_message(self, message: Json) -> None:
+        await self._begin_as_success()
+        if self._is_stream:
+            await self.end(b"".join(frame(event) for event in events_of(message)))
+        else:
+            await self.end(json.dumps(message).encode())
+
+    async def send_refusal(self, refusal: Refusal) -> None:
+        if not self.has_begun:
+            headers = [(name.encode(), value.encode()) for name, value in refusal.headers.items()]
+            await self.begin(refusal.status, headers)
+            await self.end(refusal.body)
+        elif self._is_stream:
+            await self.end(frame(refusal.error))
+        # Otherwise the response is left unfinished, which drops the connection and makes Claude Code try again.
+
+    async def _begin_as_success(self) -> None:
+        if not self.has_begun:
+            content_type = b"text/event-stream" if self._is_stream else b"application/json"
+            await self.begin(200, [(b"content-type", content_type)])
+
+    async def _ping_forever(self) -> None:
+        while True:
+            await anyio.sleep(PING_SECONDS)
+            with anyio.CancelScope(shield=True):
+                await self._begin_as_success()
+                if self._is_stream:
+                    await self.write(frame({"type": "ping"}))
+                else:
+                    await self.write(b" ")  # JSON may open with any amount of white space
