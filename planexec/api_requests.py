@@ -43,6 +43,8 @@ class Options(TypedDict, total=False):
     via: Via
     check: bool
     keep_warm: bool
+    patient: bool
+    batch_timeout: float
     verify: Sequence[str]
     evidence: bool
     require: Requirement

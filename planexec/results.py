@@ -260,6 +260,9 @@ class Result(Struct, kw_only=True):
     forecast_usd: float | None = None
     execution_usd: float | None = None
     planner_alone_usd: float | None = None
+    batched_requests: int = 0
+    batching_saved_usd: float | None = 0.0
+    """Against the same requests made live, and less what cache misses and late batches cost."""
     checks: list[Check] = []
     attempts: list[AttemptSummary] = []
     untouched: list[str] = []

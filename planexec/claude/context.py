@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from planexec.claude.outage import Contact
 from planexec.claude.probe import Extras
@@ -18,6 +18,9 @@ from planexec.results import Model, Models
 from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.sandbox import Sandbox
 from planexec.user import User
+
+if TYPE_CHECKING:
+    from planexec.relay.relay import Relay
 
 Arguments = dict[str, Any]
 
@@ -129,3 +132,5 @@ class SessionContext:
     """Variables for the session's commands."""
     plan_file: Path | None = None
     """The plan that was handed off, beside which the model may read."""
+    relay: "Relay | None" = None
+    """Set under `--patient`. A planner's session then sends its requests through it."""

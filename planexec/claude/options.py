@@ -9,6 +9,7 @@ from claude_agent_sdk import ClaudeAgentOptions, PermissionMode, SdkMcpTool, cre
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools, Tool
 from planexec.config import claude_files
 from planexec.config.schema import Settings
+from planexec.cost.usage import BATCH_SHARE_OF_PRICE
 from planexec.names import FAMILIES
 from planexec.policy.subagents import aliases_for
 from planexec.results import Models
@@ -77,6 +78,8 @@ def build(
     if left is not None and left > 0 and not context.settings.models:
         # We check before every request, but only Claude Code sees a subagent's output as it is paid for.
         options.max_budget_usd = left
+        if context.relay and role.on_plan:
+            options.max_budget_usd = left / BATCH_SHARE_OF_PRICE  # it takes a batched response to cost the full price
     if tools.plan_instructions:
         options.extra_args["plan-mode-instructions"] = tools.plan_instructions
     if tools.own:

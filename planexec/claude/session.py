@@ -2,14 +2,15 @@
 
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
-from claude_agent_sdk import ClaudeSDKError, Message, ResultMessage, StreamEvent, SystemMessage
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, Message, ResultMessage, StreamEvent, SystemMessage
 
 from planexec.claude import faults, options
 from planexec.claude.callbacks import Callbacks
@@ -18,10 +19,15 @@ from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
 from planexec.claude.process import Process, bind
 from planexec.claude.receiving import receive_messages
+from planexec.claude.relaying import point_at_relay
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
 from planexec.errors import Status, Stop
 from planexec.results import Model
+
+if TYPE_CHECKING:
+    from planexec.relay.channel import Channel
+    from planexec.relay.relay import Relay
 
 _SETTLE_SECONDS = 1.0
 _MCP_SECONDS = 20
@@ -72,10 +78,14 @@ class Session:
             PreModelSwitch=self._switcher.before_switch,
             PostModelSwitch=self._switcher.after_switch,
         )
+        self._channel: Channel | None = None
+        self._on_close = ExitStack()
+        if context.relay and role.on_plan:
+            self._channel = self._send_through(context.relay, setup)
         self._process = Process(setup, context.last_active)
         self._client = self._process.client
         self._callbacks.client = self._client
-        self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client)
+        self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client, self._channel)
 
     @property
     def role(self) -> SessionRole:
@@ -129,12 +139,18 @@ class Session:
                 await self._process.stop()
             finally:
                 self._reading.cancel()
+                self._on_close.close()
             await self._gate.shell.close(self.role)
             await self._gate.writing.end_all()
 
     def expected_back(self, chance: float) -> AbstractContextManager[None]:
         """Keep a planner's cache alive for the length of a block, as far as this chance of its going on warrants."""
         return self._keep_warm.expecting(chance)
+
+    def begin_errand(self, name: str) -> None:
+        """Name what the planner is asked for, so that a resumed run can tell which batch has its answer."""
+        if self._channel:
+            self._channel.errand = name
 
     def offer_draft(self, path: Path, plan: str) -> None:
         """Put a plan in a file that the planner may edit and hand in."""
@@ -145,6 +161,8 @@ class Session:
         """Take up a new role on the present model."""
         previous = self.role
         self._gate.role = role
+        if self._channel:
+            self._channel.is_planning = role.on_plan is not None
         if role.model.effort != previous.model.effort:
             await self._set_effort(role.model)
         mode = options.mode_for(role, self.context.settings)
@@ -186,6 +204,19 @@ class Session:
         self._gate.skips_queued_calls = True
         self._callbacks.answer(text)
         return await self._follow_turn()
+
+    def _send_through(self, relay: "Relay", setup: ClaudeAgentOptions) -> "Channel":
+        model = self.role.model.id
+        channel = relay.new_channel(model)
+        channel.on_delivery = partial(self._stream.tally.take_as_charged, model)
+        channel.on_waiting = self._put_off_stall_timeout
+        point_at_relay(setup, self._on_close.enter_context(relay.entrance_to(channel.handle)))
+        self._on_close.callback(channel.close)
+        return channel
+
+    def _put_off_stall_timeout(self) -> None:
+        self._stream.patience.hear_progress(anyio.current_time())
+        self._stream.wake()
 
     async def _begin_turn(self, text: str, **envelope: Any) -> None:
         async def one_message() -> AsyncIterator[dict[str, Any]]:
@@ -279,6 +310,8 @@ class Session:
             and not message.parent_tool_use_id
         ):
             self._stream.tally.begin_response()
+            if self._channel:
+                self._channel.note_response(message.event["message"].get("usage") or {})
         await self._stream.take(message)
 
     async def _wait_for_mcp_servers(self) -> None:

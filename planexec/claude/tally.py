@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from planexec import clock
 from planexec.claude.context import SessionContext
+from planexec.cost.usage import caches_for_an_hour, is_batched, tokens_in
 from planexec.events import Spent
 from planexec.names import bare, canonical, same_model
 from planexec.results import Speaker, Tokens
@@ -43,6 +44,9 @@ class Tally:
         self.cache = Cache()
         self._session = session
         self._last_model: str | None = None
+        self._is_relayed = False
+        self._was_batched = False
+        """The last response of the main conversation was."""
         self._can_settle = True
         self._counted: dict[str, _Account] = defaultdict(_Account)
         self._subagents: dict[str, str] = {}
@@ -57,9 +61,8 @@ class Tally:
         self, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any], *, requests: int = 1
     ) -> None:
         """Charge one response or, with no `requests`, a further part of a subagent's."""
-        tokens = _tokens_of_response(usage)
-        cache_writes = usage.get("cache_creation") or {}
-        hour_cache = bool(cache_writes.get("ephemeral_1h_input_tokens"))
+        tokens = tokens_in(usage)
+        hour_cache = caches_for_an_hour(usage)
         usd = self._price(tokens, named, served, hour_cache=hour_cache)
         spent = Spent(
             phase=phase, model=served, named=named, speaker=speaker, requests=requests, tokens=tokens, usd=usd
@@ -72,16 +75,31 @@ class Tally:
 
         lost_from_cache = max(0, self.cache.tokens - tokens.cache_read)
         recached = min(tokens.cache_write, lost_from_cache)
+        if_cached = tokens + Tokens(cache_read=recached) - Tokens(cache_write=recached)
         as_planner = tokens
         if self._last_model != named:  # the planner would have found it still there
-            as_planner = tokens + Tokens(cache_read=recached) - Tokens(cache_write=recached)
+            as_planner = if_cached
+        elif self._was_batched:  # and so would a live request, after live ones
+            spent = replace(spent, live_usd=self._price(if_cached, named, served, hour_cache=hour_cache))
         self._last_model = named
         self.cache.tokens = tokens.cache_read + tokens.cache_write
         if tokens.cache_write:
             self.cache.lasts_an_hour = hour_cache
         self.context = tokens.prompt + tokens.output
         self.requests += 1
-        self._charge(replace(spent, recached=recached), as_planner)
+        self._was_batched = self._is_relayed and is_batched(usage)
+        if self._was_batched:
+            self.cache.used_at = 0.0  # live requests cannot read what a batch has cached
+        else:
+            self._charge(replace(spent, recached=recached), as_planner)
+
+    def take_as_charged(self, model: str, usage: Mapping[str, Any]) -> None:
+        """Allow for a response that the relay has charged, and that Claude Code's totals will hold at full price."""
+        self._is_relayed = True
+        tokens = tokens_in(usage)
+        account = self._counted[_key(model)]
+        account.tokens += tokens
+        account.usd += self._price(tokens, model, hour_cache=caches_for_an_hour(usage)) or 0.0
 
     def count_renewal(self, phase: str, model: str, tokens: Tokens, at: float) -> None:
         """Charge a request that only kept the cache alive."""
@@ -150,15 +168,6 @@ class Tally:
 
 def _key(model: str) -> str:
     return canonical(model) or bare(model).lower()
-
-
-def _tokens_of_response(usage: Mapping[str, Any]) -> Tokens:
-    return Tokens(
-        input=usage.get("input_tokens") or 0,
-        output=usage.get("output_tokens") or 0,
-        cache_read=usage.get("cache_read_input_tokens") or 0,
-        cache_write=usage.get("cache_creation_input_tokens") or 0,
-    )
 
 
 def _accounts(totals: Totals) -> dict[str, _Account]:

@@ -33,6 +33,8 @@ _OTHER_VALUES = {
     "via": _Value(str, "ROUTE"),
     "check": _Value(bool, ""),
     "keep_warm": _Value(bool, ""),
+    "patient": _Value(bool, ""),
+    "batch_timeout": _Value(float, "SECONDS"),
     "verify": _Value(list[str], "COMMAND"),
     "evidence": _Value(bool, ""),
     "require": _Value(str, "STATUS"),

@@ -28,6 +28,8 @@ class Preset(Table, frozen=True, kw_only=True):
     via: Annotated[Via, Meta(description="How to cross over: auto, switch, handoff or stay.")] = "auto"
     check: Annotated[bool, Meta(description="Cold-read the plan even when switching.")] = False
     keep_warm: Annotated[bool, Meta(description="Renew the planner's cache in a pause, while that pays.")] = True
+    patient: Annotated[bool, Meta(description="Plan through the Message Batches API, at half price.")] = False
+    batch_timeout: Annotated[float, Meta(gt=0, description="Seconds for one batch, before planning goes live.")] = 1800
     verify: Annotated[tuple[Command, ...], Meta(description="Commands that must pass after execution.")] = ()
     evidence: Annotated[bool, Meta(description="Try the checks without the change, and the old tests with it.")] = True
     require: Annotated[Requirement | None, Meta(description="Fail a run that is less than verified, or passed.")] = None

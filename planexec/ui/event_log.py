@@ -54,6 +54,8 @@ class EventLog:
                 self._say(("  Blocked ", "yellow"), describe_obstacle(event.obstacle))
             case events.Waiting():
                 self._say(("  API: ", "yellow"), f"{event.cause}; trying again in {duration(event.seconds)}")
+            case events.BatchAccepted(is_awaited=True):
+                self._say((f"  Waiting for the batch {event.batch}", "dim"))
             case events.WaitingForLimit(until):
                 self._log_limit(until)
             case events.Checked(baseline=True) if run.phase == "approve":

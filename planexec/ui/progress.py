@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from planexec import events
+from planexec.relay import WENT_LIVE
 from planexec.results import add_usd
 from planexec.ui.messages import describe_tool_use
 from planexec.work import ScopedStep
@@ -36,6 +37,8 @@ class RunProgress:
     reached_approval: bool = False
     waits_until: float = 0.0
     """When the limit that the run is sitting out is lifted, in Unix seconds."""
+    batch: events.BatchAccepted | None = None
+    """The one that the planner is waiting for."""
 
     @property
     def name(self) -> str:
@@ -64,6 +67,13 @@ class RunProgress:
             case events.Spent():
                 self.tokens += event.tokens.prompt + event.tokens.output
                 self.usd = add_usd(self.usd, event.usd)
+                self._stop_waiting_for(event.order)
+            case events.BatchAccepted(is_awaited=True):
+                self.batch = event
+            case events.BatchClosed():
+                self._stop_waiting_for(event.order)
+            case events.Noted(finding) if finding.code == WENT_LIVE:
+                self.batch = None
             case events.ToolUsed():
                 self.activity = _describe_activity(event)
             case events.WaitingForLimit():
@@ -81,6 +91,10 @@ class RunProgress:
                 self._enter_phase(event.result.status, model=None)
                 self.ended = time.monotonic()
 
+    def _stop_waiting_for(self, order: str | None) -> None:
+        if self.batch and self.batch.order == order:
+            self.batch = None
+
     def _take_steps(self, steps: tuple[ScopedStep, ...]) -> None:
         self.steps = {step.number: step.title for step in steps if step.state in ("open", "done")}
         self.steps_done = {step.number for step in steps if step.state == "done"}
@@ -91,6 +105,7 @@ class RunProgress:
         self.model = model or ""
         self.activity = ""
         self.waits_until = 0.0
+        self.batch = None
         if model:
             self.announced = (phase, model)
         if phase == "approve":

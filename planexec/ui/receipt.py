@@ -179,6 +179,8 @@ def facts(result: Result) -> Iterator[Fact]:
         yield "Branch", result.branch + (" (applied to your tree)" if result.applied else "")
     if result.attempts:
         yield from _cost_facts(result)
+    if result.batched_requests:
+        yield "Batches", _describe_batching(result)
     if result.payer == SUBSCRIPTION:
         yield "Paid by", "your subscription; dollars are list-price equivalents"
 
@@ -252,6 +254,15 @@ def _attempt_facts(result: Result) -> Iterator[Fact]:
                 f" Taken back: `planexec show {result.run} --diff --try {number}`; its files are in {attempt.copies}"
             )
         yield f"Try {number}", text
+
+
+def _describe_batching(result: Result) -> str:
+    requests = f"{plural(result.batched_requests, 'request')} at half price"
+    saving = result.batching_saved_usd
+    if saving is None:
+        return requests
+    verb = "saved" if saving >= 0 else "lost"
+    return f"{requests}: batching {verb} {dollars(abs(saving))}"
 
 
 def _cost_facts(result: Result) -> Iterator[Fact]:

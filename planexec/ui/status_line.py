@@ -1,5 +1,6 @@
 """The lines at the foot of a terminal, one a run, that are redrawn as the runs go on."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -65,4 +66,7 @@ class StatusLines:
             phase = f"limit lifts in {timedelta(seconds=seconds)}"
             model = ""
         totals = f"{token_count(run.tokens)} tok {dollars(run.usd)} {duration(run.seconds)}"
-        return [spinner, text(name, (phase, "bold"), f" {model}"), text((totals, "dim")), text(run.activity)]
+        activity = run.activity
+        if batch := run.batch:
+            activity = f"waiting for a batch, {duration(max(0.0, time.time() - batch.at))} so far"
+        return [spinner, text(name, (phase, "bold"), f" {model}"), text((totals, "dim")), text(activity)]

@@ -27,6 +27,7 @@ from planexec.workflow.judging.judge import Judge
 from planexec.workflow.planning.approval import Approval
 from planexec.workflow.planning.planner import Planner
 from planexec.workflow.planning.quoting import Quoter
+from planexec.workflow.preflight.batching import open_relay_if_needed
 from planexec.workflow.preflight.models import ModelChoice
 from planexec.workflow.preflight.sandboxing import prepare_sandbox, settle_sandbox
 from planexec.workflow.shared.batch import Batch
@@ -64,6 +65,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
 
     journal.add(events.PhaseBegan("preflight"))
     async with AsyncExitStack() as opened:
+        relay = await opened.enter_async_context(open_relay_if_needed(journal))
         sandbox = await opened.enter_async_context(prepare_sandbox(journal))
         await models.choose()
         await settle_sandbox(journal, sandbox, batch.account.extras)
@@ -78,7 +80,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         if journal.setup.worktree:
             await worktree.prepare_worktree(journal, checks, baseline)
 
-        sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner))
+        sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner, relay))
         diffs = Diffs(workspace, sessions.templates)
         messages = Messages(journal, plans, sessions.templates, diffs, policy)
         executors_tools = [report_tool(sessions.templates)]

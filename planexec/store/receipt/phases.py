@@ -76,6 +76,17 @@ class PhaseTotals:
         if spent.phase in _EXECUTION:
             result.execution_usd = add_usd(result.execution_usd, spent.usd)
         self.known_usd += spent.usd or 0.0
+        if spent.order or spent.live_usd is not None:
+            self._add_saving(spent)
+
+    def _add_saving(self, spent: events.Spent) -> None:
+        result = self._result
+        if spent.order:
+            result.batched_requests += spent.requests
+        saved_usd = None
+        if spent.live_usd is not None and spent.usd is not None:
+            saved_usd = spent.live_usd - spent.usd
+        result.batching_saved_usd = add_usd(result.batching_saved_usd, saved_usd)
 
 
 def _line_for(spent: events.Spent, phase: Phase) -> Usage:

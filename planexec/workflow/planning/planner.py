@@ -1,5 +1,6 @@
 """The planner: it writes the plan, revises it, and is asked again if the plan turns out to be wrong."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -61,7 +62,7 @@ class Planner:
             message = self._sessions.render_prompt("plan.md", task=started.task, checks=checks)
             if followed := self._journal.planning.followed:
                 message = f"{self._sessions.render_prompt('earlier.md', earlier=followed)}\n\n{message}"
-        turn = await self._converse(message, insist=True)
+        turn = await self._converse(message, _errand(started.task), insist=True)
         if self._plans.has_plan:
             return True
         last_words = self._handed_in or turn.text
@@ -80,11 +81,15 @@ class Planner:
 
     async def reconsider(self, message: str) -> str | None:
         """Put a problem of the execution to a fresh session. Return its advice, or None if it amends the plan."""
+        errand = _errand(message, self._plans.plan.body)
         await self.close()
-        self._journal.add(events.SessionOpened("planner", None))
+        if self._journal.batches.has_left_one_for(errand):
+            await self.surviving_session()  # the run stopped in the middle of this, with an answer paid for
+        else:
+            self._journal.add(events.SessionOpened("planner", None))
         before = self._plans.plan
         how_to_amend = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=True)
-        turn = await self._converse(f"{message}\n\n{how_to_amend}", insist=False)
+        turn = await self._converse(f"{message}\n\n{how_to_amend}", errand, insist=False)
         self._journal.add(events.SentBack(during_execution=True))
         if self._plans.plan is before:
             return turn.text or turn.notes
@@ -124,7 +129,7 @@ class Planner:
         if session is None:
             message = f"{self._plans.task}\n\n{message}"
         how = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
-        await self._converse(f"{message}\n\n{how}", insist=True)
+        await self._converse(f"{message}\n\n{how}", _errand(request, body), insist=True)
 
     @property
     def _draft(self) -> Path:
@@ -133,18 +138,25 @@ class Planner:
             return Path(self._journal.planning.draft)
         return claude_files.home() / "plans" / f"planexec-{self._journal.folder.id}.md"
 
-    async def _converse(self, message: str, *, insist: bool) -> Turn:
+    async def _converse(self, message: str, errand: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
         async with expecting_no_change(self._journal, self._workspace, self._plans, "planning"):
             if self._session is None:
                 self._session = await self._open(None)
                 self._journal.add(events.SessionOpened("planner", self._session.id))
             if self._plans.has_plan:
-                self._session.offer_draft(self._draft, self._plans.plan.body)
+                self._session.offer_draft(self._draft, self._text_to_edit(errand))
+            self._session.begin_errand(errand)
             turn = await self._session.send(message)
             if insist and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
         return turn
+
+    def _text_to_edit(self, errand: str) -> str:
+        """Return the plan, or the planner's unfinished edits of it if an answer that builds on them is waiting."""
+        if self._journal.batches.has_left_one_for(errand) and self._draft.is_file():
+            return self._draft.read_text("utf-8", errors="replace")
+        return self._plans.plan.body
 
     async def _open(self, resume: str | None) -> Session:
         model = self._journal.setup.models.planner
@@ -183,3 +195,8 @@ class Planner:
             export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
         )
         await plans.save(text, draft=draft, by_planner=True)
+
+
+def _errand(*parts: object) -> str:
+    """Return a name for what the planner is asked, which is the same when a resumed run asks for it again."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,10 +18,19 @@ from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.plan_location import plan_location
 
+if TYPE_CHECKING:
+    from planexec.relay.relay import Relay
+
 
 class Sessions:
     def __init__(
-        self, journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner, tasks: TaskGroup
+        self,
+        journal: Journal,
+        batch: Batch,
+        budget: RunBudget,
+        runner: CommandRunner,
+        relay: "Relay | None",
+        tasks: TaskGroup,
     ) -> None:
         settings = journal.setup.settings
         self.templates = Templates(settings.templates_folder(journal.setup.origin.workdir))
@@ -28,6 +38,7 @@ class Sessions:
         self._batch = batch
         self._budget = budget
         self._runner = runner
+        self._relay = relay
         self._tasks = tasks
         self._proof = Proof(journal.setup.served_as | settings.model_aliases)
         self._opened: list[Session] = []
@@ -78,15 +89,16 @@ class Sessions:
             last_active=self._journal.folder.last_active,
             environment=self._runner.environment,
             plan_file=plan_location(self._journal),
+            relay=self._relay,
         )
 
 
 @asynccontextmanager
 async def open_sessions(
-    journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner
+    journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner, relay: "Relay | None"
 ) -> AsyncIterator[Sessions]:
     async with anyio.create_task_group() as tasks:
-        sessions = Sessions(journal, batch, budget, runner, tasks)
+        sessions = Sessions(journal, batch, budget, runner, relay, tasks)
         try:
             yield sessions
         finally:

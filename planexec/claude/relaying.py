@@ -1,0 +1,69 @@
+"""Points a Claude Code process at the relay behind `--patient`, and tries that out before anything is paid."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from claude_agent_sdk import ClaudeAgentOptions
+
+from planexec.claude import faults
+from planexec.claude.probe import ClaudeProbe
+from planexec.errors import Status, Stop
+from planexec.project import Project
+from planexec.relay import WITHOUT_PATIENT, Entrance
+from planexec.results import SUBSCRIPTION
+
+if TYPE_CHECKING:
+    from planexec.relay.relay import Relay
+
+_TRIAL_SECONDS = 30
+
+
+def point_at_relay(options: ClaudeAgentOptions, entrance: Entrance) -> None:
+    """Add the relay to the settings, which beat the user's own, and move them from the command line to a file."""
+    settings = json.loads(options.settings or "{}")
+    settings["env"] = settings.get("env", {}) | entrance.variables
+    file = entrance.private_folder / "settings.json"
+    file.write_text(json.dumps(settings))
+    options.settings = str(file)
+    options.env["_PLANEXEC_RESTORE"] = entrance.restoring_script  # see wrapper.sh
+
+
+async def require_batches(relay: "Relay", project: Project) -> None:
+    """Raise Stop unless Claude Code's requests reach the relay, with credentials for which there are batches."""
+    trial = relay.new_trial()
+    with relay.entrance_to(trial.handle) as entrance:
+        await _send_one_request(project, entrance)
+    await trial.require_batches()
+
+
+async def _send_one_request(project: Project, entrance: Entrance) -> None:
+    """Have Claude Code ask for a model that does not exist, so that nothing is billed even if it avoids the relay."""
+    probe = ClaudeProbe(project, Path(entrance.private_folder), trusted=True)
+    client = probe.process.client
+    client.options.strict_mcp_config = True
+    point_at_relay(client.options, entrance)
+    try:
+        await probe.process.start()
+        await probe.load()
+        _require_api_key(probe)
+        await client.query("?")
+        with anyio.move_on_after(_TRIAL_SECONDS):
+            async for _ in client.receive_response():
+                pass
+    finally:
+        with anyio.CancelScope(shield=True):
+            await probe.process.stop()
+
+
+def _require_api_key(probe: ClaudeProbe) -> None:
+    payer = probe.payer
+    if not payer:
+        raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
+    if payer == SUBSCRIPTION:
+        cause = "--patient needs an API key: a subscription has no Message Batches API, and no price to halve."
+        raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
+    if probe.provider != "firstParty":
+        cause = f"--patient needs Anthropic's Message Batches API, which {payer} does not have."
+        raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
