@@ -185,6 +185,37 @@ class Spent(Event, frozen=True, kw_only=True):
     hour_cache: bool = False
     planner_usd: float | None = None
     """The same tokens at the planner's prices, had it carried on alone."""
+    order: str | None = None
+    """The batch that it was billed for."""
+    live_usd: float | None = None
+    """What it would have cost had nothing been batched, where that differs."""
+
+
+class BatchOrdered(Event, frozen=True, kw_only=True):
+    """A request of the planner's is about to go as a message batch."""
+
+    order: str
+    """Its `custom_id`."""
+    model: str
+    errand: str
+    """A digest of what the planner was asked for."""
+    position: str | None
+    """A digest of how far it had got; None for a renewal of the cache."""
+    cached_if_live: int
+    asks_for_the_hour: bool
+
+
+class BatchAccepted(Event, frozen=True):
+    order: str
+    batch: str
+    is_awaited: bool
+    """The run cannot go on without it. A batch is announced again when that comes to be so."""
+
+
+class BatchClosed(Event, frozen=True):
+    """The service holds nothing more of this order."""
+
+    order: str
 
 
 class ToolUsed(Event, frozen=True):

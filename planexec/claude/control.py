@@ -21,6 +21,12 @@ async def totals(client: ClaudeSDKClient) -> Totals:
     return by_model
 
 
+async def configured_variables(client: ClaudeSDKClient) -> dict[str, Any]:
+    """Return the `env` of all the settings that apply, managed ones included."""
+    settings = await _request(client, {"subtype": "get_settings"})
+    return dict(settings["effective"].get("env") or {})
+
+
 async def _request(client: ClaudeSDKClient, request: dict[str, Any], **options: float) -> dict[str, Any]:
     assert client._query, "the client is connected"
     response: dict[str, Any] = await client._query._send_control_request(request, **options)

@@ -1,14 +1,17 @@
 """Points a Claude Code process at the relay behind `--patient`, and tries that out before anything is paid."""
 
 import json
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from claude_agent_sdk import ClaudeAgentOptions
 
-from planexec.claude import faults
-from planexec.claude.probe import ClaudeProbe
+from planexec.claude import control, faults
+from planexec.claude.probe import ClaudeProbe, open_probe
+from planexec.claude.process import Process
+from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.project import Project
 from planexec.relay import WITHOUT_PATIENT, Entrance
@@ -30,6 +33,18 @@ def point_at_relay(options: ClaudeAgentOptions, entrance: Entrance) -> None:
     options.env["_PLANEXEC_RESTORE"] = entrance.restoring_script  # see wrapper.sh
 
 
+async def environment_to_relay(project: Project) -> dict[str, str]:
+    """Return the variables by which Claude Code finds the API, or raise Stop if it pays in a way that has no batches.
+
+    It is asked, because a guess at which settings apply could send a gateway's key to the wrong place.
+    """
+    async with open_probe(project) as probe:
+        _require_api_key(probe)
+        configured = await control.configured_variables(probe.process.client)
+    variables = {**os.environ, **_account_variables(), **configured}
+    return {name: str(value) for name, value in variables.items()}
+
+
 async def require_batches(relay: "Relay", project: Project) -> None:
     """Raise Stop unless Claude Code's requests reach the relay, with credentials for which there are batches."""
     trial = relay.new_trial()
@@ -40,21 +55,29 @@ async def require_batches(relay: "Relay", project: Project) -> None:
 
 async def _send_one_request(project: Project, entrance: Entrance) -> None:
     """Have Claude Code ask for a model that does not exist, so that nothing is billed even if it avoids the relay."""
-    probe = ClaudeProbe(project, Path(entrance.private_folder), trusted=True)
-    client = probe.process.client
-    client.options.strict_mcp_config = True
-    point_at_relay(client.options, entrance)
+    options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=[], strict_mcp_config=True)
+    options.extra_args["no-session-persistence"] = None
+    options.settings = json.dumps({"disableAllHooks": True})
+    point_at_relay(options, entrance)
+    process = Process(options)
     try:
-        await probe.process.start()
-        await probe.load()
-        _require_api_key(probe)
-        await client.query("?")
+        await process.start()
+        await process.client.query("?")
         with anyio.move_on_after(_TRIAL_SECONDS):
-            async for _ in client.receive_response():
+            async for _ in process.client.receive_response():
                 pass
     finally:
         with anyio.CancelScope(shield=True):
-            await probe.process.stop()
+            await process.stop()
+
+
+def _account_variables() -> dict[str, Any]:
+    """Return the `env` of `.claude.json`, which counts as no setting, and yet beats the shell."""
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home())
+    variables = claude_files.read_json(folder / ".claude.json").get("env")
+    if not isinstance(variables, dict):
+        return {}
+    return variables
 
 
 def _require_api_key(probe: ClaudeProbe) -> None:

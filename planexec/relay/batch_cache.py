@@ -55,6 +55,10 @@ class BatchCache:
         if is_too_slow and not self.lasts_an_hour:
             self.needs_the_hour = True
 
+    def forget(self) -> None:
+        """Expect no more of the cache, since the conversation has been rewritten, as by a compaction."""
+        self.tokens = 0
+
     def note_renewal(self, order: Order) -> None:
         if order.sent_at > self._sent_at:  # or the conversation has gone on meanwhile
             self.renewals += 1

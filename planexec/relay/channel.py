@@ -129,6 +129,8 @@ class Channel:
         elif self._order:
             self._order.give_up()
 
+        if self._request and not request.extends(self._request):
+            self.cache.forget()
         position = request.position_in(self.errand)
         self._request = request
         self._is_delivered = False

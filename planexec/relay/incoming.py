@@ -64,11 +64,15 @@ class Incoming:
                     part["cache_control"]["ttl"] = "1h"
         return params
 
+    def extends(self, earlier: "Incoming") -> bool:
+        """Say whether this request begins with all of an earlier one, and so could read all of its cache."""
+        has_same_tools = self._json.get("tools") == earlier._json.get("tools")
+        return has_same_tools and self._said[: len(earlier._said)] == earlier._said
+
     @cached_property
     def fingerprint(self) -> str:
         """Return what a retry has in common with its first try. It may differ in `stream` and `max_tokens`."""
-        content = [block | {"cache_control": None} for block in _content(self._json)]
-        return _digest(self._json["model"], content)
+        return _digest(self._json["model"], self._said)
 
     def position_in(self, errand: str) -> str:
         """Return how far the model has got with an errand: what a resumed conversation has in common with its past.
@@ -80,6 +84,11 @@ class Incoming:
         last_message = _blocks(self._json["messages"][-1]["content"])
         goes_on = any("cache_control" in block for block in last_message)
         return _digest(self._json["model"], errand, calls, goes_on)
+
+    @cached_property
+    def _said(self) -> list[Json]:
+        """Return the blocks of the conversation, less the cache's breakpoints, which move."""
+        return [block | {"cache_control": None} for block in _content(self._json)]
 
     @cached_property
     def _json(self) -> Json:

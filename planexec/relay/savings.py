@@ -85,8 +85,6 @@ class Savings:
 
 def _missed(tokens: Tokens, cached_if_live: int) -> int:
     """Return the tokens that were written again although a live request would have read them."""
-    if tokens.prompt < cached_if_live:
-        return 0  # the conversation has been compacted, which loses any cache
     return min(tokens.cache_write, max(0, cached_if_live - tokens.cache_read))
 
 

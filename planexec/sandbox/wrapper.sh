@@ -3,7 +3,8 @@
 launchers=$_PLANEXEC_LAUNCHERS
 users_prefix=$_PLANEXEC_USERS_PREFIX
 line=$1
-unset _PLANEXEC_LAUNCHERS _PLANEXEC_USERS_PREFIX CLAUDE_CODE_SHELL_PREFIX
+eval "${_PLANEXEC_RESTORE-}"  # under --patient, the relay is for Claude Code alone
+unset _PLANEXEC_LAUNCHERS _PLANEXEC_USERS_PREFIX _PLANEXEC_RESTORE CLAUDE_CODE_SHELL_PREFIX
 
 case $line in
   *"pwd -P >| "*) shell=${SHELL:-/bin/bash} ;;  # only the Bash tool's commands end by noting their folder

@@ -11,6 +11,7 @@ from planexec.errors import Invalid
 from planexec.results import Finding, Level
 from planexec.store.receipt.receipt import Receipt
 from planexec.store.runs import RunFolder
+from planexec.store.state.batches import Batches
 from planexec.store.state.execution import Execution
 from planexec.store.state.ledger import Ledger
 from planexec.store.state.planning import Planning
@@ -32,6 +33,7 @@ class Journal:
         self.progress = Progress()
         self.execution = Execution()
         self.ledger = Ledger()
+        self.batches = Batches()
         self.receipt = Receipt()
         self.listeners: list[Callable[[events.Event], None]] = []
         self.credentials = Credentials({})
@@ -72,5 +74,13 @@ class Journal:
             self.add(events.NoteWithdrawn(code))
 
     def _fold(self, event: events.Event) -> None:
-        for state in (self.setup, self.planning, self.progress, self.execution, self.ledger, self.receipt):
+        for state in (
+            self.setup,
+            self.planning,
+            self.progress,
+            self.execution,
+            self.ledger,
+            self.batches,
+            self.receipt,
+        ):
             state.apply(event)

@@ -65,7 +65,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
 
     journal.add(events.PhaseBegan("preflight"))
     async with AsyncExitStack() as opened:
-        relay = await opened.enter_async_context(open_relay_if_needed(journal))
+        relay = await open_relay_if_needed(journal, opened)
         sandbox = await opened.enter_async_context(prepare_sandbox(journal))
         await models.choose()
         await settle_sandbox(journal, sandbox, batch.account.extras)

@@ -13,7 +13,7 @@ from planexec import events
 from planexec.project import Project
 from planexec.relay import reply
 from planexec.store import spending
-from planexec.testing import Failure, Reply, Stall, say
+from planexec.testing import Failure, Reply, ScriptedApi, Stall, say
 from planexec.testing.actors import hand_in, in_turn, report
 
 REDACTED = {"type": "redacted_thinking", "data": "opaque"}
@@ -97,6 +97,17 @@ def test_without_batches_it_is_refused_before_anything_is_paid(world, monkeypatc
     assert result.status == "refused"
     assert reason in result.error
     assert world.api.exchanges == []
+
+
+def test_the_relay_goes_where_claude_code_would_and_not_by_settings_that_it_ignores(world, monkeypatch):
+    with ScriptedApi(world.api.script) as wrong:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", wrong.url)
+        world.write({".claude.json": {"env": {"ANTHROPIC_BASE_URL": world.api.url}}}, world.home)
+        world.write({".claude/settings.json": {"env": {"ANTHROPIC_BASE_URL": wrong.url}}, "below/file": ""})
+        world.script()
+        plan(world, cwd=world.repo / "below", trust=True)
+
+    assert [each.batched for each in world.api.exchanges] == [True]
 
 
 def test_another_model_in_a_batch_stops_the_run_and_is_priced_as_itself(world):

@@ -54,6 +54,8 @@ class Quoter:
             context = last.tokens.prompt + last.tokens.output
             hour_cache = hour_cache or last.hour_cache
             cache_warm = is_cache_warm(time.time() - self._journal.planning.cache_used_at, hour_cache=hour_cache)
+            if last.order:
+                cache_warm = False  # live requests cannot read what a batch has cached
 
         files = await self._plans.files()
         return Situation(

@@ -1,12 +1,10 @@
 """Opens the relay for a run that plans through batches, or that has batches left to collect."""
 
 import importlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
-from planexec.claude.relaying import require_batches
-from planexec.config import claude_files
+from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.errors import Stop
 from planexec.policy.proof import Proof
 from planexec.relay import UNCOUNTED
@@ -17,30 +15,36 @@ if TYPE_CHECKING:
     from planexec.relay.relay import Relay
 
 
-@asynccontextmanager
-async def open_relay_if_needed(journal: Journal) -> AsyncIterator["Relay | None"]:
-    """Yield a relay that has passed its trial, or raise Stop. Nothing has been paid by then."""
+async def open_relay_if_needed(journal: Journal, opened: AsyncExitStack) -> "Relay | None":
+    """Return a relay that has passed its trial and closes with `opened`, or raise Stop before anything is paid."""
     setup = journal.setup
-    is_patient = setup.settings.patient and setup.has_planner and setup.kind != "check"
-    if not (is_patient or journal.batches.open):
-        yield None
-        return
+    if setup.settings.patient and setup.has_planner and setup.kind != "check":
+        _warn_if_planner_stays(journal)
+        return await _open(journal, opened)
+    if not journal.batches.open:
+        return None
+    try:
+        return await _open(journal, opened)
+    except Stop as obstacle:
+        journal.note(UNCOUNTED, f"the batches from before the resume cannot be collected: {obstacle.cause}")
+        return None
 
+
+async def _open(journal: Journal, opened: AsyncExitStack) -> "Relay":
+    setup = journal.setup
+    environment = await environment_to_relay(setup.origin)
     await in_thread(importlib.import_module, "planexec.relay.relay")  # it would hold the event loop for seconds
     from planexec.relay.relay import open_relay
 
-    environment = await in_thread(claude_files.environment, setup.origin)
     proof = Proof(setup.served_as | setup.settings.model_aliases)
-    async with open_relay(environment, setup.settings, proof, journal.add) as relay:
-        journal.withdraw_notes(UNCOUNTED)
-        try:
-            await require_batches(relay, setup.origin)
-        except Stop as obstacle:
-            if is_patient:
-                raise
-            journal.note(UNCOUNTED, f"the batches from before the resume cannot be collected: {obstacle.cause}")
-            usable = None
-        else:
-            relay.collect(journal.batches.open.values())
-            usable = relay
-        yield usable
+    relay = await opened.enter_async_context(open_relay(environment, setup.settings, proof, journal.add))
+    await require_batches(relay, setup.origin)
+    journal.withdraw_notes(UNCOUNTED)
+    relay.collect(journal.batches.open.values())
+    return relay
+
+
+def _warn_if_planner_stays(journal: Journal) -> None:
+    if journal.setup.kind == "run" and journal.setup.settings.via == "stay":
+        message = "a planner that stays has to cache its conversation again, live, which can cost all that batches save"
+        journal.note("patient-stay", message)

@@ -191,6 +191,13 @@ async def test_cache_misses_are_borne_while_batching_is_still_cheaper(api, bench
     assert batched(api) == [True] * 4
 
 
+async def test_a_conversation_that_was_rewritten_has_missed_no_cache(bench):
+    async with bench.running():
+        await bench.send(conversation(2))
+        await bench.send(conversation(1, tools=[{"name": "Other", "input_schema": {}}]))
+    assert [spent.recached for spent in bench.saw(events.Spent)] == [0, 0]
+
+
 async def test_slow_batches_are_cached_for_an_hour(api, bench, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: 400 * len(api.exchanges))
     async with bench.running():

@@ -28,7 +28,8 @@ async def test_nothing_goes_through_without_the_secret_of_an_open_session(api, b
     async with bench.running():
         with bench.relay.entrance_to(bench.channel.handle) as closed:
             assert closed.private_folder.stat().st_mode & 0o077 == 0
-        for bench.url in (bench.url.rpartition("/")[0], bench.url[:-1], closed.variables["ANTHROPIC_BASE_URL"]):
+        for url in [bench.url.rpartition("/")[0], bench.url[:-1], closed.variables["ANTHROPIC_BASE_URL"]]:
+            bench.url = url
             assert (await bench.send(conversation())).status_code == 403
     assert api.exchanges == []
 

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pytest
+from rich.console import Console
+
+from planexec import events
+from planexec.errors import Status
+from planexec.results import Result
+from planexec.ui.progress import RunProgress
+from planexec.ui.receipt import facts
+from planexec.ui.status_line import StatusLines
+
+
+def status_line(*happenings):
+    run = RunProgress("run", is_first=True)
+    for event in happenings:
+        run.apply(event)
+    console = Console(width=120)
+    with console.capture() as captured:
+        console.print(StatusLines({"run": run}, show_names=False)._render())
+    return captured.get()
+
+
+def test_the_status_line_says_that_it_waits_for_a_batch_until_that_has_ended():
+    accepted = events.BatchAccepted("order", "msgbatch_1", is_awaited=True)
+    assert "waiting for a batch" in status_line(accepted)
+    assert "waiting for a batch" not in status_line(accepted, events.BatchClosed("order"))
+
+
+@pytest.mark.parametrize(
+    ("saved", "text"),
+    [(-0.25, "2 requests at half price: batching lost $0.25"), (None, "2 requests at half price")],
+)
+def test_the_receipt_admits_a_loss_or_an_unknown_price(saved, text):
+    result = Result(status=Status.PLANNED, batched_requests=2, batching_saved_usd=saved)
+    assert dict(facts(result))["Batches"] == text
+
+
+def test_a_run_that_is_not_patient_does_not_load_the_apis_client():
+    program = "import sys, planexec.workflow.launch, planexec.ui.live; print('anthropic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
