@@ -12,6 +12,7 @@ from planexec.errors import Invalid
 ANTHROPIC = "https://api.anthropic.com"
 LOOPBACK = "127.0.0.1"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_LONGEST_BATCH_MILLISECONDS = 25 * 3600 * 1000
 
 
 class Upstream:
@@ -36,7 +37,7 @@ class Upstream:
         return proxy
 
     def connect(self) -> httpx2.AsyncClient:
-        """Return a client that reaches the API as Claude Code would. Claude Code keeps the time limits itself."""
+        """Return a client that reaches the API as Claude Code would. The session keeps the time limits."""
         if self._address.scheme not in _DEFAULT_PORTS or not self._address.hostname:
             raise Invalid("ANTHROPIC_BASE_URL is not an http or https address.", "Correct it, or unset it.")
         try:
@@ -66,6 +67,10 @@ class Upstream:
             "CLAUDE_CODE_GZIP_REQUEST_BODIES": "0",
             "CLAUDE_CODE_ZSTD_REQUEST_BODIES": "0",
             "CLAUDE_CODE_TETHER_LIVE": "0",
+            # Claude Code gives a stream of pings ten minutes, and a response without a stream five.
+            # A batch has its own limit, and `stall-timeout` covers the rest.
+            "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+            "API_TIMEOUT_MS": str(_LONGEST_BATCH_MILLISECONDS),
         }
         if self._address.hostname == urlsplit(ANTHROPIC).hostname:
             # Claude Code takes any other address for a gateway, and withholds betas and the shared system cache.
