@@ -4,10 +4,11 @@ import logging
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
 import anyio
 import uvicorn
+from anyio.abc import TaskGroup
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
@@ -26,7 +27,8 @@ logging.getLogger("uvicorn").addHandler(logging.NullHandler())
 
 
 class Server:
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, tasks: TaskGroup) -> None:
+        self._tasks = tasks
         self._host = f"{LOOPBACK}:{port}"
         self._handlers: dict[str, Handler] = {}
 
@@ -53,9 +55,13 @@ class Server:
             target += "?" + scope["query_string"].decode("latin-1")
         names = filter(is_end_to_end, request.headers.keys())
         headers = {name: ", ".join(request.headers.getlist(name)) for name in names}
-        with suppress(ClientDisconnect):
+        try:
             incoming = Incoming(request.method, target, headers, await request.body())
             await _handle_while_connected(handler, incoming, receive, send)
+        except ClientDisconnect:
+            pass
+        except Exception as bug:
+            self._tasks.start_soon(_raise, bug)  # uvicorn would make it look like a fault of the API's
 
     def _handler_for(self, secret: bytes) -> Handler | None:
         for known, handler in self._handlers.items():
@@ -77,37 +83,43 @@ async def _handle_while_connected(handler: Handler, incoming: Incoming, receive:
         group.cancel_scope.cancel()
 
 
+async def _raise(error: Exception) -> None:
+    raise error
+
+
 class _Uvicorn(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # they are for the run to handle
+
+    async def serve_until_told(self, listener: socket.socket) -> None:
+        with anyio.CancelScope(shield=True):
+            await self.serve([listener])
+
+
+def _config_for(server: Server) -> uvicorn.Config:
+    return uvicorn.Config(
+        server,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=1,
+    )
 
 
 @asynccontextmanager
 async def serve() -> AsyncIterator[Server]:
     """Serve on a free port for the length of a block. Cancelling the block does not cut its clean-up off."""
     with socket.create_server((LOOPBACK, 0)) as listener:
-        server = Server(listener.getsockname()[1])
-        config = uvicorn.Config(
-            server,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
-            timeout_graceful_shutdown=1,
-        )
-        running = _Uvicorn(config)
-
-        async def run() -> None:
-            with anyio.CancelScope(shield=True):
-                await running.serve([listener])
-
         async with anyio.create_task_group() as group:
-            group.start_soon(run)
+            server = Server(listener.getsockname()[1], group)
+            running = _Uvicorn(_config_for(server))
+            group.start_soon(running.serve_until_told, listener)
             try:
                 yield server
             finally:
