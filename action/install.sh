@@ -4,4 +4,4 @@ set -euo pipefail
 venv=$1
 
 "$PYTHON" -I -m venv "$venv"
-"$venv/bin/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/action/constraints.txt" "$GITHUB_ACTION_PATH"
+"$venv/bin/pip" install --quiet "$GITHUB_ACTION_PATH"

@@ -17,6 +17,7 @@ from planexec.prompts import Templates
 from planexec.results import Model, Models
 from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.sandbox import Sandbox
+from planexec.store.runs import RunFolder
 from planexec.user import User
 
 if TYPE_CHECKING:
@@ -126,8 +127,7 @@ class SessionContext:
     budget: Budget
     sandbox: Sandbox
     emit: Callable[[Event], None]
-    last_active: Path
-    """The file that the guard touches once the session's processes have ended."""
+    folder: RunFolder
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the session's commands."""
     plan_file: Path | None = None

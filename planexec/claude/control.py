@@ -4,7 +4,7 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeSDKClient
 
-from planexec.claude.tally import Totals
+from planexec.cost.usage import Totals
 
 _SIDE_QUESTION_SECONDS = 600
 

@@ -2,8 +2,7 @@
 
 import json
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 from claude_agent_sdk import ClaudeAgentOptions
@@ -41,7 +40,7 @@ async def environment_to_relay(project: Project) -> dict[str, str]:
     async with open_probe(project) as probe:
         _require_api_key(probe)
         configured = await control.configured_variables(probe.process.client)
-    variables = {**os.environ, **_account_variables(), **configured}
+    variables = {**os.environ, **claude_files.account_variables(), **configured}
     return {name: str(value) for name, value in variables.items()}
 
 
@@ -69,15 +68,6 @@ async def _send_one_request(project: Project, entrance: Entrance) -> None:
     finally:
         with anyio.CancelScope(shield=True):
             await process.stop()
-
-
-def _account_variables() -> dict[str, Any]:
-    """Return the `env` of `.claude.json`, which counts as no setting, and yet beats the shell."""
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home())
-    variables = claude_files.read_json(folder / ".claude.json").get("env")
-    if not isinstance(variables, dict):
-        return {}
-    return variables
 
 
 def _require_api_key(probe: ClaudeProbe) -> None:

@@ -11,7 +11,7 @@ from planexec.claude.api_errors import ApiError
 from planexec.claude.context import SessionContext
 from planexec.claude.outage import LONGEST_RATE_LIMIT_SECONDS, Outage, Retry
 from planexec.claude.probe import open_probe
-from planexec.config import claude_files
+from planexec.cost import transcripts
 from planexec.errors import Stop
 from planexec.events import Waiting
 from planexec.results import Model
@@ -85,7 +85,7 @@ async def _wait_for_record(event: dict[str, Any]) -> dict[str, Any] | None:
 
 def _find_record(event: dict[str, Any]) -> dict[str, Any] | None:
     """Return the error that the session's transcript holds for a retry, once it is written."""
-    for transcript in claude_files.home().glob(f"projects/*/{event.get('session_id')}.jsonl"):
+    for transcript in transcripts.paths_of(str(event.get("session_id"))):
         whole_lines = transcript.read_bytes().split(b"\n")[:-1]
         for line in reversed(whole_lines):
             entry = _api_error_entry(line)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, Message, ResultMessage, StreamEvent, SystemMessage
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, ResultMessage
 
 from planexec.claude import faults, options
 from planexec.claude.callbacks import Callbacks
@@ -22,6 +22,7 @@ from planexec.claude.receiving import receive_messages
 from planexec.claude.relaying import point_at_relay
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
+from planexec.claude.tally import Tally
 from planexec.errors import Status, Stop
 from planexec.results import Model
 
@@ -56,7 +57,7 @@ class Session:
         self._is_resumed = resume is not None
         self._gate = Gate(context, role, tools)
         self._switcher = Switcher(context, self._gate)
-        self._stream = Stream(context, self._gate, self._switcher)
+        self._stream = Stream(context, self._gate, self._switcher, Tally(context, self.id))
         self._callbacks = Callbacks(context, self._gate, self._stream)
         self._reading = anyio.CancelScope(shield=True)  # an interrupted turn's last messages still hold its bill
         self._exit: Exception | None = None
@@ -82,7 +83,7 @@ class Session:
         self._on_close = ExitStack()
         if context.relay and role.on_plan:
             self._channel = self._send_through(context.relay, setup)
-        self._process = Process(setup, context.last_active)
+        self._process = Process(setup, context.folder.last_active)
         self._client = self._process.client
         self._callbacks.client = self._client
         self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client, self._channel)
@@ -193,6 +194,7 @@ class Session:
         else:
             if stop := await self.context.budget.clear_to_spend(self.role.model):
                 raise stop
+            self._stream.tally.begin_turn(self.role.phase)
             # `client_composed` keeps a leading / and any @path from meaning something to Claude Code.
             await self._begin_turn(text, client_composed=True)
         with self.expected_back(1.0):
@@ -210,6 +212,7 @@ class Session:
         channel = relay.new_channel(model)
         channel.on_delivery = partial(self._stream.tally.take_as_charged, model)
         channel.on_waiting = self._put_off_stall_timeout
+        self._stream.on_response_begun = channel.note_response
         point_at_relay(setup, self._on_close.enter_context(relay.entrance_to(channel.handle)))
         self._on_close.callback(channel.close)
         return channel
@@ -295,24 +298,11 @@ class Session:
             try:
                 async for message in receive_messages(self._client):
                     with self._callbacks.stopping_on_error():
-                        await self._take(message)
+                        await self._stream.take(message)
                 self._exit = ClaudeSDKError("it ended without a result")
             except Exception as error:
                 self._exit = error
             self._stream.wake()
-
-    async def _take(self, message: Message) -> None:
-        if isinstance(message, SystemMessage) and message.subtype == "control_request_progress":
-            return
-        if (
-            isinstance(message, StreamEvent)
-            and message.event["type"] == "message_start"
-            and not message.parent_tool_use_id
-        ):
-            self._stream.tally.begin_response()
-            if self._channel:
-                self._channel.note_response(message.event["message"].get("usage") or {})
-        await self._stream.take(message)
 
     async def _wait_for_mcp_servers(self) -> None:
         """Wait, because a server that connects after the first request changes the tools, and the cache is lost."""

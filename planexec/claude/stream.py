@@ -1,6 +1,7 @@
 """Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,11 @@ from planexec.claude.patience import Patience
 from planexec.claude.retries import RetryWatcher
 from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
+from planexec.cost.usage import NOT_A_MODEL
 from planexec.errors import Stop
 from planexec.events import ToolUsed
 from planexec.names import family
 
-_NOT_A_MODEL = "<synthetic>"
 _CATCH_UP_SECONDS = 2
 _LONGEST_DETAIL = 200
 
@@ -49,8 +50,8 @@ class _OpenResponse:
 
 
 class Stream:
-    def __init__(self, context: SessionContext, gate: Gate, switcher: Switcher) -> None:
-        self.tally = Tally(context)
+    def __init__(self, context: SessionContext, gate: Gate, switcher: Switcher, tally: Tally) -> None:
+        self.tally = tally
         self.text = ""
         """The last thing that the main conversation said."""
         self.notes: list[str] = []
@@ -62,6 +63,8 @@ class Stream:
         self.alarm: Stop | None = None
         """A reason to end the turn at once."""
         self.resets_at: float | None = None
+        self.on_response_begun: Callable[[dict[str, Any]], None] = lambda _usage: None
+        """Is told the usage with which each response of the main conversation opens."""
         self.patience = Patience(context.settings.stall_timeout, anyio.current_time())
         self._context = context
         self._gate = gate
@@ -113,6 +116,8 @@ class Stream:
             self.wake()
 
     async def _take(self, message: Message) -> None:
+        if isinstance(message, SystemMessage) and message.subtype == "control_request_progress":
+            return  # a renewal of the cache is no sign of life from the turn
         if isinstance(message, StreamEvent) and message.event["type"] == "ping":
             self.patience.hear_ping(anyio.current_time())
         else:
@@ -121,7 +126,7 @@ class Stream:
         match message:
             case StreamEvent(parent_tool_use_id=None):
                 self._on_stream_event(message.event)
-            case AssistantMessage() if message.model != _NOT_A_MODEL:
+            case AssistantMessage() if message.model != NOT_A_MODEL:
                 self._on_response(message)
             case UserMessage(content=list(blocks)):
                 for block in blocks:
@@ -183,6 +188,8 @@ class Stream:
             named = self._prove(response["model"], None)
             self._open = _OpenResponse(named, response["model"], dict(response.get("usage") or {}))
             self._counted[None] = response.get("id")
+            self.tally.begin_response()
+            self.on_response_begun(self._open.usage)
             self.last_calls = []
         elif event["type"] == "message_delta" and self._open:
             usage = event.get("usage") or {}

@@ -1,5 +1,6 @@
 """Prices each response as it arrives, then settles against Claude Code's own totals."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,12 +10,11 @@ from msgspec.structs import replace
 
 from planexec import clock
 from planexec.claude.context import SessionContext
-from planexec.cost.usage import caches_for_an_hour, is_batched, tokens_in
+from planexec.cost.usage import Totals, caches_for_an_hour, is_batched, tokens_in, tokens_in_total
 from planexec.events import Spent
 from planexec.names import bare, canonical, same_model
 from planexec.results import Speaker, Tokens
-
-Totals = Mapping[str, Mapping[str, Any]]
+from planexec.store import unsettled
 
 
 @dataclass
@@ -36,13 +36,15 @@ class Cache:
 
 
 class Tally:
-    def __init__(self, session: SessionContext) -> None:
+    def __init__(self, session: SessionContext, session_id: str) -> None:
         self.context = 0
         """The size of the main conversation."""
         self.requests = 0
         """How many it has made."""
         self.cache = Cache()
         self._session = session
+        self._session_id = session_id
+        self._settled_totals: Totals = {}
         self._last_model: str | None = None
         self._is_relayed = False
         self._was_batched = False
@@ -51,6 +53,11 @@ class Tally:
         self._counted: dict[str, _Account] = defaultdict(_Account)
         self._subagents: dict[str, str] = {}
         """For each model that a subagent has used in this turn, the name under which it answered."""
+
+    def begin_turn(self, phase: str) -> None:
+        """Leave a mark until `settle`, by which a later command can finish the counting if this one is killed."""
+        run_folder = str(self._session.folder.path)
+        unsettled.Unsettled(self._session_id, run_folder, phase, time.time(), dict(self._settled_totals)).save()
 
     def begin_response(self) -> None:
         """Note that the API has taken a request of the main conversation. Its cache lives from then on."""
@@ -118,6 +125,7 @@ class Tally:
     def start_from(self, totals: Totals) -> None:
         """Take totals as counted. They run on across a resume, and the journal has what they hold so far."""
         self._counted.update(_accounts(totals))
+        self._settled_totals = totals
 
     def stop_settling(self) -> None:
         """Give up on the totals. Once the wrong model has answered, they may file its tokens under either name."""
@@ -129,6 +137,8 @@ class Tally:
             for key, reported in _accounts(totals).items():
                 self._settle_model(phase, key, reported)
         self._subagents.clear()
+        self._settled_totals = totals
+        unsettled.clear(self._session_id)
 
     def _settle_model(self, phase: str, key: str, reported: _Account) -> None:
         counted = self._counted[key]
@@ -175,12 +185,7 @@ def _accounts(totals: Totals) -> dict[str, _Account]:
     accounts: dict[str, _Account] = {}
     for model, total in totals.items():
         account = accounts.setdefault(_key(model), _Account(bare(model)))
-        account.tokens += Tokens(
-            input=total["inputTokens"],
-            output=total["outputTokens"],
-            cache_read=total["cacheReadInputTokens"],
-            cache_write=total["cacheCreationInputTokens"],
-        )
+        account.tokens += tokens_in_total(total)
         if total.get("costBasis", "list") == "list":
             account.usd += total["costUSD"]
     return accounts

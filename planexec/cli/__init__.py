@@ -41,7 +41,16 @@ def _show_version(wanted: bool) -> None:
 def _global_options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    _recover_lost_spending()
+
+
+def _recover_lost_spending() -> None:
+    from planexec.store import unsettled
+
+    if unsettled.find_all():  # it is rare, and the rest is slow to load
+        from planexec.workflow.shared.lost_spending import recover_for_killed_runs
+
+        recover_for_killed_runs()
 
 
 def main() -> None:

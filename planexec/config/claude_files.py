@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +63,26 @@ def all_settings(project: Project) -> dict[Path, dict[str, Any]]:
 
 
 def environment(project: Project) -> dict[str, str]:
-    """Return the variables as Claude Code will see them: its settings beat the shell."""
-    variables = dict(os.environ)
+    """Return the variables that Claude Code may see: its settings beat the shell."""
+    variables = os.environ | account_variables()
     for settings in all_settings(project).values():
-        overrides = settings.get("env")
-        if isinstance(overrides, dict):
-            for name, value in overrides.items():
-                variables[name] = str(value)
+        variables |= _variables_in(settings)
     return variables
+
+
+def account_variables() -> dict[str, str]:
+    """Return the `env` of `.claude.json`, which counts as no setting, and yet beats the shell."""
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home())
+    with suppress(ValueError):  # Claude Code, too, goes on without a damaged one
+        return _variables_in(json.loads(text_or_empty(folder / ".claude.json")))
+    return {}
+
+
+def _variables_in(settings: object) -> dict[str, str]:
+    variables = settings.get("env") if isinstance(settings, dict) else None
+    if not isinstance(variables, dict):
+        return {}
+    return {name: str(value) for name, value in variables.items()}
 
 
 def may_have_hooks_after_tools(project: Project) -> bool:

@@ -1,10 +1,14 @@
-"""Reads the `usage` that the API reports with each response."""
+"""Reads the `usage` that the API reports with each response, and the totals that Claude Code keeps."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from planexec.results import Tokens
 
+Totals = Mapping[str, Mapping[str, Any]]
+"""Claude Code's running totals, by the name of a model."""
+NOT_A_MODEL = "<synthetic>"
+"""The model of a message that Claude Code has made up, to report an error."""
 BATCH_TIER = "batch"
 BATCH_SHARE_OF_PRICE = 0.5
 
@@ -15,6 +19,15 @@ def tokens_in(usage: Mapping[str, Any]) -> Tokens:
         output=usage.get("output_tokens") or 0,
         cache_read=usage.get("cache_read_input_tokens") or 0,
         cache_write=usage.get("cache_creation_input_tokens") or 0,
+    )
+
+
+def tokens_in_total(total: Mapping[str, Any]) -> Tokens:
+    return Tokens(
+        input=total["inputTokens"],
+        output=total["outputTokens"],
+        cache_read=total["cacheReadInputTokens"],
+        cache_write=total["cacheCreationInputTokens"],
     )
 
 

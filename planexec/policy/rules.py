@@ -34,6 +34,13 @@ class Rules:
     def identify(self, model: Model) -> Identity:
         return identify(model.id, model.name, self.model_aliases)
 
+    def name_to_charge(self, model_id: str, models: Models) -> str:
+        """Return the name under which the monthly budgets count what one of a run's models spends."""
+        for _, model in models.roles:
+            if model.id == model_id:
+                return self.identify(model).known_as or model_id
+        return model_id
+
     def is_waived(self, model: Identity) -> bool:
         """Return whether an exception that has not yet expired covers the model."""
         waived = [waiver.model for waiver in self.policy.exceptions if waiver.until >= self.today]

@@ -21,6 +21,8 @@ from planexec.store import format1, lines
 
 _TIME_IN_AN_ID = "%Y%m%d-%H%M%S"
 _TIME_LENGTH = len("20270101-093000")
+_GUARD_SECONDS = 3
+"""How long the guard may need to end a killed run's processes."""
 
 
 @functools.cache
@@ -57,6 +59,16 @@ class RunFolder:
     def last_active(self) -> Path:
         """Touched as each process of the run ends, which they do even when planexec is killed."""
         return self.path / "last-active"
+
+    def wait_for_processes(self, running_at: float) -> float:
+        """Wait for the guard to end what a killed run had running at some time, and return when that ended."""
+        deadline = time.time() + _GUARD_SECONDS
+        while self._last_active_at() < running_at and time.time() < deadline:
+            time.sleep(0.05)
+        return max(running_at, self._last_active_at())
+
+    def _last_active_at(self) -> float:
+        return self.last_active.stat().st_mtime if self.last_active.exists() else 0.0
 
     def append(self, event: events.Event) -> None:
         lines.append(self.journal, event)

@@ -18,6 +18,7 @@ from planexec.workflow.preflight.admission import admit
 from planexec.workflow.resuming import resume_run
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import SharedBudget
+from planexec.workflow.shared.lost_spending import recover_for_killed_runs
 from planexec.workflow.shared.threads import in_thread
 from planexec.workflow.starting import OpenRun, start_chain, start_run
 
@@ -33,6 +34,7 @@ class Launch:
     async def run(self) -> BatchResults:
         """Run to the end. If cancelled, each run first stops its processes and records that it was interrupted."""
         with unwrapping_groups(), ExitStack() as held:
+            await in_thread(recover_for_killed_runs)
             await self._open_journals(held)
             spent = sum(run.journal.spent_usd for run in self._runs)
             budget = await in_thread(SharedBudget, self._runs[0].journal.setup.origin, spent)

@@ -82,8 +82,8 @@ def test_a_missing_plan_fails_the_step_and_says_why(world):
 
 
 def test_the_action_installs_the_sdk_that_these_tests_run_on():
-    constraints = (ROOT / "action/constraints.txt").read_text().splitlines()
-    assert f"claude-agent-sdk=={importlib.metadata.version('claude-agent-sdk')}" in constraints
+    pinned = f"claude-agent-sdk=={importlib.metadata.version('claude-agent-sdk')}"
+    assert pinned in importlib.metadata.requires("planexec")
 
 
 @pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)

@@ -1,8 +1,10 @@
 import pytest
 
 from planexec.api_requests import Options
+from planexec.config import claude_files
 from planexec.config.load import OVERRIDABLE, load
 from planexec.errors import Invalid
+from planexec.project import Project
 
 PYPROJECT = """\
 [tool.planexec]
@@ -131,3 +133,12 @@ def test_bypass_is_taken_from_the_users_own_file(world):
 def test_the_api_takes_every_key():
     keywords = {key.replace("-", "_") for key in OVERRIDABLE}
     assert keywords <= Options.__optional_keys__
+
+
+def test_the_variables_in_claude_codes_account_file_are_known_even_if_that_is_damaged_later(world):
+    project = Project(world.repo)
+    world.write({".claude.json": {"env": {"DEPLOY_TOKEN": "secret"}}}, world.home)
+    assert claude_files.environment(project)["DEPLOY_TOKEN"] == "secret"
+
+    world.write({".claude.json": '{"env": {"DEPLOY'}, world.home)
+    assert "DEPLOY_TOKEN" not in claude_files.environment(project)

@@ -1,7 +1,6 @@
 """Finds out what a run's last tool calls did, after planexec was killed during them."""
 
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,9 +18,6 @@ from planexec.store.workspace import copies
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.recording import describe_edit
 from planexec.store.workspace.scanner import Scan, Scanner, TreeState
-
-_GUARD_SECONDS = 3
-"""How long the guard may need to end a killed run's processes."""
 
 
 class CallsInFlight(msgspec.Struct):
@@ -42,7 +38,7 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
     if not folder.calls_in_flight.exists() or not root.is_dir():
         return
     calls = lines.decode(folder.calls_in_flight.read_bytes(), msgspec.json.Decoder(CallsInFlight))
-    ended = _when_processes_ended(folder)
+    ended = folder.wait_for_processes(running_at=folder.calls_in_flight.stat().st_mtime)
     scan = _changes_since(calls, journal, blobs)
     ours = []
     saved_since = []
@@ -93,20 +89,8 @@ def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Bl
     return Finding("info", "saved-after-kill", None, replace_surrogates(message))
 
 
-def _when_processes_ended(folder: RunFolder) -> float:
-    began = folder.calls_in_flight.stat().st_mtime
-    deadline = time.time() + _GUARD_SECONDS
-    while _modified_at(folder.last_active) < began and time.time() < deadline:
-        time.sleep(0.05)
-    return max(began, _modified_at(folder.last_active))
-
-
 def _changed_at(file: Path) -> float:
     """Return when a file last changed. One that is gone counts as the run's: bringing it back loses nothing."""
     with suppress(OSError):
         return os.lstat(file).st_ctime
     return 0.0
-
-
-def _modified_at(file: Path) -> float:
-    return file.stat().st_mtime if file.exists() else 0.0

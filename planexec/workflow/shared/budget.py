@@ -71,9 +71,5 @@ class RunBudget:
         """Charge each response to the name by which the policy knows its model."""
         if not isinstance(event, events.Spent) or event.usd is None:
             return
-        charged_to = event.named
-        for _, model in self._setup.models.roles:
-            if model.id == event.named:
-                charged_to = self._policy.rules.identify(model).known_as or event.named
-                break
-        self._shared.charge(charged_to, event.usd)
+        name = self._policy.rules.name_to_charge(event.named, self._setup.models)
+        self._shared.charge(name, event.usd)

@@ -13,10 +13,12 @@ from planexec.cost.prices import Prices
 from planexec.policy.proof import Proof
 from planexec.prompts import Templates
 from planexec.store.journal import Journal
+from planexec.workflow.shared import lost_spending
 from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.plan_location import plan_location
+from planexec.workflow.shared.threads import in_thread, recorder_for_threads
 
 if TYPE_CHECKING:
     from planexec.relay.relay import Relay
@@ -86,7 +88,7 @@ class Sessions:
             budget=self._budget,
             sandbox=self._runner.sandbox,
             emit=self._journal.add,
-            last_active=self._journal.folder.last_active,
+            folder=self._journal.folder,
             environment=self._runner.environment,
             plan_file=plan_location(self._journal),
             relay=self._relay,
@@ -103,3 +105,5 @@ async def open_sessions(
             yield sessions
         finally:
             await sessions.close_all()
+            with anyio.CancelScope(shield=True):
+                await in_thread(lost_spending.recover, journal, recorder_for_threads(journal))
