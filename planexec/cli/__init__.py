@@ -17,6 +17,7 @@ from planexec.cli.task import escape_task
 
 app = typer.Typer(
     help="A strong model plans, a cheap model executes, and the result is checked.",
+    epilog='New here? Try `planexec demo`. In your own repository: `planexec init`, then `planexec run "<task>"`.',
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -32,10 +32,21 @@ def init(as_json: options.Json = False) -> None:
         say(out, f"{path} already configures planexec. `planexec presets` shows it.")
         return
     say(out, f"Added to {path.name}:\n\n{added}")
-    if "verify" in added:
-        say(out, 'Next: planexec run "<task>"')
-    else:
-        say(out, "No test command was found: add `verify`.")
+    say(out, _advice_after_init(path))
+
+
+def _advice_after_init(path: Path) -> str:
+    """Say what stands between a new configuration and the first run."""
+    from planexec.config.detection import detect_test_command
+    from planexec.workflow.shared.programs import missing_program
+
+    command = detect_test_command(path.parent)
+    if not command:
+        return f'No test command was found. Add yours to {path.name}, as in `verify = ["make test"]`.'
+    program = missing_program(command, path.parent, first_only=True)
+    if program:
+        return f"{program} is not on PATH. Before a run, install it or activate its environment, or change `verify`."
+    return 'Next: planexec run "<task>"'
 
 
 @app.command()

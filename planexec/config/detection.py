@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 from planexec.files import read_text_if_present
@@ -21,6 +22,7 @@ _PYTEST_COMMAND_BY_LOCK = {
     "poetry.lock": "poetry run pytest -q",
     "pdm.lock": "pdm run pytest -q",
 }
+_PYTEST_IN_ENVIRONMENT = (".venv/bin/pytest", "venv/bin/pytest")
 _PYTEST_FILES = ("pytest.ini", "conftest.py", "test_*.py", "test*/**/test_*.py")
 _MAKE_TEST_TARGET = re.compile(r"^test\s*:", re.MULTILINE)
 
@@ -29,7 +31,7 @@ def detect_test_command(folder: Path) -> str | None:
     if _has_node_test_script(folder):
         return _first_present(folder, _NODE_COMMAND_BY_LOCK) or "npm test"
     if _uses_pytest(folder):
-        return _first_present(folder, _PYTEST_COMMAND_BY_LOCK) or "pytest -q"
+        return _first_present(folder, _PYTEST_COMMAND_BY_LOCK) or f"{_pytest_program(folder)} -q"
     command = _first_present(folder, _COMMAND_BY_FILE)
     if command:
         return command
@@ -44,6 +46,16 @@ def _first_present(folder: Path, command_by_file: dict[str, str]) -> str | None:
         if (folder / name).exists():
             return command
     return None
+
+
+def _pytest_program(folder: Path) -> str:
+    """Return the pytest of the project's own environment, by its path unless that environment is active."""
+    on_path = shutil.which("pytest")
+    for program in _PYTEST_IN_ENVIRONMENT:
+        if (folder / program).is_file():
+            is_active = on_path is not None and (folder / program).samefile(on_path)
+            return "pytest" if is_active else program
+    return "pytest"
 
 
 def _has_node_test_script(folder: Path) -> bool:

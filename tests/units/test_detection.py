@@ -1,0 +1,52 @@
+"""Which test command `init` writes, and what it advises."""
+
+import pytest
+
+from planexec.cli.setup import init
+from planexec.config.detection import detect_test_command
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A project that uses pytest, on a machine that has none on its PATH."""
+    (tmp_path / "test_app.py").touch()
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    return tmp_path
+
+
+def install_pytest(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "pytest").touch(mode=0o755)
+
+
+@pytest.mark.parametrize("environment", [".venv", "venv"])
+def test_the_pytest_of_an_inactive_environment_is_named_by_its_path(project, environment):
+    install_pytest(project / environment / "bin")
+    assert detect_test_command(project) == f"{environment}/bin/pytest -q"
+
+
+def test_the_projects_own_pytest_beats_the_machines(project):
+    install_pytest(project / "bin")
+    install_pytest(project / ".venv/bin")
+    assert detect_test_command(project) == ".venv/bin/pytest -q"
+
+
+def test_the_pytest_of_an_active_environment_needs_no_path(project, monkeypatch):
+    install_pytest(project / ".venv/bin")
+    monkeypatch.setenv("PATH", str(project / ".venv/bin"))
+    assert detect_test_command(project) == "pytest -q"
+
+
+def test_a_lock_file_beats_an_environment(project):
+    install_pytest(project / ".venv/bin")
+    (project / "uv.lock").touch()
+    assert detect_test_command(project) == "uv run pytest -q"
+
+
+def test_init_says_that_the_test_command_cannot_run(tmp_path, monkeypatch, capsys):
+    (tmp_path / "mix.exs").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("planexec.workflow.shared.programs.missing_program", lambda *_, **__: "mix")
+    init()
+    assert "mix is not on PATH" in capsys.readouterr().out
