@@ -19,6 +19,7 @@ _CONTROLS = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")  # a `quoted command` counts as one word
+_MARGIN = re.compile(r" *(?:(?:[-*+]|\d+[.)]) +)?")  # a line's indentation, and its bullet if it has one
 _LABEL_WIDTH = 10
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -46,26 +47,38 @@ def _printable(value: str) -> str:
 def say(console: Console, *parts: Part, indent: int = 0) -> None:
     """Print a message. A terminal gets it wrapped, but never inside a path or a `command`, so those can be copied.
 
-    There, every line after the first is indented by `indent` columns.
+    There, every line after the first is indented by `indent` columns. A line that is indented or has a bullet
+    wraps under its own text.
     """
-    message = text(*parts)
+    show_text(console, text(*parts), indent=indent)
+
+
+def show_text(console: Console, message: Text, *, indent: int = 0) -> None:
+    """Print as `say` does, for a message that `text` has made already."""
     if not console.is_terminal:
         console.print(message, soft_wrap=True)
         return
     margin = 0
     for line in message.split(allow_blank=True):
-        offsets = list(_line_breaks(line.plain, console.width - margin, console.width - indent))
+        wrap_margin = indent or min(_own_margin(line.plain), console.width // 2)
+        offsets = list(_line_breaks(line.plain, console.width - margin, console.width - wrap_margin))
         for piece in line.divide(offsets):
             piece.pad_left(margin)
             if len(piece) > console.width:
                 piece.rstrip()
             console.print(piece, soft_wrap=True)
-            margin = indent
+            margin = wrap_margin
+        margin = indent
 
 
 def say_labelled(console: Console, label: str, value: str) -> None:
     """Print a line of a receipt, with the label in a column of its own."""
     say(console, (label.ljust(_LABEL_WIDTH), "dim"), value, indent=_LABEL_WIDTH)
+
+
+def _own_margin(line: str) -> int:
+    found = _MARGIN.match(line)
+    return found.end() if found else 0
 
 
 def _line_breaks(line: str, first_width: int, later_width: int) -> Iterator[int]:

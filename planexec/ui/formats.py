@@ -9,6 +9,11 @@ def one_line(value: str, width: int = 200) -> str:
     return flat[: width - 1] + "…"
 
 
+def step_title(number: int, title: str) -> str:
+    """Return a title on one line, to stand beside its number: without that number, if it opens with it."""
+    return one_line(title).removeprefix(f"{number}. ")
+
+
 def first_line(value: str) -> str:
     return value.partition("\n")[0]
 

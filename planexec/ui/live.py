@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Self
 
 from planexec import events
+from planexec.results import add_usd
 from planexec.ui.event_log import EventLog
 from planexec.ui.progress import RunProgress
 from planexec.ui.status_line import StatusLines
@@ -17,6 +18,7 @@ class LiveView:
         self.has_many_runs = many
         self._runs: dict[str, RunProgress] = {}
         self._status_lines = StatusLines(self._runs, show_names=many)
+        self._held_events: list[events.Event] | None = None
 
     def __enter__(self) -> Self:
         self._status_lines.show()
@@ -27,15 +29,34 @@ class LiveView:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Clear the status lines while something else uses the terminal."""
+        """Clear the status lines and hold the log back, while a prompt or an editor has the terminal."""
         self._status_lines.hide()
+        held_events: list[events.Event] = []
+        self._held_events = held_events
         try:
             yield
         finally:
+            self._held_events = None
             with suppress(OSError):
                 self._status_lines.show()
+            for event in held_events:
+                self._show(event)
+
+    @property
+    def usd_spent(self) -> float | None:
+        """What the runs have cost so far, or None if a price is unknown."""
+        total: float | None = 0.0
+        for run in self._runs.values():
+            total = add_usd(total, run.usd)
+        return total
 
     def __call__(self, event: events.Event) -> None:
+        if self._held_events is None:
+            self._show(event)
+        else:
+            self._held_events.append(event)
+
+    def _show(self, event: events.Event) -> None:
         if event.run not in self._runs:
             self._runs[event.run] = RunProgress(event.run, is_first=not self._runs)
         run = self._runs[event.run]

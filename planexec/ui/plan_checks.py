@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from planexec.results import Result
 from planexec.ui.console import out, say
-from planexec.ui.formats import one_line, plural
+from planexec.ui.formats import one_line, plural, step_title
 from planexec.ui.messages import show_finding, show_question, styled_status
 
 _MOST_STEPS_LISTED = 200
@@ -26,7 +26,7 @@ def show_plan_checks(results: Sequence[Result]) -> None:
 def _show_steps(result: Result) -> None:
     for number, title in enumerate(result.steps[:_MOST_STEPS_LISTED], 1):
         tick = "✓" if number in result.steps_done else " "
-        say(out, (f"{number:>4} {tick} {one_line(title, _TITLE_WIDTH)}", "dim"))
+        say(out, (f"{number:>4} {tick} {one_line(step_title(number, title), _TITLE_WIDTH)}", "dim"))
 
 
 def _count_steps(result: Result) -> str:

@@ -2,7 +2,7 @@
 
 import difflib
 
-from planexec.ui.console import Part, err, say, text
+from planexec.ui.console import Part, err, say, show_text, text
 
 _MARKDOWN_HEADING = r"(?m)^#{1,6} .*$"
 _MARKDOWN_CODE = r"`[^`\n]+`"
@@ -15,7 +15,7 @@ def show_plan(name: str, plan: str) -> None:
     source.highlight_regex(_MARKDOWN_HEADING, "bold")
     source.highlight_regex(_MARKDOWN_CODE, "cyan")
     err.rule(text(name), style="dim")
-    err.print(source)
+    show_text(err, source)
     err.rule(style="dim")
 
 

@@ -9,16 +9,22 @@ from planexec.ui.table import Column, show_table
 
 _COLUMNS = (
     Column("  route"),  # indented past the marker of the chosen one
-    Column("one-off", align="right"),
-    Column("execution", align="right"),
+    Column("means"),
+    Column("to start", align="right"),
+    Column("in all", align="right"),
     Column("pays back"),
 )
+_MEANINGS = {
+    "stay": "the planner executes",
+    "switch": "same session, new model",
+    "handoff": "new session, plan only",
+}
 
 
 def show_quote(console: Console, quote: Quote) -> None:
     cache = "warm" if quote.cache_warm else "cold"
-    basis = f" for about {quote.requests} requests, from {quote.context_tokens:,} tokens of context (cache {cache})"
-    say(console, ("Estimate", "bold"), basis)
+    basis = f": about {quote.requests} requests, from {quote.context_tokens:,} tokens (cache {cache})"
+    say(console, ("Estimate for execution", "bold"), basis)
     rows = [_row(estimate, quote) for estimate in quote.estimates]
     show_table(console, _COLUMNS, rows)
     say(console, describe_route(quote))
@@ -36,6 +42,7 @@ def _row(estimate: Estimate, quote: Quote) -> list[Part]:
         style = "bold"
     cells = [
         f"{marker} {estimate.route}",
+        _MEANINGS[estimate.route],
         dollars(estimate.one_off_usd),
         dollars(estimate.total_usd),
         _payback(estimate, quote),

@@ -12,6 +12,7 @@ from planexec.ui.table import Column, show_table
 _SETTING_COLUMNS = (Column("key"), Column("value", wraps=True), Column("source", wraps=True))
 _PRESET_COLUMNS = (Column("preset"), Column("sets", wraps=True))
 _DIAGNOSIS_LABELS = {"info": ("ok     ", "green"), "warning": ("warning", "yellow"), "error": ("error  ", "red")}
+_DIAGNOSIS_INDENT = len("warning  ")
 
 
 class SettingEntry(TypedDict):
@@ -53,4 +54,4 @@ def _format_value(value: object) -> str:
 
 def show_diagnosis(findings: Sequence[Finding]) -> None:
     for finding in findings:
-        say(out, _DIAGNOSIS_LABELS[finding.level], f"  {finding.message}")
+        say(out, _DIAGNOSIS_LABELS[finding.level], f"  {finding.message}", indent=_DIAGNOSIS_INDENT)

@@ -2,7 +2,7 @@
 
 from planexec.cost.money import dollars
 from planexec.results import Result, StepResult
-from planexec.ui.formats import one_line, short_model
+from planexec.ui.formats import one_line, short_model, step_title
 from planexec.ui.table import Column
 
 STEP_COLUMNS = (
@@ -25,7 +25,7 @@ def step_rows(result: Result) -> list[list[str]]:
 
 
 def _row(step: StepResult) -> list[str]:
-    text = one_line(step.title)
+    text = step_title(step.number, step.title)
     if step.note:
         text += f": {one_line(step.note, _LONGEST_NOTE)}"
     return [

@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio
 
 from planexec.config.schema import Via
+from planexec.cost.money import dollars
 from planexec.results import Question
 from planexec.ui.console import err, say
 from planexec.ui.keyboard import choose, edit, read_line
@@ -14,10 +15,20 @@ from planexec.ui.live import LiveView
 from planexec.ui.messages import show_finding, show_question
 from planexec.ui.plan_text import show_plan, show_plan_changes
 from planexec.ui.quote import show_quote
+from planexec.ui.table import Column, show_table
 from planexec.user import Allow, Change, Decision, Go, Proposal, Refuse, Remedy, Revise, Save, User
 
 _ROUTE_KEYS: dict[str, Via] = {"a": "auto", "s": "switch", "h": "handoff", "p": "stay"}
 _REMEDY_KEYS: dict[str, Remedy] = {"a": "answer", "e": "edited", "g": "go", "s": "stop"}
+_HELP_COLUMNS = (Column("key"), Column("does", wraps=True))
+_APPROVAL_HELP = (
+    ("g", "Has the executor carry the plan out, by the route marked ›"),
+    ("e", "Opens the plan in your editor, which is free"),
+    ("r", "Tells the planner what to change, at the planner's prices"),
+    ("m", "Chooses another model as the executor"),
+    ("v", "Chooses another route"),
+    ("s", "Keeps the plan for later, and executes nothing"),
+)
 
 
 class TerminalUser(User):
@@ -49,7 +60,7 @@ class TerminalUser(User):
     async def approve(self, proposal: Proposal) -> Decision:
         async with self._asking():
             self._show_what_is_new(proposal)
-            _show_terms(proposal)
+            _show_terms(proposal, self._view.usd_spent)
             decision = await _ask_for_decision(proposal, offer_whole=self._was_shown_as_diff)
             self._asked_for_revision = isinstance(decision, Revise)
             return decision
@@ -130,23 +141,25 @@ async def _confirm() -> bool:
     return key == "y"
 
 
-def _show_terms(proposal: Proposal) -> None:
+def _show_terms(proposal: Proposal, usd_spent: float | None) -> None:
     """Print what else the user accepts by going ahead: findings, cost, executor and the plan's commands."""
     for finding in proposal.findings:
         show_finding(err, finding, proposal.path.name)
     show_quote(err, proposal.quote)
-    say(err, f"Executor: {proposal.executor}.")
-    for command in proposal.commands:
-        say(err, "Going ahead also approves this check from the plan: ", (command, "bold"))
+    say(err, f"Executor: {proposal.executor}. Spent so far: {dollars(usd_spent)}.")
+    if proposal.commands:
+        _show_list("Going ahead also lets these checks from the plan run, with no sandbox:", proposal.commands)
 
 
 async def _ask_for_decision(proposal: Proposal, *, offer_whole: bool) -> Decision:
     """Offer the approval menu. An empty reply to a further question leads back to it."""
-    labels = ["go", "edit", "revise", "model", "via", "save and stop"]
+    labels = ["go", "edit", "revise", "model", "via", "save and stop", "?"]
     if offer_whole:
         labels.insert(1, "whole plan")
     while True:
         match await choose(*labels):
+            case "?":
+                show_table(err, _HELP_COLUMNS, _APPROVAL_HELP)
             case "w":
                 show_plan(proposal.path.name, proposal.text)
             case "g":

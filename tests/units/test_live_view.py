@@ -7,7 +7,8 @@ import pytest
 from rich.console import Console
 
 from planexec import events
-from planexec.ui.console import say_labelled
+from planexec.ui.console import say, say_labelled
+from planexec.ui.formats import step_title
 from planexec.ui.live import LiveView
 from planexec.ui.plan_text import show_plan_changes
 from planexec.ui.progress import RunProgress
@@ -78,3 +79,31 @@ def test_a_long_fact_wraps_under_its_value():
 
 def test_a_long_path_stays_whole_beside_its_label():
     assert labelled_on_a_terminal("/a/very/long/path/to/a/file") == ["Label     /a/very/long/path/to/a/file"]
+
+
+@pytest.mark.parametrize(
+    ("message", "lines"),
+    [
+        ("  Note: one two three four", ["  Note: one two three", "  four"]),
+        ("- one two three four five", ["- one two three four", "  five"]),
+        ("12. one two three four five\nsix", ["12. one two three four", "    five", "six"]),
+    ],
+)
+def test_a_line_wraps_under_its_own_text(message, lines):
+    console = Console(file=io.StringIO(), width=24, height=24, force_terminal=True, color_system=None)
+    say(console, message)
+    assert [line.rstrip() for line in console.file.getvalue().splitlines()] == lines
+
+
+def test_the_log_waits_until_a_prompt_is_answered(capsys):
+    view = LiveView()
+    with view.paused():
+        view(events.ToolUsed("Read", "app.py"))
+        during_the_prompt = capsys.readouterr().err
+    assert during_the_prompt == ""
+    assert capsys.readouterr().err == "  Read app.py\n"
+
+
+@pytest.mark.parametrize(("title", "shown"), [("2. Test it", "Test it"), ("2.1 Test it", "2.1 Test it")])
+def test_a_title_does_not_repeat_its_steps_number(title, shown):
+    assert step_title(2, title) == shown
