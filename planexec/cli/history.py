@@ -169,10 +169,23 @@ def show(
         out.print(text(body), end="", soft_wrap=True)
     elif diff:
         show_diff(patch)
+        _name_related_runs(history, folder)
     elif html:
         say(out, f"Wrote {html}")
     else:
         show_receipt(out, result)
+
+
+def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
+    """Say on stderr where the rest of the diff is, since `commit` takes a run together with its follow-ups."""
+    from planexec.store.family import standing
+    from planexec.ui.console import err, say
+
+    others = [member for member in standing(history, folder) if member.id != folder.id]
+    if others:
+        say(err, "That is one run's diff. `commit` takes a run and its follow-ups together, so see also:")
+    for member in others:
+        say(err, f"  `planexec show {member.id} --diff`")
 
 
 def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:

@@ -28,6 +28,7 @@ def test_the_executor_does_it_in_its_old_session_and_it_is_undone_alone(world):
     assert len(world.to(OPUS)) == planner_requests
     assert first.usd + result.usd == pytest.approx(world.api.usd, rel=0.01)
     assert "That plan is finished" in world.to(HAIKU)[-1].text
+    assert f"planexec show {first.run} --diff" in world.cli("show", "--diff").stderr
 
     assert world.cli("undo").returncode == 0
     assert world.read("app.txt") == "fixed\n"
