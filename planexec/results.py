@@ -60,6 +60,8 @@ class Question(Struct, frozen=True):
     step: str
     question: str
     options: tuple[str, ...] = ()
+    descriptions: tuple[str, ...] = ()
+    """What each of the options means, in the same order."""
 
 
 class Tokens(Struct, frozen=True):

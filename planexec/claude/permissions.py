@@ -14,6 +14,7 @@ from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
 from planexec.events import Asked, Denied, RulesGranted
 from planexec.policy.commands import is_a_check, is_forbidden, rules_for
 from planexec.policy.readonly import is_read_only
+from planexec.policy.shell import split
 from planexec.results import Question
 from planexec.user import Refuse
 
@@ -117,11 +118,21 @@ class Permissions:
         if not call.command:
             return bool(reason) and self._reads_beside_the_plan(call)  # the user's own ask rules give no reason
         if self._shell.confines(role):
-            # Plan mode asks about a command that a hook has allowed. The user's rules and hooks give no reason.
-            return bool(reason) and not is_forbidden(call.command, claude_files.all_rules(self._context.project, "ask"))
+            return not self._user_wants_to_be_asked(call.command, reason)
         if role.write_access:
             return is_a_check(call.command, role.write_access.checks)
         return is_read_only(call.command, inside=True)
+
+    def _user_wants_to_be_asked(self, command: str, reason: str) -> bool:
+        """Tell the user's rules and hooks from plan mode, which asks even about a command that a hook has allowed."""
+        project = self._context.project
+        if is_forbidden(command, claude_files.all_rules(project, "ask")):
+            return True
+        if reason:
+            return False
+        # Rules and hooks give no reason, but neither does plan mode for a line of several commands.
+        is_compound = len(split(command) or ()) > 1
+        return not is_compound or claude_files.may_have_hooks_before_commands(project)
 
     def _reads_beside_the_plan(self, call: ToolCall) -> bool:
         """Say whether a call reads a Markdown file in the folder of the plan, which may be outside the tree."""
@@ -151,5 +162,7 @@ class Permissions:
 
 
 def _question(asked: dict[str, Any]) -> Question:
-    options = tuple(option["label"] for option in asked.get("options", ()))
-    return Question(asked.get("header", ""), asked["question"], options)
+    options = asked.get("options", ())
+    labels = tuple(option["label"] for option in options)
+    descriptions = tuple(option.get("description", "") for option in options)
+    return Question(asked.get("header", ""), asked["question"], labels, descriptions)

@@ -93,6 +93,25 @@ def may_have_hooks_after_tools(project: Project) -> bool:
     return False
 
 
+def may_have_hooks_before_commands(project: Project) -> bool:
+    """Return whether the user's settings, or a plugin that they enable, could run something before a Bash call."""
+    for settings in all_settings(project).values():
+        if settings.get("enabledPlugins"):
+            return True
+        match settings.get("hooks"):
+            case {"PreToolUse": list(groups)} if not all(map(_is_for_other_tools, groups)):
+                return True
+    return False
+
+
+def _is_for_other_tools(group: object) -> bool:
+    """Tell whether a group of hooks names its tools outright, as in `Edit|Write`, and Bash is not among them."""
+    match group:
+        case {"matcher": str(matcher)}:
+            return all(tool.isidentifier() and tool != "Bash" for tool in matcher.split("|"))
+    return False
+
+
 def has_memories(project: Project) -> bool:
     """Return whether Claude Code's auto memory may hold anything for this repository."""
     is_kept_elsewhere = any("autoMemoryDirectory" in settings for settings in all_settings(project).values())

@@ -129,6 +129,8 @@ class Situation:
         run_usd = self.spent + switch.total_usd
         if saving_usd > 0 and saving_usd >= HANDOFF_MUST_SAVE * run_usd:
             return "handoff", f"forecast to save {saving_usd / run_usd:.0%} of the run's cost"
+        if saving_usd <= 0:
+            return "switch", "the context fits, and a handoff would save nothing"
         return "switch", "the context fits, and a handoff would save less than a tenth of the run's cost"
 
 

@@ -91,6 +91,11 @@ def _is_binding(mention: Mention, plan: Plan) -> bool:
     """Tell whether a file is labelled as our planner is told to label it. That is a promise, and prose is not."""
     if not plan.is_labelled or not mention.intent:
         return False
+    return is_on_a_file_label(mention, plan)
+
+
+def is_on_a_file_label(mention: Mention, plan: Plan) -> bool:
+    """Tell whether the mention's line opens with "Create:", "Modify:" or "Delete:"."""
     return bool(_FILE_LABEL.match(_line_of(mention, plan)))
 
 

@@ -7,7 +7,7 @@ from planexec.cost.money import switch_quote
 from planexec.results import Models, Quote, describe_sandbox
 from planexec.spelling import list_some
 from planexec.ui.console import Part, err, say
-from planexec.ui.formats import duration, first_line, one_line, plural, short_model
+from planexec.ui.formats import duration, first_line, one_line, plural, short_model, step_title
 from planexec.ui.messages import check_outcome, describe_obstacle, describe_tool_use, styled_status
 from planexec.ui.progress import RunProgress
 from planexec.ui.quote import describe_route, show_quote
@@ -58,8 +58,6 @@ class EventLog:
                 self._say((f"  Waiting for the batch {event.batch}", "dim"))
             case events.WaitingForLimit(until):
                 self._log_limit(until)
-            case events.Checked(baseline=True) if run.phase == "approve":
-                pass  # it would be printed into the prompt
             case events.Checked():
                 self._log_check(event)
             case events.Ended() if self._in_batch:
@@ -70,7 +68,7 @@ class EventLog:
     def _write_step_event(self, event: events.Event) -> None:
         match event:
             case events.StepBegan(number) if number != self._run.step and number in self._run.steps:
-                self._say(("▸ ", "bold"), one_line(self._run.steps[number]), (f" (step {number})", "dim"))
+                self._say(("▸ ", "bold"), step_title(number, self._run.steps[number]), (f" (step {number})", "dim"))
             case events.StepDone(number) if number in self._run.steps:
                 self._log_step(number)
             case events.Assessed():
@@ -138,13 +136,13 @@ class EventLog:
     def _log_step(self, number: int) -> None:
         steps = self._run.steps
         done = self._run.steps_done | {number}
-        self._say(("  ✓ ", "green"), one_line(steps[number]), (f" ({len(done)}/{len(steps)})", "dim"))
+        self._say(("  ✓ ", "green"), step_title(number, steps[number]), (f" ({len(done)}/{len(steps)})", "dim"))
 
     def _log_check(self, event: events.Checked) -> None:
         check = event.check
         outcome = f"{check.command}: {check_outcome(check)}"
         if event.baseline:
-            self._say((f"  Before: {outcome}", "dim"))
+            self._say((f"  Before any change: {outcome}", "dim"))
         else:
             style = "green" if check.passed else "red"
             self._say((f"  Check: {outcome}", style))

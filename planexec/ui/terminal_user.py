@@ -186,8 +186,11 @@ async def _ask_question(question: Question) -> str:
     without_options = Question(question.step, question.question)
     show_question(err, without_options)
     options = {str(number): option for number, option in enumerate(question.options, 1)}
+    descriptions = dict(zip(options, question.descriptions, strict=False))
     for number, option in options.items():
         say(err, (f"  {number} ", "bold cyan"), option)
+        if descriptions.get(number):
+            say(err, (f"    {descriptions[number]}", "dim"))
 
     prompt = "A number, or your own words:" if options else "Answer:"
     reply = ""

@@ -179,6 +179,27 @@ def test_the_planner_runs_tests_and_changes_nothing(world):
     assert world.git("status", "--porcelain", "--ignored") == "!! .env\n!! .planexec/\n"
 
 
+def test_the_planner_runs_a_pipeline_unasked_unless_a_rule_says_to_ask(world):
+    on_edits = {"matcher": "Edit|Write", "hooks": [{"type": "command", "command": "true"}]}
+    world.user_settings(permissions={"ask": ["Bash(make asked)"]}, hooks={"PreToolUse": [on_edits]})
+    pipeline = "make --version 2>&1 | tail -9"
+    covered = "make asked | tail -9"
+    world.script(opus=[bash(pipeline), bash(covered), hand_in(PLAN)])
+    assert world.cli("plan", "Fix the app").returncode == 0
+    assert "GNU Make" in output_of(world, pipeline)
+    assert "Permission was not given" in output_of(world, covered)
+
+
+def test_the_users_hook_can_ask_about_the_planners_pipeline(world):
+    answer = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}'
+    hook = {"type": "command", "command": f"echo '{answer}'"}
+    world.user_settings(hooks={"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]})
+    pipeline = "make --version | tail -9"
+    world.script(opus=[bash(pipeline), hand_in(PLAN)])
+    assert world.cli("plan", "Fix the app").returncode == 0
+    assert "Permission was not given" in output_of(world, pipeline)
+
+
 SERVE = "python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 & echo $! > /tmp/pid"
 FETCH = "for i in $(seq 100); do python3 fetch.py 2>/dev/null && break; sleep 0.1; done"
 FETCHER = "import urllib.request as u\nprint('got', u.urlopen('http://127.0.0.1:8123/app.txt').read())\n"
