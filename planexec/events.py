@@ -279,6 +279,10 @@ class PlanEditDisregarded(Event, frozen=True):
     checksum: str
 
 
+class RevisionAsked(Event, frozen=True):
+    feedback: str
+
+
 class SentBack(Event, frozen=True):
     """The planner has been asked to mend its plan, before execution or during it."""
 

@@ -29,7 +29,7 @@ _SIGNAL_EXIT_BASE = 128
 
 def command_line(stamp: object = "") -> list[str]:
     """Return the words to put before a command to guard it."""
-    return [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(stamp)]
+    return [sys.executable, "-E", "-P", "-S", __file__, str(os.getpid()), str(stamp)]
 
 
 def _supervise(parent: int, stamp: str, command: list[str]) -> int:

@@ -12,10 +12,6 @@ settings.register_profile("quick", derandomize=True, max_examples=150, deadline=
 settings.load_profile("quick")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: exhaustive, or driven through uv or tmux; .ci/run adds these")
-
-
 def pytest_collection_finish():
     """Spare the garbage collector the modules and the collected tests, which it would walk again and again."""
     gc.freeze()

@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,6 +22,8 @@ from planexec.testing.messages import blocks_in
 from planexec.testing.virtual_clock import VirtualClock
 
 _RECEIPT_TOLERANCE = 0.01
+_BATCH_SECONDS = 105
+"""The middle of the 90 to 120 seconds that users of the service report."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ def measure(front_end: FrontEnd, trace: Trace) -> Measured:
             equip(home)
         replay = Replay(repository, folder, clock if front_end.with_pauses else None)
         with ScriptedApi(replay, clock=clock.now) as api:
+            api.batches.queue = partial(clock.advance, _BATCH_SECONDS)
             environment = api.environment(home) | dict(front_end.variables)
             with mock.patch.dict(os.environ, environment, clear=True):
                 claimed_usd, receipt = _run(front_end, repository.task, folder, replay)

@@ -57,7 +57,7 @@ def log(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many entries.")] = 30,
     as_json: options.Json = False,
 ) -> None:
-    """Why was it denied, and which model was running then?"""
+    """List the switches and refusals of models on this machine."""
     from planexec.config.load import project_at
     from planexec.store import audit
     from planexec.ui.audit import show_audit

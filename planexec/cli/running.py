@@ -209,7 +209,7 @@ def resume(
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
-    """Carry on from where a run or a chain stopped. Flags replace the run's frozen settings."""
+    """Carry on from where a run or a chain stopped. Flags replace the settings that it began with."""
     from planexec import api
 
     with live_view(flags, trust) as api_options:

@@ -24,15 +24,15 @@ class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
 class Preset(Table, frozen=True, kw_only=True):
     plan: Annotated[str, Meta(description="The model that plans.")] = "opus"
     exec: Annotated[str, Meta(description="The model that executes.")] = "sonnet"
-    scout: Annotated[str | None, Meta(description="The model of exploring subagents; by default the executor.")] = None
-    via: Annotated[Via, Meta(description="How to cross over: auto, switch, handoff or stay.")] = "auto"
-    check: Annotated[bool, Meta(description="Cold-read the plan even when switching.")] = False
-    keep_warm: Annotated[bool, Meta(description="Renew the planner's cache in a pause, while that pays.")] = True
+    scout: Annotated[str | None, Meta(description="The model of searching subagents; by default `exec`.")] = None
+    via: Annotated[Via, Meta(description="The route to the executor: auto, switch, handoff or stay.")] = "auto"
+    check: Annotated[bool, Meta(description="Have a fresh session test the plan, even before a switch.")] = False
+    keep_warm: Annotated[bool, Meta(description="Keep the planner's prompt cache alive while it waits.")] = True
     patient: Annotated[bool, Meta(description="Plan through the Message Batches API, at half price.")] = False
     batch_timeout: Annotated[float, Meta(gt=0, description="Seconds for one batch, before planning goes live.")] = 1800
     verify: Annotated[tuple[Command, ...], Meta(description="Commands that must pass after execution.")] = ()
     evidence: Annotated[bool, Meta(description="Try the checks without the change, and the old tests with it.")] = True
-    require: Annotated[Requirement | None, Meta(description="Fail a run that is less than verified, or passed.")] = None
+    require: Annotated[Requirement | None, Meta(description="The least status to exit 0: verified or passed.")] = None
     retries: Annotated[int, Meta(ge=0, le=20, description="Further tries for each model after a failure.")] = 2
     escalate: Annotated[tuple[str, ...], Meta(description="Models to try, in order, when the executor fails.")] = ()
     advisor: Annotated[str | None, Meta(description="A model that the executor may consult.")] = None
@@ -43,11 +43,11 @@ class Preset(Table, frozen=True, kw_only=True):
     sandbox: Annotated[SandboxMode, Meta(description="Confine commands: true, false or required.")] = True
     network: Annotated[bool, Meta(description="Let confined commands reach the network.")] = False
     writable: Annotated[tuple[Name, ...], Meta(description="Further paths that confined commands may write.")] = ()
-    pass_env: Annotated[tuple[Name, ...], Meta(description="Secret variables that commands get all the same.")] = ()
+    pass_env: Annotated[tuple[Name, ...], Meta(description="Secret variables to pass on to commands.")] = ()
     setup: Annotated[Command | None, Meta(description="A command that prepares a new worktree.")] = None
     verify_timeout: Annotated[float, Meta(gt=0, description="Seconds for each verify or setup command.")] = 600
     stall_timeout: Annotated[float, Meta(gt=0, description="Seconds of silence from the API before stopping.")] = 600
-    wait: Annotated[bool, Meta(description="Sit out a rate or usage limit, and then go on.")] = False
+    wait: Annotated[bool, Meta(description="Wait for a rate or usage limit to end, then go on.")] = False
     wait_hours: Annotated[float, Meta(gt=0, description="The most that `wait` waits, in all.")] = 12
 
 

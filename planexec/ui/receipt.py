@@ -186,7 +186,8 @@ def facts(result: Result) -> Iterator[Fact]:
 
 
 def _plan_facts(result: Result) -> Iterator[Fact]:
-    if result.plan and result.via:
+    has_no_route = result.parent and not result.planner  # a follow-up goes on in its parent's session if it can
+    if result.plan and result.via and not has_no_route:
         yield "Plan", f"{result.plan} (by {result.via})"
     elif result.plan:
         yield "Plan", result.plan

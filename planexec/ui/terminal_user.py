@@ -116,7 +116,7 @@ class TerminalUser(User):
 
     async def remedy(self, plan: Path, questions: Sequence[Question]) -> Remedy:
         async with self._asking():
-            say(err, ("The plan did not pass its check.", "bold"))
+            say(err, ("The plan cannot be carried out as it stands.", "bold"))
             for question in questions:
                 show_question(err, question)
             key = await choose("answer", "edit the plan", "go ahead anyway", "stop")

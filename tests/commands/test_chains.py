@@ -16,6 +16,8 @@ from planexec.store.runs import Runs
 from planexec.testing import Failure, Stall
 from planexec.testing.actors import usage_limit, workdir
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"exec": "haiku", "allow": ["Bash(sh *)"]}
 FLAGS = ("--exec", "haiku", "--allow", "Bash(sh *)")
 
@@ -72,7 +74,6 @@ def files_on(world, branch):
     return set(world.git("ls-tree", "-r", "--name-only", branch).split())
 
 
-@pytest.mark.slow
 def test_a_diamond_goes_through_a_usage_limit_and_a_kill_to_one_verified_branch(world, plans, monkeypatch):
     plans.add("e", "d")
     plans.add("d", "b, c")

@@ -10,6 +10,8 @@ from world import CHECK, PASS, PLAN, SONNET, bash, fixer, wait_for
 import planexec
 from planexec.testing import Failure, Stall, say
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"exec": "haiku", "verify": [CHECK]}
 FLAGS = ("--exec", "haiku", "--verify", CHECK)
 

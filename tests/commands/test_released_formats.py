@@ -11,6 +11,8 @@ from world import CHECK, OPUS
 import planexec
 from planexec.project import Project
 
+pytestmark = pytest.mark.slow
+
 ARCHIVE = Path(__file__).parent / "released/0.1.tar.xz"
 IN_PLACE = ("verified", "failed_after_escalations", "interrupted", "killed", "unverified")
 ALL = (*IN_PLACE, "undone", "undone_by_force", "planned", "edited_between_resumes", "in_a_worktree")

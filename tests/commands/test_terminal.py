@@ -12,7 +12,7 @@ from world import BIN, CHECK, FIX, HAIKU, OPUS, PLAN, ask
 
 from planexec.testing.actors import hand_in
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
 
 RUN = [BIN / "planexec", "run", "Fix the app", "--exec", "haiku", "--verify", CHECK]
 QUESTION_PROMPT = "A number, or your own words:"

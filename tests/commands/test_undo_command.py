@@ -74,6 +74,7 @@ def test_undo_removes_what_the_run_wrote_in_an_ignored_folder(world):
     assert os.listdir(world.repo / "build") == ["mine.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", [(), ("--json",)], ids=["text", "json"])
 def test_a_file_with_a_latin_1_name_is_removed_shown_and_brought_back(world, output):
     name = os.fsdecode(b"caf\xe9.txt")
@@ -96,6 +97,7 @@ def copy_and_delete(old, new):
     shutil.rmtree(old)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("move", "worktree"), [(rename, False), (copy_and_delete, False), (rename, True)])
 def test_a_moved_project_shows_resumes_and_undoes(world, monkeypatch, move, worktree):
     world.script(haiku=[bash("echo half > app.txt"), Failure(401)])

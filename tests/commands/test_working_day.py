@@ -11,7 +11,7 @@ from world import BIN, write
 from planexec.testing import say
 from planexec.testing.actors import hand_in, report, together
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
 
 APPROVAL = "[g]o"
 MENU = "[l]eave"

@@ -51,7 +51,7 @@ def test_a_check_that_changes_to_the_main_checkout_tests_the_worktree(world, in_
     world.script(haiku=[PASS, step(1, "app.txt", f"{in_worktree}\n")])
     result = world.handoff(f"{PLAN}- Check: `{check}`\n", worktree=True, retries=0, verify=[], allow=["Bash"])
     assert result.status == status
-    assert [ran.command for ran in result.checks] == [check]
+    assert [ran.command for ran in result.checks] == [CHECK]
 
 
 def test_node_modules_needs_no_setup_and_the_users_copy_is_safe(world):

@@ -33,6 +33,7 @@ def start_planning_until_a_subagent_stalls(world):
     return running
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_claude_code", [False, True])
 def test_the_next_command_recovers_what_a_killed_run_spent(world, with_claude_code):
     running = start_planning_until_a_subagent_stalls(world)

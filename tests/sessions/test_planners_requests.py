@@ -4,7 +4,7 @@ import pytest
 from world import HAIKU, OPUS, PLAN, Person, agent, bash, write
 
 import planexec
-from planexec.testing import Call, Reply, call, say
+from planexec.testing import Call, Failure, Reply, call, say
 from planexec.testing.actors import hand_in, in_turn, plan_file, report, together
 
 
@@ -78,6 +78,20 @@ def test_a_revision_is_an_edit_of_the_plan_as_the_user_left_it(world, session_is
     assert result.status == "planned", result.error
     assert "Mind the user's line, twice." in world.read(result.plan)
     assert len(world.to(OPUS)) == 2
+
+
+def test_a_revision_that_was_cut_short_is_made_on_resume_even_unattended(world):
+    outage = Failure(401, "authentication_error")
+    world.script(opus=[write_plan(PLAN), outage])
+    stopped = world.run(user=Person(approve=[planexec.Revise("Say it twice.")]))
+    assert stopped.status == "api_error"
+
+    world.script(opus=[edit_plan("word fixed", "word fixed, twice")])
+    resumed = planexec.resume(yes=True)
+
+    assert "Say it twice." in world.to(OPUS)[-1].latest
+    assert resumed.status == "verified"
+    assert "word fixed, twice" in world.read(resumed.plan)
 
 
 def test_with_nobody_to_answer_only_the_executor_can_ask_and_that_stops_the_run(world):

@@ -146,7 +146,7 @@ def run_after_reading_cold(world, plan, names, files_read):
 
 
 def test_a_cold_read_that_filled_the_context_is_followed_by_a_fresh_session(world):
-    plan = plan_for(world, NAMES, lines(11_000))
+    plan = plan_for(world, NAMES, lines(14_000))
     run_after_reading_cold(world, plan, NAMES, files_read=NAMES)
     reader, fresh, *_ = sessions_of(world)
     assert all(is_cold_read(request) for request in reader)

@@ -197,10 +197,10 @@ def test_the_live_view_shows_each_step(world):
     world.script(haiku=bad_at_two(), sonnet=good())
     flags = ("--exec", "haiku", "--escalate", "sonnet", "--retries", "0", "--allow", "Bash(grep *)")
     log = world.cli("handoff", str(world.home / "plan.md"), *flags).stderr
-    assert "▸ 2. Write two (step 2)" in log
+    assert "▸ Write two (step 2)" in log
     assert f"Giving step 2 to {SONNET}" in log
     assert "Took back two.txt" in log
-    assert "✓ 3. Write three (3/3)" in log
+    assert "✓ Write three (3/3)" in log
 
 
 def test_a_step_is_done_only_once_its_check_has_passed(world):

@@ -137,12 +137,14 @@ def stopped_in_mid_command(request, world):
     wait_for(save_later)
 
 
+@pytest.mark.slow
 def test_a_command_that_was_cut_short_is_undone(world, stopped_in_mid_command):
     assert world.json("undo")[1]["changed"] == ["app.txt", "begun"]
     assert world.read("app.txt") == "uncommitted\n"
     assert world.read("notes.txt") == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_command_that_was_cut_short_is_part_of_the_resumed_run(world, stopped_in_mid_command):
     world.script()
     result = planexec.resume()

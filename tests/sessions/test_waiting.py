@@ -20,6 +20,7 @@ def no_retries(monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_retries")
 def test_limits_in_planning_and_in_execution_are_sat_out(world):
     world.script(opus=[LIMIT_OF_NO_STATED_END, hand_in(PLAN)], haiku=[LIMIT_OF_NO_STATED_END, FIX])

@@ -11,6 +11,8 @@ class Planning:
         self.last_request: events.Spent | None = None
         self.cache_used_at = 0.0
         self.repairs = 0
+        self.feedback: str | None = None
+        """What the user has asked to be changed, until the planner has answered."""
         self.followed: events.Followed | None = None
 
         self.saved: events.PlanSaved | None = None
@@ -73,6 +75,10 @@ class Planning:
                 self.cache_used_at = event.at
             case events.SentBack(during_execution=False):
                 self.repairs += 1
+            case events.RevisionAsked():
+                self.feedback = event.feedback
+            case events.PhaseBegan(phase="approve"):
+                self.feedback = None
             case events.Followed():
                 self.followed = event
             case events.PlanSaved():
@@ -96,6 +102,7 @@ class Planning:
 
     def _take_plan(self, saved: events.PlanSaved) -> None:
         self.saved = saved
+        self.feedback = None
         self.draft = saved.draft or self.draft
         self.is_approved = False
         if saved.path not in self.paths:

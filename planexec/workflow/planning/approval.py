@@ -35,6 +35,9 @@ class Approval:
             if self._journal.planning.confined_checks and not self._journal.setup.has_sandbox:
                 await self._vet_commands()  # it was approved before a stop, when the sandbox still worked
             return True
+        if self._journal.planning.feedback:  # the run was stopped while the planner was revising
+            await self._planner.revise(self._journal.planning.feedback)
+            await self._lint_anew()
         self._warn_of_installs()
         if self._needs_reading():
             return await self._propose()
@@ -88,11 +91,15 @@ class Approval:
                 case Save():
                     return False
                 case Revise(feedback):
+                    self._journal.add(events.RevisionAsked(feedback))
                     await self._planner.revise(feedback)
                 case Change():
                     await self._change(decision)
-            if not self._journal.execution.has_begun:
-                await lint_and_repair(self._journal, self._plans, self._planner)
+            await self._lint_anew()
+
+    async def _lint_anew(self) -> None:
+        if not self._journal.execution.has_begun:
+            await lint_and_repair(self._journal, self._plans, self._planner)
 
     def _would_planner_execute(self, proposal: Proposal) -> bool:
         """Say whether the work would go on in the planner's session and on its model, and so with its cache."""
