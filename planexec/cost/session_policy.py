@@ -46,6 +46,9 @@ class SessionPolicy:
         outlook = self._outlook
         leaving = outlook.conversation(session)
         leaving.start_afresh()
+        if is_near_a_limit(self._pricing, session.context):
+            # Models do read again what they hold, and here one such read would raise the price of all that follows.
+            session = replace(session, context=session.context + LARGE_READ)
         return outlook.is_worth_leaving(session, leaving, step, index)
 
     def should_hand_over(self, index: int, requests_left: int, session: SessionState) -> bool:
