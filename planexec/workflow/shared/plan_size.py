@@ -1,9 +1,9 @@
 """How much of a plan each model is sent, when the whole would crowd out its work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from planexec.cost.prices import Prices
+from planexec.cost.prices import Prices, Pricing
 from planexec.cost.sizing import Room, room_for_plan, tokens_in
 from planexec.errors import Invalid
 from planexec.plans.document import Plan
@@ -26,20 +26,24 @@ def room_of(model: Model, journal: Journal) -> Room:
     return room_for_plan(Prices(journal.setup.settings.models).pricing(model.id))
 
 
+def goes_in_parts(plan: Plan, steps: Sequence[Step], executors: Iterable[Pricing]) -> bool:
+    """Tell whether a plan would crowd out an executor's work, and is smaller a step at a time."""
+    comfortable = min(room_for_plan(pricing).comfortable for pricing in executors)
+    whole = tokens_in(plan.text_for_models)
+    return whole > comfortable and _least_room_needed(plan, steps) < whole
+
+
 async def fit_plan_to_models(journal: Journal, plans: PlanStore) -> None:
     """Settle whether executors get the plan whole or a step at a time, or raise Invalid if neither would fit."""
     models = journal.setup.models
-    executors = (models.executor, *models.ladder)
-    comfortable = min(room_of(model, journal).comfortable for model in executors)
-    whole = tokens_in(plans.text_for_models)
-    needed = whole
-    if whole > comfortable:
-        needed = min(whole, await in_thread(_largest_part, plans.plan, plans.steps_to_do))
-
+    needed = await in_thread(_least_room_needed, plans.plan, plans.steps_to_do)
     for role, model in models.roles:
         if role not in ("plan", "scout") and needed > room_of(model, journal).most:
             raise _too_large(journal, plans, needed, role, model)
-    plans.send_in_parts(needed < whole)
+
+    prices = Prices(journal.setup.settings.models)
+    executors = [prices.pricing(model.id) for model in (models.executor, *models.ladder)]
+    plans.send_in_parts(await in_thread(goes_in_parts, plans.plan, plans.steps_to_do, executors))
 
 
 def text_with(plans: PlanStore, steps: Sequence[Step]) -> PlanText:
@@ -87,10 +91,10 @@ def in_batches(plan: Plan, steps: Sequence[Step], room: int) -> Iterator[list[St
     yield batch
 
 
-def _largest_part(plan: Plan, steps: Sequence[Step]) -> int:
-    """Return the tokens of the shared text and the largest step together."""
+def _least_room_needed(plan: Plan, steps: Sequence[Step]) -> int:
+    """Return the tokens of the shared text and the largest step together, or of the whole plan if that is less."""
     largest = max((tokens_in(plan.text_of(step)) for step in steps), default=0)
-    return tokens_in(plan.excerpt([])) + largest
+    return min(tokens_in(plan.excerpt([])) + largest, tokens_in(plan.text_for_models))
 
 
 def _too_large(journal: Journal, plans: PlanStore, needed: int, role: str, model: Model) -> Invalid:
@@ -101,6 +105,6 @@ def _too_large(journal: Journal, plans: PlanStore, needed: int, role: str, model
         cause += f" Its largest step, with the text outside the steps, is still about {needed:,}."
         remedy = "Split its large steps and move its background to files that it names"
     else:
-        cause += " It cannot be sent a step at a time, since its text is not divided into steps."
+        cause += " It cannot be sent a step at a time, since its text is not divided into several steps."
         remedy = "Divide it under headings such as `### Step 1`"
     return Invalid(cause, f"{remedy}, or name a model with a larger window with --{role}.")

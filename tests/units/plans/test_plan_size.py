@@ -3,7 +3,7 @@ import pytest
 from planexec.cost.prices import Pricing, Rates, Tier
 from planexec.cost.sizing import room_for_plan
 from planexec.plans.document import parse
-from planexec.workflow.shared.plan_size import in_batches
+from planexec.workflow.shared.plan_size import goes_in_parts, in_batches
 
 PLAN = parse("# P\nShared.\n## Step 1\na\n\n## Step 2\nb\n\n## Step 3\nc\n\n## Risks\nFew.\n")
 
@@ -20,6 +20,20 @@ def test_batches_hold_every_step_once_and_as_many_as_fit():
     plan = parse("".join(f"## Step {number}\n{'x' * 400}\n" for number in range(1, 6)))
     batches = in_batches(plan, plan.steps, room=250)
     assert [[step.number for step in batch] for batch in batches] == [[1, 2], [3, 4], [5]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "windows", "in_parts"),
+    [
+        ("## Step", [1_000_000], False),
+        ("## Step", [1_000_000, 200_000], True),
+        ("Part", [200_000], False),
+    ],
+)
+def test_a_plan_goes_in_parts_if_it_has_steps_and_crowds_any_executor(heading, windows, in_parts):
+    plan = parse("".join(f"{heading} {number}\n{'x' * 200_000}\n" for number in range(1, 4)))
+    executors = [Pricing(None, window) for window in windows]
+    assert goes_in_parts(plan, plan.steps, executors) == in_parts
 
 
 def test_a_step_in_the_price_makes_less_room_comfortable_but_refuses_nothing():
