@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from planexec.plans import shell
+from planexec.plans.expected_failures import MEANT_TO_FAIL, expectation, without_code
 from planexec.plans.outline import Block
 from planexec.plans.vocabulary import FORBIDS, TOLERATES_FAILURE
 
@@ -16,14 +17,6 @@ _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _CODE = re.compile(r"`([^`\n]{2,300})`")
 _SAYS_RUN = re.compile(r"\b(?:run|verify|verification|test|check)\b|実行", re.IGNORECASE)
 _NEARBY = 80
-MEANT_TO_FAIL = re.compile(
-    r"""
-    (?:expect\w*|should|must|will|to[ ]verify|confirm)\b
-    (?: (?!\b(?:no|not|never|none|nothing|zero|0|without|pass\w*)\b) [^.\n] ){1,25}    # a few words that deny nothing
-    \b(?:fail|red\b)
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 def find_commands(blocks: Sequence[Block], *, by_planexec: bool) -> list[str]:
@@ -53,13 +46,6 @@ def find_commands(blocks: Sequence[Block], *, by_planexec: bool) -> list[str]:
 def is_shell(block: Block) -> bool:
     """Tell whether a block is code in a shell's language, or in none."""
     return block.kind == "code" and block.language in _SHELLS
-
-
-def expectation(text: str) -> str:
-    """Return the start of a text such as "Expected: FAIL", and nothing for any other text."""
-    if text.lstrip("*_ ").startswith("Expect"):
-        return text[:_NEARBY]
-    return ""
 
 
 def _with_indented_code(blocks: Sequence[Block]) -> Iterator[Block]:
@@ -105,7 +91,7 @@ def _checks_in(block: Block) -> Iterator[str]:
 
 
 def _checks_in_prose(line: str, *, is_verification: bool) -> Iterator[str]:
-    if TOLERATES_FAILURE.search(_CODE.sub(" ", line)):
+    if TOLERATES_FAILURE.search(without_code(line)):
         return
     for found in _CODE.finditer(line):
         before = line[max(0, found.start() - _NEARBY) : found.start()]

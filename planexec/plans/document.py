@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from planexec.errors import Invalid
 from planexec.files import read_text
@@ -22,6 +23,15 @@ from planexec.plans.steps import Step, steps_from_spans, steps_from_todos
 GAP = "[…]"
 """Stands where a part of a plan is left out."""
 _RANGE = re.compile(r"\s*(?P<first>\d{1,6})(?:\s*-\s*(?P<last>\d{1,6}))?\s*")
+
+
+class DroppedCheck(NamedTuple):
+    """A check that a plan gives, and that cannot run in this project."""
+
+    step: int | None
+    """None for a final check."""
+    command: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Plan:
     """The first lines of its steps, where a cold reader has given them. With none, the plan is taken whole."""
     in_parts: bool = False
     """It is too large for an executor to be sent at once."""
+    dropped_checks: tuple[DroppedCheck, ...] = ()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -141,7 +152,10 @@ def parse(text: str, listed: tuple[int, ...] | None = None) -> Plan:
     is_xml = any(span.kind == "xml" for span in spans)
     if is_xml:
         mentions = xml_parts.task_mentions(mentions, spans, parts)
+        mentions = [*xml_parts.header_mentions(header.files, mentions), *mentions]
         blocks = xml_parts.blocks_with_final_checks(blocks, spans, parts)
+        if step_checks.leaves_tests_failing(spans[-1], parts):
+            blocks = []  # a later plan is to make them pass
     found = [*todos, *steps_from_spans(spans, quotes_by_step, parts, after=todos)]
     is_marked_up = listed is None and (is_xml or bool(todos))
     return Plan(

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from planexec.plans import shell
-from planexec.plans.document import Plan
-from planexec.plans.folders import made_local
+from planexec.plans.document import DroppedCheck, Plan
+from planexec.plans.folders import CannotRunHere, made_local
 from planexec.plans.steps import Step
 from planexec.project import Project
 
@@ -23,15 +23,35 @@ def fit_checks(plan: Plan, project: Project) -> Plan:
     if plan.is_labelled:
         return plan
     named = {mention.path for mention in plan.mentions}
+    dropped = []
+
     steps = []
     for step in plan.steps:
-        check = None
-        if step.check and not (step.is_check_guessed and _has_broken_python(step.check)):
-            check = made_local(step.check, project, named)
+        try:
+            check = _local_check(step, project, named)
+        except CannotRunHere as error:
+            dropped.append(DroppedCheck(step.number, step.check or "", str(error)))
+            check = None
         steps.append(step._replace(check=check))
-    commands = [made_local(command, project, named) for command in plan.commands]
-    runnable = dict.fromkeys(command for command in commands if command)
-    return replace(plan, steps=_postponed(steps, plan), commands=list(runnable))
+
+    commands = []
+    for command in plan.commands:
+        try:
+            commands.append(made_local(command, project, named))
+        except CannotRunHere as error:
+            dropped.append(DroppedCheck(None, command, str(error)))
+
+    return replace(
+        plan, steps=_postponed(steps, plan), commands=list(dict.fromkeys(commands)), dropped_checks=tuple(dropped)
+    )
+
+
+def _local_check(step: Step, project: Project, named: Collection[str]) -> str | None:
+    if not step.check:
+        return None
+    if step.is_check_guessed and _has_broken_python(step.check):
+        raise CannotRunHere("its Python does not compile")
+    return made_local(step.check, project, named)
 
 
 def without_commands_of(plan: Plan, skipped: Collection[int]) -> Plan:
@@ -39,7 +59,11 @@ def without_commands_of(plan: Plan, skipped: Collection[int]) -> Plan:
     if plan.is_labelled or not skipped:
         return plan
     others = plan.excerpt([step for step in plan.steps if step.number not in skipped])
-    commands = [command for command in plan.commands if command in others or command not in plan.text]
+    commands = []
+    for command in plan.commands:
+        as_written = command if command in plan.text else shell.without_leading_cd(command)
+        if as_written in others or as_written not in plan.text:
+            commands.append(command)
     return replace(plan, commands=commands)
 
 

@@ -5,8 +5,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
+from planexec.plans import shell
 from planexec.project import Project
 
 _ABSOLUTE = r"(?:[/~]|[A-Za-z]:[\\/])"
@@ -18,23 +20,35 @@ _OPENING_CD = re.compile(
     """,
     re.VERBOSE,
 )
-_PERSONAL_PATH = re.compile(r"""(?<![^\s"'=])(?:/(?:Users|home|mnt)/|[A-Z]:[\\/])[^\s"';&|)]*""")
-_MANIFEST_OF = {
-    **dict.fromkeys(["npm", "npx", "pnpm", "yarn"], "package.json"),
-    "cargo": "Cargo.toml",
-    "go": "go.mod",
-    "flutter": "pubspec.yaml",
-    "mvn": "pom.xml",
+_PERSONAL_PATH = re.compile(r"""(?<![^\s"'=])(?:/(?:Users|home|root|mnt)/|[A-Z]:[\\/])[^\s"';&|)]*""")
+_PYTHON_MANIFESTS = ("pyproject.toml", "requirements.txt")
+_MANIFESTS_OF = {
+    **dict.fromkeys(["npm", "npx", "pnpm", "yarn"], ("package.json",)),
+    **dict.fromkeys(["python", "python3", "pytest", "uv", "poetry"], _PYTHON_MANIFESTS),
+    "cargo": ("Cargo.toml",),
+    "go": ("go.mod",),
+    "flutter": ("pubspec.yaml",),
+    "mvn": ("pom.xml",),
 }
-_MANIFESTS = {*_MANIFEST_OF.values(), "pyproject.toml", "requirements.txt"}
-_NAMES_A_PLACE = re.compile(r"\bcd |/| (?:--prefix|--cwd|--dir|-C|-p)\b")
+_MANIFESTS = set(chain.from_iterable(_MANIFESTS_OF.values()))
+_CHOOSES_ITS_FOLDER = re.compile(r"\bcd | (?:--prefix|--cwd|--dir|--directory|--project|-C|-p)\b")
+# The "src" of `vitest src/a.ts`, and the "shop" of `python -c "from shop.a import b"`.
+_FIRST_FOLDER = re.compile(r"(?<=[ =])(?:\./)?(?P<folder>\w[\w.-]*)/|\bfrom (?P<module>\w+)[\w.]* import ")
 
 
-def made_local(command: str, project: Project, named: Collection[str]) -> str | None:
-    """Return a command that runs in whichever copy of the project it starts in, or None if it cannot.
+class CannotRunHere(Exception):
+    """A command of a plan cannot run in this project. The message says why."""
+
+
+def made_local(command: str, project: Project, named: Collection[str]) -> str:
+    """Return a command that runs in whichever copy of the project it starts in, or raise CannotRunHere.
 
     `named` are the paths that the plan names.
     """
+
+    blocks = shell.split_blocks(command)
+    if blocks:
+        return shell.join_commands([made_local(block, project, named) for block in blocks])
 
     def enter_local_folder(cd: re.Match[str]) -> str:
         folder = _in_project(cd["folder"].strip("\"'"), project, named)
@@ -42,7 +56,7 @@ def made_local(command: str, project: Project, named: Collection[str]) -> str | 
 
     local = _OPENING_CD.sub(enter_local_folder, command)
     if any(not os.path.exists(path) for path in _PERSONAL_PATH.findall(local)):
-        return None
+        raise CannotRunHere("it names a path on another machine")
     return _in_its_subproject(local, project, named)
 
 
@@ -76,23 +90,50 @@ def _in_project(written: str, project: Project, named: Collection[str]) -> str |
     return "."
 
 
-def _in_its_subproject(command: str, project: Project, named: Collection[str]) -> str | None:
-    """Move `npm test` to the one package that the plan's files are in, if the project itself is no package."""
-    manifest = _MANIFEST_OF.get(command.partition(" ")[0])
-    if manifest is None or _NAMES_A_PLACE.search(command.replace("./...", "")):
+def _in_its_subproject(command: str, project: Project, named: Collection[str]) -> str:
+    """Move `npm test` to the package that it is meant for, if the project itself is no package."""
+    manifests = _MANIFESTS_OF.get(command.lstrip("( ").partition(" ")[0], ())
+    if not manifests or _CHOOSES_ITS_FOLDER.search(command):
         return command
     workdir = PurePosixPath(project.workdir.relative_to(project.root))
-    if any(_has(str(folder), manifest, project, named) for folder in [workdir, *workdir.parents]):
+    if _packages_among([workdir, *workdir.parents], manifests, project, named):
         return command
 
-    folders: set[str] = set()
+    folders: set[PurePosixPath] = set()
     for path in named:
         if ".." not in path:
-            folders.update(map(str, PurePosixPath(path).parents))
-    packages = [folder for folder in folders if _has(folder, manifest, project, named)]
+            folders.update(PurePosixPath(path).parents)
+    packages = _packages_among(folders, manifests, project, named)
+
+    needed = [found["folder"] or found["module"] for found in _FIRST_FOLDER.finditer(command)]
+    if any(os.path.exists(project.workdir / name) for name in needed):
+        return command
+    if needed or manifests == _PYTHON_MANIFESTS:
+        # Python runs without a manifest, so only the folders that a command needs can say where it belongs.
+        packages = [package for package in packages if _holds_any(package, needed, project, folders)]
+
     if not packages:
         return command  # the plan may be about to start one
-    return _enter(packages[0], project) + command if len(packages) == 1 else None
+    if len(packages) > 1:
+        raise CannotRunHere("it could be meant for any of several packages")
+    return _enter(str(packages[0]), project) + command
+
+
+def _packages_among(
+    folders: Collection[PurePosixPath], manifests: Collection[str], project: Project, named: Collection[str]
+) -> list[PurePosixPath]:
+    packages = []
+    for folder in folders:
+        if any(_has(str(folder), manifest, project, named) for manifest in manifests):
+            packages.append(folder)
+    return packages
+
+
+def _holds_any(
+    package: PurePosixPath, names: Collection[str], project: Project, planned: Collection[PurePosixPath]
+) -> bool:
+    """Tell whether a package has, or is planned to have, a folder with one of these names."""
+    return any(package / name in planned or os.path.exists(project.root / package / name) for name in names)
 
 
 def _has(folder: str, manifest: str, project: Project, named: Collection[str]) -> bool:

@@ -64,6 +64,8 @@ class Header(NamedTuple):
     provenance: Provenance | None = None
     todos: tuple[Todo, ...] = ()
     links: Links = Links()
+    files: tuple[str, ...] = ()
+    """GSD's `files_modified`."""
 
 
 def read_header(text: str) -> Header:
@@ -75,7 +77,9 @@ def read_header(text: str) -> Header:
     if not _LOOKS_LIKE_DATA.match(source):
         return Header()  # two horizontal rules around prose are no header
     if found["fence"] == "---":
-        return Header(found.end(), todos=_read_todos(source), links=_read_links(partial(_yaml_values, source)))
+        values_of = partial(_yaml_values, source)
+        files = tuple(values_of("files_modified"))
+        return Header(found.end(), todos=_read_todos(source), links=_read_links(values_of), files=files)
     return Header(found.end(), provenance=_read_provenance(source), links=_read_links(partial(_toml_values, source)))
 
 

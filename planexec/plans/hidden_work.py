@@ -4,7 +4,7 @@ import re
 
 from planexec.plans import vocabulary
 from planexec.plans.document import Plan
-from planexec.plans.outline import Block, outline
+from planexec.plans.outline import Block, Section, outline
 from planexec.plans.shapes import lists
 
 _CODE = re.compile(r"`[^`]*`")
@@ -37,5 +37,16 @@ def _has_open_box(block: Block) -> bool:
 
 def _may_describe_work(block: Block) -> bool:
     is_ticked_box = block.item is not None and block.item.box is not None
+    if block.kind == "heading" or is_ticked_box:
+        return False
     is_about_checks = block.section.topic == "verification" and not vocabulary.is_about_tests(block.section.title)
-    return block.kind != "heading" and not is_ticked_box and not is_about_checks
+    return not is_about_checks and not _only_orders_steps(block.section)
+
+
+def _only_orders_steps(section: Section | None) -> bool:
+    """Tell whether a section is under a heading such as "Dependencies", with which OpenSpec's lists often end."""
+    while section:
+        if vocabulary.ORDERS_STEPS.fullmatch(vocabulary.heading_words(section.title)):
+            return True
+        section = section.parent
+    return False

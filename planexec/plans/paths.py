@@ -12,7 +12,7 @@ CANDIDATE = re.compile(
       (?P<bare> [{_LATIN}.] [{_LATIN}./\[\]-]{{0,300}} \.[A-Za-z][A-Za-z0-9]{{0,9}}
              | \.[a-z]+ignore | Dockerfile | Makefile
       )
-      (?![{_LATIN}/*{{<-])
+      (?! [{_LATIN}/*{{-] | <(?!/) | \.[a-z] )    # not the start of something longer
     """,
     re.VERBOSE,
 )
@@ -55,6 +55,8 @@ _PHRASE = re.compile(
     re.VERBOSE,
 )
 _LIST_SEPARATOR = re.compile(r"\s|,(?![^{}]{0,200}\})")  # not the comma of {a,b}
+# In prose these could be symbols: "App.entitlements", ".python-version", "Procfile".
+_UNUSUAL_FILE_NAME = re.compile(r"[\w.-]*\.[a-z][\w-]{4,}|[A-Z][a-z]+file")
 _CITED_LINE = re.compile(r"(?::L?|#L)(\d{1,7})(?![\w.])")
 _NAMES_WITHOUT_EXTENSION = {"Makefile", "Dockerfile", "Justfile", "justfile", "Gemfile", "Rakefile", "LICENSE"}
 
@@ -71,7 +73,11 @@ def paths_in_list(text: str) -> list[str]:
     """Return the paths in a text that holds nothing else, such as "src/a.py, src/b.py (new)"."""
     paths = []
     for word in _LIST_SEPARATOR.split(text):
-        paths += _paths(word.strip("`"), is_link=False, is_labelled=True)
+        entry = word.strip("`")
+        found = _paths(entry, is_link=False, is_labelled=True)
+        if not found and _UNUSUAL_FILE_NAME.fullmatch(entry):
+            found = [entry]
+        paths += found
     return paths
 
 

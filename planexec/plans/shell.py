@@ -4,6 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+QUOTED = re.compile(
+    r"""
+      \\.                    # an escaped character
+    | (?<![a-z]) '[^']*'     # not the apostrophe of "doesn't"
+    | "(?:[^"\\]|\\.)*"
+    | \$\([^()]*\)
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 _RUNNER = re.compile(
     r"""
     (?:\w+=\S+[ ])*    # CI=1
@@ -13,7 +22,7 @@ _RUNNER = re.compile(
           | xcodebuild|pest
           | (?: python3?|uv|poetry|pdm|hatch|npm|npx|pnpm|yarn|bunx?|deno|node|go|cargo|make|just|mvn|gradle|dotnet
               | bundle|rake|mix|swift|flutter|dart|composer|php|lua|bash|sh|bazel|zig|docker[ ]compose
-              | cmake|turbo|nx|ng|biome|mkdocs|pio|sbt|stack|cabal
+              | corepack|cmake|turbo|nx|ng|biome|mkdocs|pio|sbt|stack|cabal
             ) (?=[ ])  # these check nothing without arguments
         )
     ) (?:[ ]|$)
@@ -23,7 +32,7 @@ _RUNNER = re.compile(
 _CHECK_WORD = re.compile(
     r"""
     (?<![a-z])
-    (?: (?:py|unit|vi|c|next|doc)?tests? | r?spec | (?:type)?check | (?:es)?lint
+    (?: (?:py|unit|vi|c|next|doc)?tests? | r?spec | (?:type)?check | (?:es|ox|style)?lint
       | assemble|analyze|compile|verify|build|vet|clippy|mypy|pyright|tsc|tox|nox|ruff|jest|busted|phpunit|pest|phpstan
       | prisma[ ]validate
     ) (?![a-z])
@@ -76,6 +85,17 @@ def looks_like_a_check(command: str) -> bool:
     """Tell whether every part of a command tests, lints or builds. `npm test && rm -r data` does not."""
     parts = [part for part in _SEPARATOR.split(command) if not is_setup(part)]
     return bool(parts) and all(_is_a_checking_program(part) for part in parts)
+
+
+def mask_quotes(command: str) -> str:
+    """Return a command of the same length, with an underscore for each character that is quoted."""
+    return QUOTED.sub(lambda quoted: "_" * len(quoted[0]), command)
+
+
+def without_leading_cd(command: str) -> str:
+    """Return `npm test` for `cd web && npm test`."""
+    leading = _LEADING_CD.match(command)
+    return command[leading.end() :] if leading else command
 
 
 def is_setup(command: str) -> bool:

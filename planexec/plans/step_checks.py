@@ -10,29 +10,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from planexec.plans import bare_commands, shell
-from planexec.plans.commands import MEANT_TO_FAIL, expectation, is_shell
+from planexec.plans import bare_commands, expected_failures, shell
+from planexec.plans.commands import is_shell
+from planexec.plans.expected_failures import warns_against_command
 from planexec.plans.marks import split_checkbox
 from planexec.plans.outline import Block, Outline
+from planexec.plans.reliable_commands import Context, reliable_part
 from planexec.plans.shapes import xml_tasks
 from planexec.plans.shapes.span import Span
-from planexec.plans.vocabulary import FORBIDS, TOLERATES_FAILURE
+from planexec.plans.vocabulary import TOLERATES_FAILURE
 
 # "Check:", "**Verify:**", "**Verification**:"
 _LABEL = re.compile(r"\s*[*_]{0,3}(?P<word>check|verify|verification)[*_]{0,3} ?[:：][*_]{0,3}\s*", re.IGNORECASE)
 _RUN_LABEL = re.compile(r"\W*run[*_]*:", re.IGNORECASE)
 _CODE = re.compile(r"``(?P<double>(?:[^`]|`(?!`))+)``|`(?P<single>[^`]+)`")
 _JOINING_WORDS = re.compile(r"(?:[\s,;.&]|\b(?:and|then|run)\b)*", re.IGNORECASE)
-_SAYS_IT_FAILS = re.compile(
-    r"\b(?:fails?|non-?zero|(?:prints|finds|returns|matches) nothing|no (?:matches|output|results))\b", re.IGNORECASE
-)
-_SAYS_IT_PASSES = re.compile(r"\b(?:pass\w*|succeeds?|green|no longer|not|never|nothing fails)\b", re.IGNORECASE)
-# "Write failing tests", "Pin the totals (RED)", "The new tests fail"
-_LEAVES_TESTS_FAILING = re.compile(
-    r"\bRED\b|(?i:\b(?:write|add|create) .{0,80}\bfailing\b|\btests? (?:\w+ ){0,2}fail\b)"
-)
-_MAKES_TESTS_PASS = re.compile(r"\b(?:green|pass(?:es|ing)?|implement|fix)\b", re.IGNORECASE)
-_SPEAKS_OF_ABSENCE = re.compile(r"\b(?:0|zero|no|not|none|nothing|empty|removed?|deleted?|gone)\b", re.IGNORECASE)
+_SPEAKS_OF_RAISING = re.compile(r"\b(?:raises?|throws?|errors out|rejects?)\b", re.IGNORECASE)
 # `src/a.py`, `docs/`, `total()`; but `./check.sh` and `./gradlew` are programs.
 _PATH_OR_SYMBOL = re.compile(r"(?!\./(?:\S+\.sh|[^\s.]*[^\s./])$)\S*[./(]\S*")
 # `grep -q x a.txt`, `! test -f a`, `CI=1 make`; not `x = 1`.
@@ -58,17 +51,17 @@ def find_step_check(span: Span, outline: Outline, *, by_planexec: bool) -> list[
         last = bisect_left(outline.blocks, span.end, key=lambda block: block.line)
         quotes = _in_blocks(outline.blocks[first:last], by_planexec)
     found = [quote for quote in quotes if quote.commands]
-    if not by_planexec and _leaves_tests_failing(span, outline):
+    if not by_planexec and leaves_tests_failing(span, outline):
         return [quote for quote in found if not quote.is_guess]
     return found
 
 
-def _leaves_tests_failing(span: Span, outline: Outline) -> bool:
+def leaves_tests_failing(span: Span, outline: Outline) -> bool:
     """Tell whether a step is the first half of test-driven work."""
     descriptions = [span.title.partition("\n")[0]]
     if span.kind == "xml":
         descriptions.append(xml_tasks.text_of(outline, span, "done"))
-    return any(_LEAVES_TESTS_FAILING.search(text) and not _MAKES_TESTS_PASS.search(text) for text in descriptions)
+    return any(expected_failures.leaves_tests_failing(text) for text in descriptions)
 
 
 def as_command(quotes: Iterable[Quote]) -> str | None:
@@ -115,7 +108,7 @@ def _in_blocks(blocks: Sequence[Block], by_planexec: bool) -> Iterator[Quote]:
 def _introduces_a_check(lead: str, following: str) -> bool:
     """Tell whether the line before a fence is a label that has no command of its own."""
     _, words = split_checkbox(lead)
-    return bool(_LABEL.match(words)) and "`" not in words and not _is_warned_against(words, following)
+    return bool(_LABEL.match(words)) and "`" not in words and not warns_against_command(words, following)
 
 
 def _in_paragraph(block: Block, following: str, by_planexec: bool) -> Iterator[Quote]:
@@ -128,22 +121,10 @@ def _in_paragraph(block: Block, following: str, by_planexec: bool) -> Iterator[Q
         words = line[label.end() :] if label else line
         is_labelled = label or (label_above and not _RUN_LABEL.match(line))
         next_line = lines[index + 1] if index + 1 < len(lines) else following
-        if is_labelled and not _is_warned_against(words, next_line):
+        if is_labelled and not warns_against_command(words, next_line):
             is_exact = bool(label and label["word"].lower() == "check" and _CODE.fullmatch(words.rstrip(". ")))
             yield from _in_line(words, block.line + index, is_trusted=by_planexec or is_exact)
         label_above = _LABEL.fullmatch(line)
-
-
-def _is_warned_against(words: str, following: str) -> bool:
-    """Tell whether the prose around a command says that it fails, or is not to be run."""
-    prose = _CODE.sub(" ", words)
-    if MEANT_TO_FAIL.search(expectation(following)) or FORBIDS.search(words.partition("`")[0]):
-        return True
-    if TOLERATES_FAILURE.search(prose):
-        return True
-    # "Fails before this step, and passes after it" describes a good check.
-    says_it_fails = MEANT_TO_FAIL.search(prose) or _SAYS_IT_FAILS.search(prose)
-    return bool(says_it_fails) and not _SAYS_IT_PASSES.search(prose)
 
 
 def _in_line(words: str, line: int, *, is_trusted: bool) -> Iterator[Quote]:
@@ -154,7 +135,7 @@ def _in_line(words: str, line: int, *, is_trusted: bool) -> Iterator[Quote]:
         if not _JOINING_WORDS.fullmatch(words, position, found.start()):
             is_trusted = False
         position = found.end()
-        code = (found["double"] or found["single"]).strip()
+        code = _code_of(found)
         if _PATH_OR_SYMBOL.fullmatch(code) and " " not in code:
             continue
         could_be_a_command = not has_prose or _PROGRAM_AND_ARGUMENTS.match(code)
@@ -162,22 +143,51 @@ def _in_line(words: str, line: int, *, is_trusted: bool) -> Iterator[Quote]:
             yield Quote([shell.portable(code)], line, found[0], is_guess=not is_trusted)
 
 
+def _code_of(backticks: re.Match[str]) -> str:
+    return (backticks["double"] or backticks["single"]).strip()
+
+
 def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
     automated = xml_tasks.children(outline, span.lines, "automated")
     outcome = f"{span.title}\n{xml_tasks.text_of(outline, span, 'done')}"
+    context = Context(is_automated=bool(automated), may_expect_no_match=expected_failures.speaks_of_absence(outcome))
     for element in automated or xml_tasks.children(outline, span.lines, "verify"):
-        text = xml_tasks.unescape(element.text)
-        unquoted = bare_commands.mask(text)
-        may_expect_no_match = bool(_SPEAKS_OF_ABSENCE.search(f"{outcome}\n{unquoted}"))
-        bare_checks = bare_commands.checks_in_text(text, bare_commands.Reading(bool(automated), may_expect_no_match))
-        is_marked_up = "```" in text or "`" in unquoted or ("`" in text and not bare_checks)
-        if MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
+        yield from _in_element(element, context)
+
+
+def _in_element(element: xml_tasks.Element, context: Context) -> Iterator[Quote]:
+    """Yield the checks of an element, which may hold a fence, lines with backticks, or bare commands."""
+    text = xml_tasks.unescape(element.text)
+    unquoted = shell.mask_quotes(text)
+    if expected_failures.MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
+        return
+    if "```" in text:
+        yield Quote(shell.checks_in_fence(text), element.line, element.text)
+    elif "`" not in unquoted and not TOLERATES_FAILURE.search(unquoted):
+        may_expect_no_match = context.may_expect_no_match or expected_failures.speaks_of_absence(unquoted)
+        commands = bare_commands.checks_in_text(text, context._replace(may_expect_no_match=may_expect_no_match))
+        if commands:
+            yield Quote(commands, element.line, element.text)
+            return
+    checks: list[Quote] = []
+    assertions: list[Quote] = []
+    for line, words in enumerate(text.split("\n"), element.line):
+        if warns_against_command(words):
             continue
-        if "```" in text:
-            yield Quote(shell.checks_in_fence(text), element.line, element.text)
-        if is_marked_up:
-            for line, words in enumerate(text.split("\n"), element.line):
-                if not _is_warned_against(words, following=""):
-                    yield from _in_line(words, line, is_trusted=False)
-        elif not TOLERATES_FAILURE.search(unquoted):
-            yield Quote(bare_checks, element.line, element.text)
+        checks += _in_line(words, line, is_trusted=False)
+        assertions += _assertions_in_line(words, line, context)
+    # Among prose, a `grep` or a `cat` is often only there to be looked at. It counts where there is nothing better.
+    yield from checks or assertions
+
+
+def _assertions_in_line(words: str, line: int, context: Context) -> Iterator[Quote]:
+    """Yield the assertions that a line has in backticks, unless its prose may expect them to fail."""
+    prose = expected_failures.without_code(words)
+    if expected_failures.speaks_of_absence(prose) or _SPEAKS_OF_RAISING.search(prose):
+        return
+    if not _JOINING_WORDS.fullmatch(prose):
+        context = context._replace(is_automated=False)
+    for found in _CODE.finditer(words):
+        code = _code_of(found)
+        if _PROGRAM_AND_ARGUMENTS.match(code) and reliable_part(code, context) == code:
+            yield Quote([shell.portable(code)], line, found[0])

@@ -27,7 +27,7 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
     ),
     "verification": _any(
         r"^(?:(?:manual|automated|automatic|final|overall|end-to-end|how to) )?(?:verif\w+|vérif\w+|validation|testing)"
-        r"|test plan|^tests?$|^checks$|criteria|acceptance|definition of done|prüfung|проверка",
+        r"|test plan|^tests?$|^(?:final )?checks$|criteria|acceptance|definition of done|prüfung|проверка",
         "検証|確認|完了条件|受け入れ|成功基準|验证|验收|검증",
     ),
     "steps": _any(
@@ -46,6 +46,11 @@ _TESTS = re.compile(r"\W*(?:tests?|testing)\W*", re.IGNORECASE)
 CRITERIA = _any(r"criteria|acceptance|definition of done", "完了条件|受け入れ|成功基準|验收")
 CHECKED_BEFOREHAND = re.compile("確認事項|事前確認")
 REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
+ORDERS_STEPS = re.compile(
+    r"(?:task )?dependencies|(?:execution|implementation) order|parallel(?:i[sz]\w+| work\w*)?(?: opportunities)?"
+    r"|依赖关系|实施顺序|依存関係",
+    re.IGNORECASE,
+)
 LISTS_WORK = _any(r"plan|work|actions?|approach|solution|roadmap|deliverables|fix(?:es)?|execution", "計画|作業|计划")
 # "`src/a.py`", "Modify `a.py` (new)", "src/a.py: round it"
 FILE_HEADING = re.compile(r"(?:\w+:? ){0,2}`[^`\s]*[./][^`\s]+`|[\w./-]*(?:/[\w.-]+|\w)\.[a-z]{1,5}(?:$|:| [(—–-])")
@@ -76,7 +81,7 @@ INTENTS: dict[Intent, re.Pattern[str]] = {
     "delete": _any(r"deleted?|removed?|löschen|supprimer|eliminar|удалить", "削除|删除|삭제"),
 }
 MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|->|=>|移動|リネーム")
-NEGATION = _any(r"not|don't|never|no|without|unchanged|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
+NEGATION = _any(r"not|don't|never|no|without|unchanged(?! from)|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
 CAVEAT = _any(r"if|unless|optional\w*|maybe|may|might|possibly|(?:as|when|where) needed|no changes?|already|only|or")
 ONLY_RUNS = _any(r"run|runs|(?-i:pass)|passes|passing|fails?|failing|green|see|read")

@@ -12,7 +12,10 @@ from planexec.plans.shapes.span import Span, covers
 
 _REMARK = re.compile(r"(?<![^\s,])\([^()]*\)(?!/)|\s[—–#].*")  # "(if needed)"; not the `(auth)/` of a route
 _PLAIN_REMARK = re.compile(r"\((?:new|created?|modif\w+|updated?|deleted?)\)", re.IGNORECASE)
-_ONLY_LOOKS = re.compile(r"\b(?:verif\w+|validate|confirm|audit|review|check|run|smoke|gates?)\b", re.IGNORECASE)
+_ONLY_LOOKS = re.compile(
+    r"\b(?:v[eé]rif\w+|validate|validar|confirm|audit|review|check|run|smoke|gates?|провер\w+)\b|验证|検証|確認",
+    re.IGNORECASE,
+)
 _OPENS_BY_LOOKING = re.compile(r"\W*(?:verify|confirm|audit|review|check|ensure)\b", re.IGNORECASE)
 _MAY_CHANGE_NOTHING = re.compile(r"\bno (?:\w+ )?(?:changes?|edits?|modifications?)\b|\bif already\b", re.IGNORECASE)
 
@@ -44,6 +47,13 @@ def task_mentions(in_prose: Sequence[Mention], tasks: Sequence[Span], outline: O
         else:
             others.append(mention._replace(intent=None, basis="prose"))
     return sorted([*listed, *others], key=lambda mention: mention.line)
+
+
+def header_mentions(files: Sequence[str], mentions: Sequence[Mention]) -> list[Mention]:
+    """Return the files that only the front matter lists. It does not say which task changes them."""
+    known = {mention.path for mention in mentions}
+    paths = [path for path in paths_in_list(" ".join(files)) if path not in known]
+    return [Mention(path, 1, intent=None, maybe_new=True, passive=False, may_delete=True) for path in paths]
 
 
 def blocks_with_final_checks(blocks: Sequence[Block], tasks: Sequence[Span], outline: Outline) -> list[Block]:

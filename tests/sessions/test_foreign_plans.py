@@ -1,5 +1,6 @@
 """Plans that the parser misreads, and plans that are too large to send at once."""
 
+import pytest
 from stepwise import OPTIONS, RIGHT, good
 from world import FIX, HAIKU, PASS, PLAN, is_cold_read, step
 
@@ -51,6 +52,18 @@ def test_a_ticked_plan_with_more_in_it_is_read_before_it_is_nothing_to_do(world)
     assert (world.handoff(HIDDEN).status, world.models) == ("nothing_to_do", [HAIKU])
 
 
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "# Round\n\n## Overview\n\n- [ ] Agreed\n\n### Task 1: Round\n\n- [x] Edit `app.txt`\n",
+        "## 1. Model\n- [x] 1.1 Add it\n\n## 2. Checks\n- [x] 2.1 Run `pytest`\n\n## Dependencies\n- 2 needs 1\n",
+    ],
+    ids=["an open box in the overview", "a finished OpenSpec list"],
+)
+def test_a_ticked_plan_with_only_background_costs_no_request(world, plan):
+    assert (world.handoff(plan).status, world.api.exchanges) == ("nothing_to_do", [])
+
+
 def test_our_own_plan_pays_nothing_for_the_list(world):
     world.script(haiku=[PASS])
     world.write({"plan.md": write_header(Provenance(planexec=1, labelled=True)) + PLAN})
@@ -90,6 +103,21 @@ def test_a_step_that_cannot_fit_is_refused_before_any_request(world):
     result = world.handoff(large_plan(80_000), exec="claude-haiku-4-5")
     assert (result.status, world.api.exchanges) == ("invalid", [])
     assert "has room for 113,000" in result.error
+
+
+def test_an_advisor_with_a_small_window_refuses_no_plan_that_it_can_be_sent_in_parts(world):
+    world.script(sonnet=[PASS])
+    world.write({"plan.md": large_plan(30_000)})
+    assert planexec.check("plan.md", exec="sonnet", advisor="claude-haiku-4-5").status == "ok"
+
+
+def test_a_check_that_cannot_run_here_is_noted_on_the_receipt(world):
+    world.script(haiku=[PASS])
+    world.write({"plan.md": "1. Mend `app.txt`\n   - Check: `pytest /Users/ann/tests`\n"})
+    [note] = [
+        finding for finding in planexec.check("plan.md", exec="haiku").findings if finding.code == "check-dropped"
+    ]
+    assert "pytest /Users/ann/tests" in note.message
 
 
 def test_a_guessed_check_whose_program_is_missing_holds_nothing_back(world):

@@ -68,7 +68,7 @@ class Messages:
         if not is_briefed:
             background.briefing = self.briefing(model)
         if known_plan != self._plans.plan.text:
-            return self._first_message(unit, self._with_plan(background))
+            background = self._with_plan(background)
         return self._first_message(unit, background)
 
     async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
@@ -177,9 +177,8 @@ class Messages:
         for number in [*numbers, WHOLE_PLAN]:
             problems += self._describe_problems(progress.history(number))
         approved = set(self._journal.planning.step_checks)
-        more_steps = len(steps[_MOST_STEPS_LISTED:])
-        if progress.in_parts:
-            more_steps = len(progress.open_steps) - len(steps)
+        listed = steps[:_MOST_STEPS_LISTED]
+        ahead = progress.open_steps if progress.in_parts else steps
         message = self._render(
             "execute.md",
             **asdict(background),
@@ -189,8 +188,8 @@ class Messages:
             was_discarded=progress.attempt is None and not unit.is_whole_plan,
             done=sorted(progress.done),
             notes=self._latest_notes(),
-            scope=steps[:_MOST_STEPS_LISTED],
-            more_steps=more_steps,
+            scope=listed,
+            more_steps=len(ahead) - len(listed),
             checked={step.number: step.check for step in self._plans.steps_to_do if step.check in approved},
         )
         return self._with_step(message, unit)

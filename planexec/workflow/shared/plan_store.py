@@ -18,6 +18,8 @@ from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.scope import scope_of, steps_of
 from planexec.workflow.shared.threads import in_thread
 
+_DROPPED_NOTE = "check-dropped"
+
 
 @dataclass(frozen=True)
 class PlanFiles:
@@ -166,6 +168,7 @@ class PlanStore:
 
     async def _adopt(self, plan: Plan, saved: events.PlanSaved) -> None:
         self._journal.add(saved)
+        self._journal.withdraw_notes(_DROPPED_NOTE)
         if self._plan and self._plan.listed is not None:
             self._drop_list_if_outdated(plan)
         self._take(await in_thread(self._prepare, plan), is_new_plan=True)
@@ -201,9 +204,17 @@ class PlanStore:
         scope = scope_of(plan, self._journal, is_in_tree=is_in_tree)
         skipped = {step.number for step in scope if step.state == "skipped"}
         self._plan = fitting.without_commands_of(plan, skipped)
+        self._note_dropped_checks({step.number for step in plan.steps if not step.ticked} - skipped)
         digests = [step.digest for step in scope]
         if is_new_plan or digests != [step.digest for step in self._journal.progress.steps]:
             self._journal.add(events.Scoped(scope))
+
+    def _note_dropped_checks(self, open_numbers: set[int]) -> None:
+        """Say on the receipt which of the plan's checks the run goes without."""
+        for check in self.plan.dropped_checks:
+            if check.step is None or check.step in open_numbers:
+                remark = f"the plan's check `{check.command}` is not run, since {check.reason}"
+                self._journal.note(_DROPPED_NOTE, remark)
 
     def _dropped_by(self, amended: Plan) -> tuple[str, ...]:
         """Return the open steps and the checks that an amendment leaves out."""

@@ -114,6 +114,33 @@ def test_a_package_managers_command_runs_in_the_package_that_the_plan_is_about(w
     assert fit_checks(plan, Project(world.repo)).commands == commands
 
 
+@pytest.mark.parametrize(
+    ("command", "local"),
+    [
+        ("npx vitest run src/a.test.js", "cd web && npx vitest run src/a.test.js"),
+        ("npx eslint web/src", "npx eslint web/src"),
+        ("pytest shop/test_a.py", "cd api && pytest shop/test_a.py"),
+        ('python -c "from shop.a import b"', 'cd api && python -c "from shop.a import b"'),
+        ("pytest", "pytest"),
+    ],
+)
+def test_a_command_runs_in_the_package_that_has_the_folders_it_names(world, command, local):
+    world.write({"web/package.json": "{}", "admin/package.json": "{}", "api/pyproject.toml": ""})
+    plan = parse(f"1. Mend `web/src/a.js`, `admin/b.js` and `api/shop/a.py`\n   - Check: `{command}`\n")
+    assert fit_checks(plan, Project(world.repo)).steps[0].check == local
+
+
+def test_a_skipped_steps_command_is_no_final_check_in_a_package_either(world):
+    world.write({"web/package.json": "{}"})
+    plan = fit_checks(parse("1. Mend `web/a.js`\n2. Run `npm test`\n"), Project(world.repo))
+    assert without_commands_of(plan, {2}).commands == []
+
+
+def test_a_dropped_check_is_kept_with_its_reason(world):
+    plan = fit_checks(parse("1. Round\n   - Check: `pytest /Users/ann/tests`\n"), Project(world.repo))
+    assert plan.dropped_checks == ((1, "pytest /Users/ann/tests", "it names a path on another machine"),)
+
+
 def test_python_that_cannot_be_compiled_is_no_check(world):
     plan = parse('<task>\n<name>a</name>\n<verify>python -c "import a; def b(): pass"</verify>\n</task>\n')
     assert plan.steps[0].check is not None

@@ -36,6 +36,7 @@ def test_tasks_are_found(text, titles):
         ("app/(auth)/[id]/page.tsx (new), .env.example", ["app/(auth)/[id]/page.tsx", ".env.example"]),
         ("a.py (as in b.py)", ["a.py"]),
         ("routes/$id.tsx .dockerignore $HOME/a.py", ["routes/$id.tsx", ".dockerignore"]),
+        ("App.entitlements, .python-version, Procfile", ["App.entitlements", ".python-version", "Procfile"]),
         ("N/A", []),
         ("(none, see docs/a.md)", []),
     ],
@@ -67,6 +68,16 @@ def test_a_tasks_files_are_those_that_it_lists(files, paths):
         ("<automated>npm run types</automated>", "npm run types"),
         ("<automated>npm run dev</automated>", None),
         ("Run `npm test`, and:\n```sh\ngrep x a.py\n```\n", "npm test"),
+        ("node --check a.mjs passa (ok)", "node --check a.mjs"),
+        ('python -c "import a" debe fallar', None),
+        ('python -c "import a" falla', None),
+        ("`pytest` debe fallar", None),
+        ("pytest --collect-only lists nothing and shows no error", None),
+        ("pnpm --filter web typecheck", "pnpm --filter web typecheck"),
+        ("`grep -c round a.py` returns 3", "grep -c round a.py"),
+        ("`grep TODO a.py` finds no line", None),
+        ('`python -c "import a"` raises ValueError', None),
+        ("`cat a.py` shows it, and `npm test` passes", "npm test"),
         ("npm run build sin errores", None),
         ("npm test passes in web/", None),
         ("npm run lint shows no new errors", None),
@@ -84,11 +95,50 @@ def test_a_bare_command_is_a_check_as_far_as_its_exit_code_is_meant(verify, chec
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "terraform validate",
+        "shopctl lint --strict prices.toml",
+        "corepack pnpm --filter web test -- money period",
+        "grep -q 'localhost:8080' a.sh",
+        "for f in a.py b.py; do test -f $f || exit 1; done",
+        "if grep -q TODO a.py; then\n  exit 1\nfi",
+    ],
+)
+def test_an_automated_command_is_a_check_whatever_its_program(command):
+    assert parse(task(verify=f"<automated>{command}</automated>")).steps[0].check == command
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rm -r build",
+        "terraform apply",
+        "docker compose exec api pytest",
+        "git log --oneline | grep -q round",
+        "for f in a b; do curl $f; done",
+        "manual test only",
+        "Open the page",
+        "none",
+    ],
+)
+def test_prose_and_commands_that_do_more_than_look_at_files_are_not(text):
+    assert parse(task(verify=f"<automated>{text}</automated>")).steps[0].check is None
+
+
+@pytest.mark.parametrize(("done", "check"), [("No TODO is left", None), ("It builds with no errors", "grep TODO a.py")])
+def test_a_search_is_no_check_where_something_is_to_be_gone(done, check):
+    assert parse(task(verify="grep TODO a.py", more=f"<done>{done}</done>\n")).steps[0].check == check
+
+
+@pytest.mark.parametrize(
     ("name", "done", "check"),
     [
         ("Pin the totals (RED)", "", None),
         ("Write failing tests", "", None),
         ("Pin the totals", "The new tests fail", None),
+        ("Pin the totals", "3 failing tests written", None),
+        ("Pin the totals", "运行测试返回失败", None),
         ("Pin the totals (RED, then GREEN)", "", "pytest"),
         ("Reject it", "Bad requests fail", "pytest"),
     ],
@@ -100,6 +150,21 @@ def test_a_task_that_leaves_tests_failing_has_no_check(name, done, check):
 def test_the_final_checks_are_those_of_the_verification_element():
     text = task(more="<action>Run `npm run build:old`</action>\n") + "\n<verification>\n- `npm test`\n</verification>\n"
     assert parse(text).commands == ["npm test"]
+
+
+def test_a_plan_that_ends_with_failing_tests_has_no_final_checks():
+    text = task("Write failing tests") + "\n<verification>\n- `npm test`\n</verification>\n"
+    assert parse(text).commands == []
+
+
+def test_a_path_that_ends_a_tasks_name_is_read_whole():
+    text = "<task>\n<name>Write tests/a.test.ts</name>\n</task>\n"
+    assert [mention.path for mention in parse(text).mentions] == ["tests/a.test.ts"]
+
+
+def test_files_of_the_front_matter_are_named_but_not_required():
+    plan = parse("---\nfiles_modified: [a.py, b.py]\n---\n" + task(files="a.py"))
+    assert [(mention.path, mention.intent) for mention in plan.mentions] == [("b.py", None), ("a.py", "modify")]
 
 
 def test_a_task_may_name_a_single_file():
