@@ -7,18 +7,20 @@ import re
 import textwrap
 
 from planexec.plans import shell
-from planexec.plans.reliable_commands import Context, reliable_part
+from planexec.plans.expected_failures import warns_against_command
+from planexec.plans.reliable_commands import Context, holds_despite, prints_nothing_to_read, reliable_part
 
 _LONGEST_TEXT = 10_000
 _QUOTED_NEWLINE = "\0"
 """Stands for a line break in quotes, while a text is divided into commands."""
+_FENCE = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _APOSTROPHE = re.compile(r"(?<=[a-z])'(?=[a-z])")
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
 _OPENING_WORDS = re.compile(r"^[ \t]*(?:[-*] |\d+\. )?(?:Run:? )?", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[a-z])\. ")
 _PROSE_BEGINS = re.compile(
     r"""
-      [ ] (?: passes|succeeds?|should|must|shows|returns|exits|completes|compiles|builds|runs|works|outputs|prints
+      [ ] (?: passes|fails|succeeds?|should|must|shows|returns|exits|completes|compiles|builds|runs|works|outputs|prints
             | reports|produces|confirms|finds|is|are|has|with|without|and|or|to|in|from|for|still|green|clean$
             | pass?a|passe|compila|retorna|devuelve|retourne
           ) (?![^\s,.;:])
@@ -62,6 +64,15 @@ def checks_in_text(text: str, context: Context) -> list[str]:
     return [check.replace(_QUOTED_NEWLINE, "\n") for check in checks]
 
 
+def assertions_in_fences(text: str, context: Context) -> list[str]:
+    """Return the commands in the fences of a text, if every one of them is an assertion."""
+    fenced = "\n".join(_FENCE.findall(text))
+    assertions = checks_in_text(fenced, context)
+    # An assertion may be about what a command before it has made.
+    has_other_commands = len(assertions) < len(list(shell.fence_lines(fenced)))
+    return [] if has_other_commands else assertions
+
+
 def _on_one_line(quoted: re.Match[str]) -> str:
     """Return a quoted script without the indentation of the plan around it, which Python would refuse."""
     if quoted[0] == "\\\n":
@@ -94,12 +105,7 @@ def _check_in_line(line: str, context: Context) -> str | None:
     masked = shell.mask_quotes(line).partition(" #")[0].rstrip()
     prose = _PROSE_BEGINS.search(masked)
     if prose:
-        # Before prose, only a test, lint or build command is sure to be meant to exit with 0.
-        command = line[: prose.start()]
-        is_in_doubt = _QUALIFIES.search(line, prose.start()) or _ONLY_LISTS.search(command)
-        if is_in_doubt or not shell.looks_like_a_check(command):
-            return None
-        return command
+        return _check_before_prose(line[: prose.start()], line[prose.start() :], context)
 
     command = line[: len(masked)]
     has_arguments = context.is_automated and " -" in masked
@@ -108,6 +114,17 @@ def _check_in_line(line: str, context: Context) -> str | None:
     if not _READS_AS_A_COMMAND.match(masked):
         context = context._replace(is_automated=False)
     return reliable_part(command, context)
+
+
+def _check_before_prose(command: str, prose: str, context: Context) -> str | None:
+    """Return a command that words follow, if it is sure to be meant to exit with 0."""
+    if _QUALIFIES.search(prose) or _ONLY_LISTS.search(command):
+        return None
+    if shell.looks_like_a_check(command):
+        return command
+    if prints_nothing_to_read(command) and holds_despite(prose, command) and not warns_against_command(prose):
+        return _check_in_line(command, context)
+    return None
 
 
 def _has_open_quote(command: str) -> bool:

@@ -41,8 +41,8 @@ _SPEAKS_OF_ABSENCE = re.compile(
       \b (?: (?<!exit[ ])(?<!exits[ ])0 | zero|no|not|none|nothing|empty|removed?|deleted?|gone|absent
            | sem|sin|nenhuma?|ninguna?|keine?|aucune?
          ) \b
-      (?! [ ] (?:\w+[ ])? (?:errors?|warnings?|regressions?) \b )    # that is said of a build, and not of a search
-    | 不再 | 删除 | 移除 | 没有 | 无 | 削除
+      (?! [ ] (?:\w+[ ])? (?:erro\w+|warnings?|regressions?) \b )    # that is said of a build, and not of a search
+    | 不再 | 删除 | 移除 | 削除 | (?:没有|无) (?!.{0,4}(?:错|警告))
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -21,6 +21,8 @@ _OPENING_CD = re.compile(
     re.VERBOSE,
 )
 _PERSONAL_PATH = re.compile(r"""(?<![^\s"'=])(?:/(?:Users|home|root|mnt)/|[A-Z]:[\\/])[^\s"';&|)]*""")
+# An argument such as /srv/shop/a.py. In quotes it may be a pattern, and under /tmp the command may make it.
+_ABSOLUTE_ARGUMENT = re.compile(r"(?<!\S)/(?!tmp/|dev/)[\w.-]+/[\w.-]+/[^\s;&|)]*")
 _PYTHON_MANIFESTS = ("pyproject.toml", "requirements.txt")
 _MANIFESTS_OF = {
     **dict.fromkeys(["npm", "npx", "pnpm", "yarn"], ("package.json",)),
@@ -55,7 +57,8 @@ def made_local(command: str, project: Project, named: Collection[str]) -> str:
         return cd[0] if folder is None else _enter(folder, project)
 
     local = _OPENING_CD.sub(enter_local_folder, command)
-    if any(not os.path.exists(path) for path in _PERSONAL_PATH.findall(local)):
+    absolute_paths = [*_PERSONAL_PATH.findall(local), *_ABSOLUTE_ARGUMENT.findall(shell.mask_quotes(local))]
+    if not all(map(os.path.exists, absolute_paths)):
         raise CannotRunHere("it names a path on another machine")
     return _in_its_subproject(local, project, named)
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from planexec.plans import shell
+from planexec.plans.expected_failures import speaks_of_absence
 
 _OPERATOR = re.compile(r" *(?:&&|\|\||;|\n) *")
 _ASSERTION = re.compile(
@@ -15,12 +16,16 @@ _ASSERTION = re.compile(
       | (?:\w+=\S+[ ])* (?:(?:uv|poetry)[ ]run[ ]|\S+/)? (?:python3?[ ]-c|node[ ]-e) [ ] _++ (?![ ][^\W\d])
       | (?:node[ ]--check|(?:ba)?sh[ ]-n|php[ ]-l) [ ]
       | \w+=\S+$
+      | [a-z.]\S* [ ] .* --dry-run $
     )
     """,
     re.VERBOSE,
 )
 _SEARCH = re.compile(r"(?:! )?(?:grep|rg) ")
 _QUIET_SEARCH = re.compile(r"(?:grep|rg) (?:[^|]* )?-[a-zA-Z]*q[^|]*$|^! ")
+_LOOKS_FOR_SOMETHING = re.compile(r"\b(?:grep|rg|ls|cat|head|wc|file|test|jq) |\[ ")
+_SAYS_ALL_BY_ITS_EXIT_CODE = re.compile(r"(?:! )?(?:grep -[a-zA-Z]*q|test -|(?:ba)?sh -n |node --check |php -l )")
+_IN_THE_BACKGROUND = re.compile(r" & ")
 _NEEDS_MORE_THAN_FILES = re.compile(
     r"""
       \b (?:curl|wget|ssh|psql|redis-cli|kubectl|aws|gcloud|gh|localhost) [ :/]
@@ -32,6 +37,7 @@ _NEEDS_MORE_THAN_FILES = re.compile(
 _HAS_SIDE_EFFECTS = re.compile(
     r"(?:^|[|(] *|xargs )(?:rm|mv|cp|kill|pkill|open|sleep) |\b(?:preview|clean|seed|apply)(?: |$)|\bsed -i"
 )
+_SPEAKS_OF_RAISING = re.compile(r"\b(?:raises?|throws?|errors out|rejects?)\b", re.IGNORECASE)
 
 
 class Context(NamedTuple):
@@ -46,6 +52,8 @@ class Context(NamedTuple):
 def reliable_part(command: str, context: Context) -> str | None:
     """Return the command if its exit code can be relied on. Of a chain of `&&`, return as much of its start as can."""
     masked = shell.mask_quotes(command)
+    if _IN_THE_BACKGROUND.search(masked):
+        return None
     operators = list(_OPERATOR.finditer(masked))
     starts = [0, *(operator.end() for operator in operators)]
     ends = [*(operator.start() for operator in operators), len(masked)]
@@ -65,9 +73,26 @@ def reliable_part(command: str, context: Context) -> str | None:
 
     is_whole = reliable_end == len(masked)
     is_a_plain_chain = "(" not in masked and all("&&" in operator[0] for operator in operators)
-    if has_asserted and (is_whole or is_a_plain_chain):
-        return command[:reliable_end]
-    return None
+    if not has_asserted:
+        return None
+    if is_whole:
+        return command
+    if is_a_plain_chain and context.is_automated:
+        # Without the rest of its chain, an unknown program may be no more than a preparation.
+        return reliable_part(command, context._replace(is_automated=False))
+    return command[:reliable_end] if is_a_plain_chain else None
+
+
+def holds_despite(prose: str, command: str) -> bool:
+    """Tell whether an assertion is still meant to succeed, given the words beside it."""
+    if _SPEAKS_OF_RAISING.search(prose):
+        return False
+    return not (_LOOKS_FOR_SOMETHING.search(command) and speaks_of_absence(prose))
+
+
+def prints_nothing_to_read(command: str) -> bool:
+    """Tell whether a command, such as `grep -q` or `test -f`, can only be meant for its exit code."""
+    return bool(_SAYS_ALL_BY_ITS_EXIT_CODE.match(command))
 
 
 def _can_judge(masked: str, written: str, context: Context) -> bool:

@@ -15,7 +15,7 @@ from planexec.plans.commands import is_shell
 from planexec.plans.expected_failures import warns_against_command
 from planexec.plans.marks import split_checkbox
 from planexec.plans.outline import Block, Outline
-from planexec.plans.reliable_commands import Context, reliable_part
+from planexec.plans.reliable_commands import Context, holds_despite, reliable_part
 from planexec.plans.shapes import xml_tasks
 from planexec.plans.shapes.span import Span
 from planexec.plans.vocabulary import TOLERATES_FAILURE
@@ -25,7 +25,6 @@ _LABEL = re.compile(r"\s*[*_]{0,3}(?P<word>check|verify|verification)[*_]{0,3} ?
 _RUN_LABEL = re.compile(r"\W*run[*_]*:", re.IGNORECASE)
 _CODE = re.compile(r"``(?P<double>(?:[^`]|`(?!`))+)``|`(?P<single>[^`]+)`")
 _JOINING_WORDS = re.compile(r"(?:[\s,;.&]|\b(?:and|then|run)\b)*", re.IGNORECASE)
-_SPEAKS_OF_RAISING = re.compile(r"\b(?:raises?|throws?|errors out|rejects?)\b", re.IGNORECASE)
 # `src/a.py`, `docs/`, `total()`; but `./check.sh` and `./gradlew` are programs.
 _PATH_OR_SYMBOL = re.compile(r"(?!\./(?:\S+\.sh|[^\s.]*[^\s./])$)\S*[./(]\S*")
 # `grep -q x a.txt`, `! test -f a`, `CI=1 make`; not `x = 1`.
@@ -155,39 +154,40 @@ def _in_verify_elements(span: Span, outline: Outline) -> Iterator[Quote]:
         yield from _in_element(element, context)
 
 
-def _in_element(element: xml_tasks.Element, context: Context) -> Iterator[Quote]:
-    """Yield the checks of an element, which may hold a fence, lines with backticks, or bare commands."""
+def _in_element(element: xml_tasks.Element, context: Context) -> list[Quote]:
+    """Return the checks of an element, which may hold a fence, lines with backticks, or bare commands."""
     text = xml_tasks.unescape(element.text)
     unquoted = shell.mask_quotes(text)
     if expected_failures.MEANT_TO_FAIL.search(unquoted) or text.strip().startswith("MISSING"):
-        return
-    if "```" in text:
-        yield Quote(shell.checks_in_fence(text), element.line, element.text)
-    elif "`" not in unquoted and not TOLERATES_FAILURE.search(unquoted):
-        may_expect_no_match = context.may_expect_no_match or expected_failures.speaks_of_absence(unquoted)
-        commands = bare_commands.checks_in_text(text, context._replace(may_expect_no_match=may_expect_no_match))
+        return []
+    may_expect_no_match = context.may_expect_no_match or expected_failures.speaks_of_absence(unquoted)
+    bare_context = context._replace(may_expect_no_match=may_expect_no_match)
+    if "`" not in unquoted and not TOLERATES_FAILURE.search(unquoted):
+        commands = bare_commands.checks_in_text(text, bare_context)
         if commands:
-            yield Quote(commands, element.line, element.text)
-            return
+            return [Quote(commands, element.line, element.text)]
+
     checks: list[Quote] = []
     assertions: list[Quote] = []
+    if "```" in text:
+        checks.append(Quote(shell.checks_in_fence(text), element.line, element.text))
+        assertions.append(Quote(bare_commands.assertions_in_fences(text, bare_context), element.line, element.text))
     for line, words in enumerate(text.split("\n"), element.line):
         if warns_against_command(words):
             continue
         checks += _in_line(words, line, is_trusted=False)
         assertions += _assertions_in_line(words, line, context)
     # Among prose, a `grep` or a `cat` is often only there to be looked at. It counts where there is nothing better.
-    yield from checks or assertions
+    return checks if as_command(checks) else assertions
 
 
 def _assertions_in_line(words: str, line: int, context: Context) -> Iterator[Quote]:
     """Yield the assertions that a line has in backticks, unless its prose may expect them to fail."""
     prose = expected_failures.without_code(words)
-    if expected_failures.speaks_of_absence(prose) or _SPEAKS_OF_RAISING.search(prose):
-        return
     if not _JOINING_WORDS.fullmatch(prose):
         context = context._replace(is_automated=False)
     for found in _CODE.finditer(words):
         code = _code_of(found)
-        if _PROGRAM_AND_ARGUMENTS.match(code) and reliable_part(code, context) == code:
+        is_an_assertion = _PROGRAM_AND_ARGUMENTS.match(code) and reliable_part(code, context) == code
+        if is_an_assertion and holds_despite(prose, code):
             yield Quote([shell.portable(code)], line, found[0])

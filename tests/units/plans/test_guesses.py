@@ -77,6 +77,8 @@ def fitted_check(world, command):
         ("cd /Users/ann/repo/lib && pytest", "cd lib && pytest"),
         ("cd /usr && ls", "cd /usr && ls"),
         ("pytest /Users/ann/shop/tests", None),
+        ("grep -q x /srv/shop/a.py", None),
+        ("grep -q '/api/v1/prices' a.py", "grep -q '/api/v1/prices' a.py"),
     ],
 )
 def test_a_path_on_the_authors_machine_is_made_the_projects(world, command, local):
