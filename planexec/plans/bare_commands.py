@@ -16,6 +16,7 @@ _QUOTED_NEWLINE = "\0"
 _FENCE = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _APOSTROPHE = re.compile(r"(?<=[a-z])'(?=[a-z])")
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
+_BREAK_AFTER_OPERATOR = re.compile(r"(?<=&&|\|\|) *\n\s*")
 _OPENING_WORDS = re.compile(r"^[ \t]*(?:[-*] |\d+\. )?(?:Run:? )?", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[a-z])\. ")
 _PROSE_BEGINS = re.compile(
@@ -57,6 +58,7 @@ def checks_in_text(text: str, context: Context) -> list[str]:
         return []
     text = _COMMENT_LINE.sub("", textwrap.dedent(text))
     text = shell.QUOTED.sub(_on_one_line, text.strip())
+    text = _BREAK_AFTER_OPERATOR.sub(" ", text)
     if shell.is_a_script(_APOSTROPHE.sub("", shell.mask_quotes(text))):
         checks = _whole_script(text, context)
     else:

@@ -23,6 +23,7 @@ _ASSERTION = re.compile(
 )
 _SEARCH = re.compile(r"(?:! )?(?:grep|rg) ")
 _QUIET_SEARCH = re.compile(r"(?:grep|rg) (?:[^|]* )?-[a-zA-Z]*q[^|]*$|^! ")
+_SEARCH_FOR_SUCCESS = re.compile(r"\| *grep (?!-\w*v).*\bpassed\b")  # `vitest run | grep passed`
 _LOOKS_FOR_SOMETHING = re.compile(r"\b(?:grep|rg|ls|cat|head|wc|file|test|jq) |\[ ")
 _SAYS_ALL_BY_ITS_EXIT_CODE = re.compile(r"(?:! )?(?:grep -[a-zA-Z]*q|test -|(?:ba)?sh -n |node --check |php -l )")
 _IN_THE_BACKGROUND = re.compile(r" & ")
@@ -101,6 +102,8 @@ def _can_judge(masked: str, written: str, context: Context) -> bool:
         return not _NEEDS_MORE_THAN_FILES.search(masked)  # its pattern may say anything
     if _NEEDS_MORE_THAN_FILES.search(written):
         return False
+    if _SEARCH_FOR_SUCCESS.search(written):
+        masked = masked.partition("|")[0].rstrip()
     if shell.is_setup(masked) or shell.looks_like_a_check(masked) or _ASSERTION.match(masked):
         return True
     return context.is_automated and not shell.is_unfit(masked) and not _HAS_SIDE_EFFECTS.search(masked)

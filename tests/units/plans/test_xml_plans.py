@@ -85,6 +85,8 @@ def test_a_tasks_files_are_those_that_it_lists(files, paths):
         ("\n```\ntest -f a.py\n# It rounds\ngrep round a.py\n```\n", "test -f a.py && grep round a.py"),
         ("\n```\npython export.py\ntest -f out.csv\n```\n", None),
         ("python -m shop --dry-run", "python -m shop --dry-run"),
+        ("\ntest -f a.py &&\nnpm test &&\ngit log | grep -q round\n", "test -f a.py && npm test"),
+        ("npx vitest run | grep passed", "npx vitest run | grep passed"),
         ("npm run build sin errores", None),
         ("npm test passes in web/", None),
         ("npm run lint shows no new errors", None),
