@@ -7,7 +7,16 @@ from typing import Literal, NamedTuple
 from planexec.plans.outline import Block
 from planexec.plans.paths import CANDIDATE, cited_line, paths_in
 from planexec.plans.shapes import lists
-from planexec.plans.vocabulary import CAVEAT, INTENTS, MOVES, NEGATION, ONLY_RUNS, TENTATIVE, Intent
+from planexec.plans.vocabulary import (
+    CAVEAT,
+    INTENTS,
+    MOVES,
+    NEGATION,
+    RUNS_OR_READS,
+    STATES_A_RESULT,
+    TENTATIVE,
+    Intent,
+)
 
 Basis = Literal["label", "list", "hedged list", "prose"]
 """Where an intent is from: "Modify: `a.py`" or "(new)", a task's `<files>`, or a verb in a sentence."""
@@ -25,6 +34,7 @@ _TAG = re.compile(
 )
 # All that stands before a path that is labelled: "**Files to modify:** ".
 _LABEL = re.compile(r"(?:\[.\] )?[\W\d_]*(?:\w+ ){0,2}\w+[*_ ]*[:：][\W_]*")
+_CLAUSE_END = re.compile(r"[.;] |[。；]")
 _CREATING = (INTENTS["create"], MOVES)
 _DELETING = (INTENTS["delete"], MOVES)
 
@@ -59,8 +69,7 @@ class _Surroundings(NamedTuple):
     """Back to the previous path on the line."""
     nearby: str
     """On both sides."""
-    clause: str
-    """Close by, on both sides."""
+    is_only_run: bool
     follows_colon: bool
 
 
@@ -101,8 +110,8 @@ def _mentions_in_line(line: str, number: int, block: Block) -> Iterator[Mention]
         for path in paths_in(candidate, is_labelled=intent is not None):
             nearby = f"{line[window_start:start]} {after}"
             follows_colon = 0 <= first_colon < start or ":" in block.lead[-3:]
-            clause = f"{line[max(0, start - _CLAUSE_REACH) : start]} {after[:_CLAUSE_REACH]}"
-            mention = _mention(path, number, intent, _Surroundings(block, before, nearby, clause, follows_colon))
+            is_only_run = _is_only_run(line[max(0, start - _CLAUSE_REACH) : start], after[:_CLAUSE_REACH])
+            mention = _mention(path, number, intent, _Surroundings(block, before, nearby, is_only_run, follows_colon))
             basis: Basis = "prose"
             if mention.intent and is_labelled and not CAVEAT.search(CANDIDATE.sub(" ", nearby)):
                 basis = "label"
@@ -134,9 +143,16 @@ def _mention(path: str, line: int, intent: Intent | None, around: _Surroundings)
         line,
         intent=None,
         maybe_new=_speaks_of(_CREATING, with_heading),
-        passive=is_forbidden or is_aside or bool(ONLY_RUNS.search(around.clause)),
+        passive=is_forbidden or is_aside or around.is_only_run,
         may_delete=_speaks_of(_DELETING, around.nearby),
     )
+
+
+def _is_only_run(before: str, after: str) -> bool:
+    """Tell whether a path's own clause runs or reads it, as in "Run `a.py`" and "`test_a.py` passes"."""
+    clause_before = _CLAUSE_END.split(before)[-1]
+    clause_after = _CLAUSE_END.split(after)[0]
+    return bool(RUNS_OR_READS.search(clause_before) or STATES_A_RESULT.search(clause_after))
 
 
 def _speaks_of(patterns: Sequence[re.Pattern[str]], text: str) -> bool:

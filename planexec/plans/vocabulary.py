@@ -84,7 +84,8 @@ MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|
 NEGATION = _any(r"not|don't|never|no|without|unchanged(?! from)|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
 TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
 CAVEAT = _any(r"if|unless|optional\w*|maybe|may|might|possibly|(?:as|when|where) needed|no changes?|already|only|or")
-ONLY_RUNS = _any(r"run|runs|(?-i:pass)|passes|passing|fails?|failing|green|see|read")
+RUNS_OR_READS = _any(r"runs?|see|read|(?:failing|passing)(?=\W*$)")
+STATES_A_RESULT = _any(r"(?-i:pass)|passes|passing|fails?|failing|green")
 FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
 TOLERATES_FAILURE = _any(r"no (?:new|additional)|pre-?existing|skipped|not installed")
 

@@ -30,3 +30,20 @@ from planexec.plans.document import parse
 )
 def test_files_are_found_with_what_is_to_be_done_to_them(text, expected):
     assert [(mention.path, mention.intent) for mention in parse(text).mentions] == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "is_passive"),
+    [
+        ("Run `a.py`", True),
+        ("Make sure that `a.py` still passes", True),
+        ("Look into the failing `a.py`", True),
+        ("Write failing tests in `a.py`", False),
+        ("Call it from `a.py`. Run the tests.", False),
+        ("Describe it in `a.py`; the build passes", False),
+        ("Refactor `a.py` so that `npm run build` is quick", False),
+    ],
+)
+def test_a_file_is_only_run_or_read_if_its_own_clause_says_so(line, is_passive):
+    [mention] = parse(f"1. {line}\n").mentions
+    assert mention.passive == is_passive
