@@ -6,7 +6,8 @@ from urllib.parse import unquote
 _LATIN = r"A-Za-z0-9_\u00c0-\u024f\u0300-\u036f"  # not \w: Japanese prose touches a path with no space between
 CANDIDATE = re.compile(
     rf"""
-      \[ [^\[\]\n]{{0,200}} \] \( (?: <(?P<spaced_link>[^<>\n]{{1,300}})> | (?P<link>[^()\s]{{1,300}}) ) \)
+      \[ (?P<link_text>[^\[\]\n]{{0,200}}) \]
+      \( (?: <(?P<spaced_link>[^<>\n]{{1,300}})> | (?P<link>[^()\s]{{1,300}}) ) \)
     | `(?P<code>[^`\n]{{1,300}})`
     | (?<![{_LATIN}./@:\\~$*{{}}<>\]-])    # not the end of a URL, a glob or a variable
       (?P<bare> [{_LATIN}.] [{_LATIN}./\[\]-]{{0,300}} \.[A-Za-z][A-Za-z0-9]{{0,9}}
@@ -64,6 +65,9 @@ _NAMES_WITHOUT_EXTENSION = {"Makefile", "Dockerfile", "Justfile", "justfile", "G
 def paths_in(candidate: re.Match[str], *, is_labelled: bool) -> list[str]:
     """Return the paths that a match of `CANDIDATE` stands for. `is_labelled` says that a verb calls it a file."""
     link = candidate["spaced_link"] or candidate["link"]
+    if link and link.startswith("file:"):
+        # The target is a place on the author's machine, and the text is the path in the project.
+        return _paths(candidate["link_text"].strip("`"), is_link=False, is_labelled=is_labelled)
     if link:
         return _paths(unquote(link), is_link=True, is_labelled=True)
     return _paths(candidate["code"] or candidate["bare"], is_link=False, is_labelled=is_labelled)

@@ -42,9 +42,11 @@ _CHECK_WORD = re.compile(
 _UNFIT = re.compile(
     r"""
       (?<!--extra)(?<!--group) (?:^|[\s:])    # it never exits, or it changes things; `--extra dev` does neither
-      (?:serve|server|runserver|uvicorn|dev|start|watch|release|install|push|commit|sudo|up|fix|migrate|reset|delete|-u|-w)
+      (?:serve|server|runserver|uvicorn|dev|start|watch|release|install|push|commit|sudo|up|fix|migrate|reset|delete|-u|-w
+        |fetch|download)
       (?:\s|$)
     | (?<!test_) (?:deploy|publish) (?![a-z])
+    | ^\S+\.(?:bat|cmd|ps1)\b                 # it is for Windows
     | --(?:watch|fix|ui|write|update)
     | <[\w -]+> | \.\.\.(?<!/\.\.\.) | …      # it has a blank to fill in; Go's `./...` is none
     | &\s*$                                   # it runs in the background

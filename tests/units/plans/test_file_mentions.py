@@ -47,3 +47,8 @@ def test_files_are_found_with_what_is_to_be_done_to_them(text, expected):
 def test_a_file_is_only_run_or_read_if_its_own_clause_says_so(line, is_passive):
     [mention] = parse(f"1. {line}\n").mentions
     assert mention.passive == is_passive
+
+
+def test_a_link_into_the_authors_machine_names_the_file_in_its_text():
+    [mention] = parse("1. Round in [src/a.py](file:///C:/shop/src/a.py)\n").mentions
+    assert mention.path == "src/a.py"

@@ -45,3 +45,8 @@ OURS = write_header(Provenance(planexec=1, labelled=True))
 )
 def test_only_commands_that_check_are_the_plans_checks(text, expected):
     assert parse(text).commands == expected
+
+
+def test_a_windows_script_or_a_download_is_no_final_check():
+    plan = parse("1. Run `./gradlew.bat test`\n2. Run `./build.sh fetch`\n3. Run `./gradlew test`\n")
+    assert plan.commands == ["./gradlew test"]
