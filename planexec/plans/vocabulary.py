@@ -47,9 +47,14 @@ CRITERIA = _any(r"criteria|acceptance|definition of done", "完了条件|受け�
 CHECKED_BEFOREHAND = re.compile("確認事項|事前確認")
 REMAINING = _any(r"remaining|outstanding|left to do|still to do", "残作業|残タスク")
 ORDERS_STEPS = re.compile(
-    r"(?:task )?dependencies|(?:execution|implementation) order|parallel(?:i[sz]\w+| work\w*)?(?: opportunities)?"
-    r"|依赖关系|实施顺序|依存関係",
-    re.IGNORECASE,
+    r"""
+      (?:task[ ])? dependencies (?:[ ]and[ ]parallel\w+)?
+    | (?:execution|implementation) [ ] order
+    | parallel (?:i[sz]\w+|[ ]work\w*)? (?:[ ]opportunities)?
+    | estimated [ ] effort
+    | 依赖关系 | 实施顺序 | 可?并行(?:工作|建议) | 依存関係
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 LISTS_WORK = _any(r"plan|work|actions?|approach|solution|roadmap|deliverables|fix(?:es)?|execution", "計画|作業|计划")
 # "`src/a.py`", "Modify `a.py` (new)", "src/a.py: round it"
