@@ -30,6 +30,8 @@ class Work:
     pace: Pace = field(default_factory=Pace)
     hour_cache: bool = False
     is_one_step_plan: bool = False
+    in_parts: bool = False
+    """The plan is sent a step at a time, so its cold read takes several sessions, and none of them executes."""
 
     @property
     def requests(self) -> int:

@@ -7,6 +7,7 @@ from planexec.config.schema import Route, Via
 from planexec.cost.conversation import Conversation, SessionState, Work
 from planexec.cost.prices import Pricing, Rates
 from planexec.cost.session_policy import LARGE_READ, SessionPolicy
+from planexec.cost.sizing import room_for_plan
 from planexec.results import Estimate, Quote, Tokens
 
 HANDOFF_MUST_SAVE = 0.10
@@ -95,10 +96,24 @@ class Situation:
         return _Forecast(one_off_usd, total_usd, running_totals)
 
     def _read_cold(self, conversation: Conversation) -> None:
+        if self.work.in_parts:
+            self._read_cold_in_batches(conversation)
+            return
         for path, tokens in self.work.files.items():
             if self.executor.fits(conversation.context + tokens):
                 conversation.read({path: tokens})
         conversation.request()  # the verdict
+
+    def _read_cold_in_batches(self, conversation: Conversation) -> None:
+        room = room_for_plan(self.executor).comfortable
+        for step in self.work.steps:
+            is_full = conversation.context + sum(step.files.values()) > room
+            if is_full and conversation.context > self.work.fresh_prompt:
+                conversation.request()  # the verdict on the batch
+                conversation.start_afresh()
+            conversation.read(step.files)
+        conversation.request()
+        conversation.start_afresh()
 
     def _cost_of_caching(self, rates: Rates, session: SessionState) -> float:
         uncached = Tokens(cache_write=session.context - session.cached)

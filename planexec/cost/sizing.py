@@ -98,6 +98,7 @@ class PlanSize:
             pace=pace,
             hour_cache=hour_cache,
             is_one_step_plan=len(self._plan.steps) <= 1,
+            in_parts=self._plan.in_parts,
         )
 
     def expected_work(self, steps: Sequence[int], bare_prompt: int | None, *, hour_cache: bool) -> Work:

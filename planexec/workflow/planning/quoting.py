@@ -1,6 +1,7 @@
 """Gathers what the forecast needs: from a run, or from a plan alone."""
 
 import time
+from dataclasses import replace
 
 import anyio
 
@@ -10,7 +11,7 @@ from planexec.config.schema import Settings, Via
 from planexec.cost.cache import is_cache_warm
 from planexec.cost.conversation import Work
 from planexec.cost.forecast import Situation
-from planexec.cost.prices import Prices
+from planexec.cost.prices import Prices, Pricing
 from planexec.cost.sizing import PlanSize
 from planexec.names import same_model
 from planexec.plans.document import Plan
@@ -21,6 +22,7 @@ from planexec.policy import trust
 from planexec.results import SUBSCRIPTION, Quote, Tokens
 from planexec.store.journal import Journal
 from planexec.workflow.shared.batch import Account
+from planexec.workflow.shared.plan_size import goes_in_parts
 from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
 from planexec.workflow.shared.scope import steps_of
 from planexec.workflow.shared.threads import in_thread
@@ -58,19 +60,22 @@ class Quoter:
                 cache_warm = False  # live requests cannot read what a batch has cached
 
         files = await self._plans.files()
+        executors = [prices.pricing(model.id) for model in (executor, *setup.models.ladder)]
         return Situation(
             planner=prices.pricing(planner.id),
             executor=prices.pricing(executor.id),
             same_model=same_model(planner.id, executor.id),
             context=context,
             cache_warm=cache_warm,
-            work=await in_thread(self._open_work, files, hour_cache),
+            work=await in_thread(self._open_work, files, executors, hour_cache),
             spent=self._journal.spent_usd,
         )
 
-    def _open_work(self, files: PlanFiles, hour_cache: bool) -> Work:
+    def _open_work(self, files: PlanFiles, executors: list[Pricing], hour_cache: bool) -> Work:
         tree = Tree(self._journal.setup.project)
-        size = PlanSize(self._plans.plan, files.targets, files.lint.resolved, tree)
+        # The run has not settled this yet after `plan`, or for an executor that was chosen at approval.
+        in_parts = goes_in_parts(self._plans.plan, self._plans.steps_to_do, executors)
+        size = PlanSize(replace(self._plans.plan, in_parts=in_parts), files.targets, files.lint.resolved, tree)
         steps = [step.number for step in self._journal.progress.open_steps]
         first = self._journal.planning.first_request
         bare_prompt = first.tokens.prompt if first else None
@@ -84,6 +89,7 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
     prices = Prices(settings.models)
     planner, executor, hour_cache = anyio.run(_ask_claude_code, config, trust.is_trusted(config.project))
     scope = plan.select(None)
+    plan = replace(plan, in_parts=goes_in_parts(plan, scope, [prices.pricing(executor)]))
     resolved = lint(plan, tree).resolved
     size = PlanSize(plan, find_targets(plan, scope, resolved, tree), resolved, tree)
     steps = [step.number for step in steps_of(plan) if not step.ticked]
