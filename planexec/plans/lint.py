@@ -87,15 +87,10 @@ def _is_pending(mention: Mention, plan: Plan, scope: set[int]) -> bool:
     return step is None or step.number in scope
 
 
-def _is_binding(mention: Mention, plan: Plan) -> bool:
+def is_promised(mention: Mention, plan: Plan) -> bool:
     """Tell whether a file is labelled as our planner is told to label it. That is a promise, and prose is not."""
     if not plan.is_labelled or not mention.intent:
         return False
-    return is_on_a_file_label(mention, plan)
-
-
-def is_on_a_file_label(mention: Mention, plan: Plan) -> bool:
-    """Tell whether the mention's line opens with "Create:", "Modify:" or "Delete:"."""
     return bool(_FILE_LABEL.match(_line_of(mention, plan)))
 
 
@@ -116,7 +111,7 @@ def _is_worth_a_hint(mentions: Sequence[Mention]) -> bool:
 
 def _already_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_begun: bool) -> Finding | None:
     first = next((mention for mention in mentions if mention.intent), None)
-    if not first or first.intent != "create" or not _is_binding(first, plan):
+    if not first or first.intent != "create" or not is_promised(first, plan):
         return None
     place = tree.anchor(first.path)
     if place is None or not tree.on_disk(place):
@@ -149,7 +144,7 @@ def _not_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_gone:
     needed = next((mention for mention in mentions if mention.intent in ("modify", "delete")), None)
     mention = needed or mentions[0]
     path = mention.path
-    is_binding = needed is not None and _is_binding(needed, plan)
+    is_binding = needed is not None and is_promised(needed, plan)
     is_outside = tree.anchor(path) is None
     is_explained = may_be_gone and not is_outside
     level: Level = "error" if is_binding and not is_explained else "warning"

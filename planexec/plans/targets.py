@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from planexec.plans.document import Plan
-from planexec.plans.lint import is_on_a_file_label
+from planexec.plans.lint import is_promised
 from planexec.plans.mentions import Mention
 from planexec.plans.steps import Step
 from planexec.plans.tree import Tree
@@ -44,10 +44,9 @@ def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[s
         is_placed = bool(existing) or plan.is_labelled
         # A file that is named outside the steps may belong to one that is not in scope.
         is_in_scope = step is not None or is_whole_plan
-        is_a_file = bool(existing) or not _may_be_a_symbol(mention, plan, tree)
-        is_required = mention.intent is not None and is_a_file and is_in_scope and len(paths) == 1
+        is_required = mention.intent is not None and is_in_scope and len(paths) == 1
         is_binding = is_required
-        if is_required and not plan.is_labelled:
+        if is_required and not is_promised(mention, plan):
             is_listed = mention.basis in ("list", "hedged list")
             is_required = is_listed or mention.path in resolved or _is_a_file_name(mention.path, tree)
             is_binding = is_required and _is_borne_out(mention, resolved)
@@ -100,14 +99,6 @@ def _without_binding_ignored_files(targets: list[Target], tree: Tree) -> list[Ta
     """Let no ignored file bind, since a command may make one unseen."""
     ignored = tree.ignored({target.path for target in targets if target.is_binding})
     return [target._replace(is_binding=target.is_binding and target.path not in ignored) for target in targets]
-
-
-def _may_be_a_symbol(mention: Mention, plan: Plan, tree: Tree) -> bool:
-    """Tell whether a name that is not on disk may be code, as in "Add `opts.array`"."""
-    stem, _, extension = mention.path.rpartition(".")
-    if not stem or "/" in mention.path or extension in tree.extensions:
-        return False
-    return not is_on_a_file_label(mention, plan)
 
 
 def _new_place(written: str, plan: Plan, tree: Tree) -> list[str]:
