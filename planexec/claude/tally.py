@@ -44,7 +44,6 @@ class Tally:
         self.cache = Cache()
         self._session = session
         self._session_id = session_id
-        self._settled_totals: Totals = {}
         self._last_model: str | None = None
         self._is_relayed = False
         self._was_batched = False
@@ -57,7 +56,8 @@ class Tally:
     def begin_turn(self, phase: str) -> None:
         """Leave a mark until `settle`, by which a later command can finish the counting if this one is killed."""
         run_folder = str(self._session.folder.path)
-        unsettled.Unsettled(self._session_id, run_folder, phase, time.time(), dict(self._settled_totals)).save()
+        counted = {model: account.tokens for model, account in self._counted.items()}
+        unsettled.Unsettled(self._session_id, run_folder, phase, time.time(), counted).save()
 
     def begin_response(self) -> None:
         """Note that the API has taken a request of the main conversation. Its cache lives from then on."""
@@ -125,7 +125,6 @@ class Tally:
     def start_from(self, totals: Totals) -> None:
         """Take totals as counted. They run on across a resume, and the journal has what they hold so far."""
         self._counted.update(_accounts(totals))
-        self._settled_totals = totals
 
     def stop_settling(self) -> None:
         """Give up on the totals. Once the wrong model has answered, they may file its tokens under either name."""
@@ -137,7 +136,6 @@ class Tally:
             for key, reported in _accounts(totals).items():
                 self._settle_model(phase, key, reported)
         self._subagents.clear()
-        self._settled_totals = totals
         unsettled.clear(self._session_id)
 
     def _settle_model(self, phase: str, key: str, reported: _Account) -> None:

@@ -1,12 +1,16 @@
-"""Marks each session whose spending may not all be in its run's journal yet, in case planexec is killed."""
+"""Marks each session whose spending may not all be in its run's journal yet, in case planexec is killed.
 
+A mark is only a precaution, so one that cannot be written, read or removed stops nothing.
+"""
+
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from planexec.files import replace_bytes
 from planexec.project import user_state_dir
+from planexec.results import Tokens
 from planexec.store import lines
 
 
@@ -15,25 +19,35 @@ class Unsettled(msgspec.Struct, frozen=True):
     run_folder: str
     phase: str
     since: float
-    """Up to this time, the journal agrees with Claude Code's own totals."""
-    totals: dict[str, Any]
-    """Those totals."""
+    """When the turn began."""
+    counted: dict[str, Tokens]
+    """For each model, how much of Claude Code's running totals the journal had by then."""
 
     def save(self) -> None:
-        replace_bytes(_file_of(self.session), lines.encode(self))
+        with suppress(OSError):
+            replace_bytes(_file_of(self.session), lines.encode(self))
 
 
 def clear(session: str) -> None:
-    _file_of(session).unlink(missing_ok=True)
+    with suppress(OSError):
+        _file_of(session).unlink()
 
 
 def find_all() -> list[Unsettled]:
     """Return the marks of every project. There are none unless a run is going, or was killed."""
     decoder = msgspec.json.Decoder(Unsettled)
     marks: list[Unsettled] = []
-    for file in _folder().glob("*.json"):
-        marks += lines.read(file, decoder)
+    for file in _files():
+        with suppress(OSError):
+            marks += lines.read(file, decoder)
     return marks
+
+
+def _files() -> list[Path]:
+    try:
+        return list(_folder().glob("*.json"))
+    except OSError:
+        return []
 
 
 def _folder() -> Path:

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -78,3 +79,19 @@ def test_claude_codes_own_requests_in_a_killed_turn_are_recovered_too(world):
     _, shown = world.json("show")
     assert [usage["speaker"] for usage in shown["phases"][0]["usage"]] == ["main", "side"]
     assert shown["usd"] == pytest.approx(metered(world))
+
+
+def test_two_names_that_a_gateway_answers_alike_are_not_counted_twice(world, monkeypatch):
+    def as_gateway(reply):
+        return lambda request: replace(reply(request), model="house-model")
+
+    world.script(
+        big=[as_gateway(lambda _: agent()), as_gateway(hand_in(PLAN))], subagent=as_gateway(lambda _: say("No."))
+    )
+    monkeypatch.setattr(unsettled, "clear", lambda _session: None)  # as a kill would leave it
+    result = planexec.plan("Fix the app", plan="gateway-big", exec="gateway-small", scout="gateway-small")
+
+    assert result.status == "planned"
+    assert sum(usage.requests for usage in result.phases[0].usage) == 3
+    billed = sum(each.bill.prompt for each in world.api.exchanges if not each.request.is_probe)
+    assert sum(usage.tokens.prompt for usage in result.phases[0].usage) == billed

@@ -39,13 +39,20 @@ class _Line:
 def recover_for_killed_runs() -> None:
     """Complete the receipt, and the month's spending, of every run that was killed with a session unsettled."""
     for mark in unsettled.find_all():
-        folder = RunFolder(Path(mark.run_folder))
-        if not folder.journal.exists():
-            unsettled.clear(mark.session)
-        elif not folder.is_running():
-            with suppress(Invalid), locks.hold_run(folder.path):  # whoever has just taken it will do this
-                folder.wait_for_processes(running_at=mark.since)
-                _recover_and_charge(Journal(folder))
+        # Another command may just have taken the run, or this one may not write there. The mark stays for the next.
+        with suppress(Invalid, OSError):
+            _recover_if_killed(mark)
+
+
+def _recover_if_killed(mark: Unsettled) -> None:
+    folder = RunFolder(Path(mark.run_folder))
+    if not folder.journal.exists():
+        unsettled.clear(mark.session)
+    elif not folder.is_running():
+        with locks.hold_run(folder.path):
+            journal = Journal(folder)  # first, so that no command waits for a run that it cannot open
+            folder.wait_for_processes(running_at=mark.since)
+            _recover_and_charge(journal)
 
 
 def _recover_and_charge(journal: Journal) -> None:
@@ -86,7 +93,8 @@ def _missing(journal: Journal, mark: Unsettled) -> list[events.Spent]:
         last_event_at = event.at
         # Sessions that are unsettled at the same time, such as an executor and its advisor, differ in their phase.
         if isinstance(event, events.Spent) and event.at >= mark.since and event.phase == mark.phase and not event.order:
-            line = lines["side" if event.speaker == "keep-warm" else event.speaker, _named(journal, event.named)]
+            speaker: Speaker = "side" if event.speaker == "keep-warm" else event.speaker
+            line = lines[speaker, _named(journal, event.named)]
             line.counted.append(_Charge(event.tokens, event.hour_cache))
             line.uncounted_requests -= event.requests
 
@@ -98,19 +106,26 @@ def _missing(journal: Journal, mark: Unsettled) -> list[events.Spent]:
 def _side_requests(journal: Journal, mark: Unsettled, responses: list[transcripts.Response]) -> dict[str, Tokens]:
     """Return each model's tokens that are in Claude Code's totals, and in no transcript."""
     rest: dict[str, Tokens] = defaultdict(Tokens)
-    for model, total in transcripts.last_totals_of(mark.session).items():
+    totals = transcripts.last_totals_of(mark.session)
+    for model, total in totals.items():
         rest[_named(journal, model)] += tokens_in_total(total)
-    for model, total in mark.totals.items():
-        rest[_named(journal, model)] -= tokens_in_total(total)
+    for model, tokens in mark.counted.items():
+        as_in_totals = next((spelling for spelling in totals if same_model(spelling, model)), model)
+        rest[_named(journal, as_in_totals)] -= tokens
     for response in responses:
         rest[_named(journal, response.model)] -= tokens_in(response.usage)
     return rest
 
 
 def _named(journal: Journal, model: str) -> str:
-    """Return the name by which the run asked for a model, given that one or the one under which it answered."""
-    for named, served in journal.setup.served_as.items():
-        if same_model(model, named) or same_model(model, served):
+    """Return the name by which the run asked for a model, given that one or the one under which it answered.
+
+    A transcript cannot tell apart two names that a gateway answers alike, so both go by the first.
+    """
+    served_as = journal.setup.served_as
+    answers_as = next((served for named, served in served_as.items() if same_model(model, named)), model)
+    for named, served in served_as.items():
+        if same_model(answers_as, served):
             return named
     return bare(model)
 
