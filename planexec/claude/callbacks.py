@@ -46,8 +46,7 @@ class Callbacks:
         self._stream = stream
 
     async def before_tool(self, event: dict[str, Any]) -> HookReply:
-        cwd = Path(event.get("cwd") or self._context.project.workdir)
-        call = ToolCall(event["tool_use_id"], event["tool_name"], event["tool_input"], cwd, event.get("agent_id"))
+        call = self._call_in(event)
         await self._stream.wait_until_proven(call.id)  # a wrong model's tool calls never run
         if call.tool in builtin_tools.AGENTS and not self._gate.stop:
             await self._stream.wait_until_priced()
@@ -63,6 +62,8 @@ class Callbacks:
         succeeded = "tool_response" in event
         amendments: dict[str, Any] = {}
         with self.stopping_on_error():
+            if succeeded and self._gate.plans:
+                self._gate.plans.note_success(self._call_in(event))
             credentials = self._context.sandbox.credentials
             if succeeded and credentials.appear_in(event["tool_response"]):
                 amendments["updatedToolOutput"] = credentials.redact(event["tool_response"])
@@ -84,7 +85,7 @@ class Callbacks:
             await gate.writing.end_those_of(subagent)
             await self._stream.wait_until_priced()
             if not (subagent or gate.stop or gate.finished):
-                await gate.take_written_plan(event["tool_calls"])
+                await gate.take_written_plan()
             if not (gate.stop or gate.finished):
                 self._check_for_repetition(event)
                 await self._check_spending(gate.role.model)
@@ -128,6 +129,10 @@ class Callbacks:
         except Exception as error:
             self.bug = error
             self._gate.stop = Stop(Status.CRASHED, "planexec has crashed.")
+
+    def _call_in(self, event: dict[str, Any]) -> ToolCall:
+        cwd = Path(event.get("cwd") or self._context.project.workdir)
+        return ToolCall(event["tool_use_id"], event["tool_name"], event["tool_input"], cwd, event.get("agent_id"))
 
     async def _wait_for_answer(self, arguments: Arguments) -> str:
         await self._stream.wait_until_priced()

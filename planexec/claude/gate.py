@@ -6,11 +6,11 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultAllow
 
-from planexec.claude import builtin_tools, options
+from planexec.claude import builtin_tools, control, options
 from planexec.claude.calls import ToolCall, WritingCalls
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool, WriteAccess
 from planexec.claude.permissions import Permissions, concern_about
-from planexec.claude.plan_intake import PlanIntake
+from planexec.claude.plan_intake import PlanIntake, changes_a_draft
 from planexec.claude.process import reply
 from planexec.claude.shell import Shell
 from planexec.errors import Stop
@@ -30,12 +30,15 @@ class Gate:
         """The turn has what it was for, and the model need not be asked again."""
         self.skips_queued_calls = False
         """The calls that the model has already made were made too soon."""
+        self.last_calls: list[ToolCall] = []
+        """Those of the main conversation's latest response."""
         self.stop: Stop | None = None
         self.writing = WritingCalls()
         self.shell = Shell(context)
         self.permissions = Permissions(context, self.writing, self.shell)
         self.plans = PlanIntake(role.on_plan) if role.on_plan else None
         self._context = context
+        self._is_scout_forced = False
         self._own_tools = {f"mcp__{options.SERVER}__{tool.name}": tool for tool in tools.own}
 
     async def decide(self, call: ToolCall, client: ClaudeSDKClient) -> HookReply:
@@ -52,6 +55,8 @@ class Gate:
             return await self._take_plan(call)
         if call.tool == "Skill" or call.tool in builtin_tools.AGENTS:
             await self.shell.prepare(call, self.role)  # a skill's own commands pass no hook
+        if call.tool == "Skill":
+            await self._force_scout_while_planning(client)
         if moved := self._moved_to_private_tmp(call):
             return _decision("allow", "in the sandbox's temporary folder", updatedInput=moved)
         if self.role.write_access:
@@ -65,10 +70,25 @@ class Gate:
             return PermissionResultAllow()
         return await self.permissions.decide(call, self.role, reason)
 
-    async def take_written_plan(self, calls: list[dict[str, Any]]) -> None:
+    async def take_written_plan(self) -> None:
         """End a planner's turn if the calls that have just run have only written its whole plan."""
         if self.plans and self.role.on_plan:
-            self.finished = await self.plans.take_if_written(calls)
+            self.finished = await self.plans.take_if_written(self.last_calls)
+
+    async def assign(self, role: SessionRole, client: ClaudeSDKClient) -> None:
+        self.role = role
+        if self._is_scout_forced and not role.on_plan:
+            await control.force_subagent_model(client, None)
+            self._is_scout_forced = False
+
+    async def _force_scout_while_planning(self, client: ClaudeSDKClient) -> None:
+        """Overrule the model that a skill names for its subagent, which passes no hook.
+
+        Forced from the start, Claude Code would drop the Agent tool's `model`, which routes an executor's subagents.
+        """
+        if self.role.on_plan and not self._is_scout_forced:
+            await control.force_subagent_model(client, self._context.models.scout.id)
+            self._is_scout_forced = True
 
     def _own_tool(self, call: ToolCall, tool: Tool) -> HookReply:
         if call.subagent or tool.ends_turn != self.role.is_read_only:
@@ -79,6 +99,9 @@ class Gate:
         """Take the plan here rather than at the permission prompt, which a user's own hook could answer."""
         if not (self.plans and self.role.on_plan):
             return self._steer(call, "out-of-turn")
+        if self.plans.lacks_an_edit(self.last_calls):
+            self.permissions.pass_over(call)
+            return _decision("deny", self._context.templates.render("edit-failed.md"))
         if not await self.plans.take(call.arguments):
             return self._steer(call, "no-plan")
         self.finished = True
@@ -98,7 +121,7 @@ class Gate:
             await self.shell.prepare(call, self.role)
             if self.shell.confines(self.role):
                 return _decision("allow", "confined")  # the user's deny and ask rules still apply
-        if call.is_edit and self.plans and self.plans.is_draft(call.edited_path):
+        if self.plans and changes_a_draft(call):
             return {}
         if call.tool.startswith("mcp__"):
             if await _is_marked_read_only(call.tool, client):

@@ -13,6 +13,7 @@ from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
 from planexec.claude.tally import Cache, Tally
 from planexec.cost import cache
+from planexec.results import Tokens
 
 if TYPE_CHECKING:
     from planexec.relay.batch_cache import BatchCache
@@ -63,9 +64,17 @@ class KeepWarm:
             await self._renewing.acquire()
         self._running.cancel()
 
+    async def consider_retry(self, request_id: str, seconds: float) -> None:
+        """Give up a renewal that would come too late, or for nobody. Claude Code would try it for hours."""
+        if seconds >= self._seconds_left() or not self._pays(self._tally.cache):
+            await control.cancel(self._client, request_id)
+
     async def _look_at_live_cache(self) -> None:
         await clock.sleep(self._seconds_to_next_look())
-        if self._is_about_to_expire() and self._pays(self._tally.cache):
+        if not self._is_renewal_due():
+            return
+        stop = await self._context.budget.clear_to_spend(self._gate.role.model)
+        if not stop and self._is_renewal_due():  # a rate limit may have been waited out meanwhile
             await self._renew()
 
     async def _look_at_batch_cache(self, channel: "Channel") -> None:
@@ -91,8 +100,9 @@ class KeepWarm:
         # Whatever is cached from now on lasts at least this long.
         return cache.lifetime(hour_cache=False) - _MARGIN_SECONDS
 
-    def _is_about_to_expire(self) -> bool:
-        return 0 < self._seconds_left() <= _MARGIN_SECONDS
+    def _is_renewal_due(self) -> bool:
+        is_about_to_expire = 0 < self._seconds_left() <= _MARGIN_SECONDS
+        return is_about_to_expire and self._pays(self._tally.cache)
 
     def _pays(self, cached: "Cache | BatchCache") -> bool:
         role = self._gate.role
@@ -110,20 +120,28 @@ class KeepWarm:
     async def _renew(self) -> None:
         """Read the cache with a side question. A failure costs only the cache, so it does not stop the run."""
         role = self._gate.role
-        if await self._context.budget.clear_to_spend(role.model):
-            return
         async with self._renewing:
             with suppress(Exception):  # the SDK raises nothing narrower
                 await self._ask_and_count(role.phase, role.model.id)
 
     async def _ask_and_count(self, phase: str, model: str) -> None:
+        """Count a renewal by how far the totals move. While a subagent answers on the same model, that falls short.
+
+        The rest is then charged at the end of the turn.
+        """
         asked_at = clock.now()
         before = self._tally.uncounted(model, await control.totals(self._client))
-        await control.ask_aside(self._client, self._context.templates.render("keep-warm.md"))
+        is_answered = await control.ask_aside(self._client, self._context.templates.render("keep-warm.md"))
         after = self._tally.uncounted(model, await control.totals(self._client))
         tokens = after - before
-        if not tokens.prompt:
+        if not (is_answered or tokens.prompt):
             return  # the API refused it
         # A provider whose cache does not last as long as we think would charge for a rewrite every time.
-        self._has_failed = tokens.cache_read < self._tally.cache.tokens / 2
+        self._has_failed = _has_missed(tokens, self._tally.cache.tokens)
         self._tally.count_renewal(phase, model, tokens, asked_at)
+
+
+def _has_missed(renewal: Tokens, cached_tokens: int) -> bool:
+    """Say whether a renewal paid anew for most of what it was to read."""
+    paid_anew = renewal.input + renewal.cache_write
+    return renewal.cache_read < cached_tokens / 2 < paid_anew

@@ -125,7 +125,6 @@ def _settings(
     }
     withheld_agents = ["statusline-setup"]
     if role.on_plan:
-        variables["CLAUDE_CODE_SUBAGENT_MODEL"] = scout  # for a skill's subagent, which passes no hook
         withheld_agents += WITHHELD_FROM_PLANNERS
     if any(model.effort for _, model in context.models.roles):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # or the user's would beat the efforts that they named

@@ -87,6 +87,7 @@ class Session:
         self._client = self._process.client
         self._callbacks.client = self._client
         self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client, self._channel)
+        self._stream.on_side_retry = self._keep_warm.consider_retry
 
     @property
     def role(self) -> SessionRole:
@@ -114,6 +115,11 @@ class Session:
     def has_queued_calls(self) -> bool:
         """Say whether the model has made further calls behind the one that is waiting."""
         return self.is_waiting and self._stream.has_several_calls_open
+
+    @property
+    def has_changed_draft(self) -> bool:
+        """Say whether a planner has changed its plan's file, and not handed that in."""
+        return self._gate.plans is not None and self._gate.plans.has_changes
 
     async def open(self, tasks: TaskGroup) -> None:
         await self._process.start()
@@ -161,7 +167,7 @@ class Session:
     async def assign(self, role: SessionRole) -> None:
         """Take up a new role on the present model."""
         previous = self.role
-        self._gate.role = role
+        await self._gate.assign(role, self._client)
         if self._channel:
             self._channel.is_planning = role.on_plan is not None
         if role.model.effort != previous.model.effort:
@@ -256,7 +262,7 @@ class Session:
         budget = self.context.settings.budget
         if result.subtype == "error_max_budget_usd" and budget:
             if self._gate.plans and self.role.on_plan and not self._gate.finished:
-                await self._gate.plans.salvage(self._stream.last_calls)
+                await self._gate.plans.salvage(self._gate.last_calls)
             left = self.context.budget.left() or 0.0
             raise faults.over_budget(budget, budget - left)
         if stop := self._gate.stop or faults.from_result(result, self.role.model.id, self._stream.resets_at):

@@ -1,7 +1,7 @@
 """Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from claude_agent_sdk import (
 )
 
 from planexec.claude import builtin_tools, faults
+from planexec.claude.calls import ToolCall
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
 from planexec.claude.outage import Retry
@@ -56,8 +57,6 @@ class Stream:
         """The last thing that the main conversation said."""
         self.notes: list[str] = []
         """All that it has said. Recent models send what they say between calls as thinking."""
-        self.last_calls: list[ToolUseBlock] = []
-        """Those of the main conversation's latest response."""
         self.files_read: set[Path] = set()
         self.result: ResultMessage | None = None
         self.alarm: Stop | None = None
@@ -65,6 +64,8 @@ class Stream:
         self.resets_at: float | None = None
         self.on_response_begun: Callable[[dict[str, Any]], None] = lambda _usage: None
         """Is told the usage with which each response of the main conversation opens."""
+        self.on_side_retry: Callable[[str, float], Awaitable[None]] | None = None
+        """Is told the id of a side question that has failed, and the seconds until it is tried again."""
         self.patience = Patience(context.settings.stall_timeout, anyio.current_time())
         self._context = context
         self._gate = gate
@@ -117,6 +118,7 @@ class Stream:
 
     async def _take(self, message: Message) -> None:
         if isinstance(message, SystemMessage) and message.subtype == "control_request_progress":
+            await self._on_side_progress(message.data)
             return  # a renewal of the cache is no sign of life from the turn
         if isinstance(message, StreamEvent) and message.event["type"] == "ping":
             self.patience.hear_ping(anyio.current_time())
@@ -190,7 +192,7 @@ class Stream:
             self._counted[None] = response.get("id")
             self.tally.begin_response()
             self.on_response_begun(self._open.usage)
-            self.last_calls = []
+            self._gate.last_calls = []
         elif event["type"] == "message_delta" and self._open:
             usage = event.get("usage") or {}
             self._open.usage |= {key: value for key, value in usage.items() if value}
@@ -207,7 +209,8 @@ class Stream:
         self._counted[parent] = message.message_id
         if parent:
             self._count_subagents_block(message, named, is_new=is_new)
-        elif is_new:
+        elif is_new:  # it was not streamed
+            self._gate.last_calls = []
             self.tally.count(self._gate.role.phase, "main", named, message.model, message.usage or {})
         for block in message.content:
             if isinstance(block, ToolUseBlock):
@@ -237,7 +240,7 @@ class Stream:
             return  # a small model may send arguments that are no object
         workdir = self._context.project.workdir
         if not by_subagent:
-            self.last_calls.append(call)
+            self._gate.last_calls.append(ToolCall(call.id, call.name, call.input, workdir))
             if call.name == "Read":
                 self.files_read.add(workdir / str(call.input.get("file_path")))
         detail = builtin_tools.detail(call.input, workdir)
@@ -247,6 +250,10 @@ class Stream:
         if "fallback" in message.subtype and "no_fallback" not in message.subtype:
             is_safety = "refusal" in message.subtype
             self._fallback = "a safety re-route" if is_safety else "Claude Code fell back on its fallbackModel setting"
+
+    async def _on_side_progress(self, event: dict[str, Any]) -> None:
+        if event["status"] == "api_retry" and self.on_side_retry:
+            await self.on_side_retry(event["request_id"], event["retry_delay_ms"] / 1000)
 
     async def _on_retry(self, event: dict[str, Any]) -> None:
         if self.alarm:

@@ -1,10 +1,12 @@
 import anyio
 import pytest
-from world import FIX, HAIKU, OPUS, PLAN, Person, agent, bash
+from world import FIX, HAIKU, OPUS, PLAN, Person, agent, bash, wait_for
 
 import planexec
-from planexec.testing import Failure, ScriptedApi, say
-from planexec.testing.actors import hand_in, in_turn
+from planexec.events import Spent
+from planexec.store import unsettled
+from planexec.testing import Failure, Reply, ScriptedApi, say, server
+from planexec.testing.actors import hand_in, in_turn, overload, rate_limit
 from planexec.testing.virtual_clock import VirtualClock
 
 MINUTE = 60
@@ -45,7 +47,8 @@ def is_renewal(request):
 
 def planner(*replies, renewal=None):
     own_turns = in_turn(*replies)
-    return lambda request: (renewal or say("OK")) if is_renewal(request) else own_turns(request)
+    answer = renewal or (lambda _: say("OK"))
+    return lambda request: answer(request) if is_renewal(request) else own_turns(request)
 
 
 def slow_subagent(clock, seconds):
@@ -99,12 +102,42 @@ def test_a_plan_that_is_sent_back_finds_the_cache_warm_and_one_that_is_left_is_g
 
 def test_a_renewal_that_is_refused_does_not_stop_the_run(world, clock):
     refusal = Failure(400, "invalid_request_error")
-    script = planner(agent(), bash("ls"), hand_in(PLAN), renewal=refusal)
+    script = planner(agent(), bash("ls"), hand_in(PLAN), renewal=lambda _: refusal)
     world.script(opus=script, subagent=slow_subagent(clock, 6 * MINUTE))
     result = planexec.plan(LONG_TASK, exec="haiku")
 
     assert renewals(world)
     assert result.status == "planned"
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_a_renewal_is_tried_again_only_while_the_cache_lives(world, clock):
+    script = planner(agent(), hand_in(PLAN), renewal=in_turn(overload(), rate_limit(retry_after=45)))
+    world.script(opus=script, subagent=slow_subagent(clock, 6 * MINUTE))
+    result = planexec.plan(LONG_TASK, exec="haiku")
+
+    assert len(renewals(world)) == 2
+    assert result.status == "planned"
+
+
+def test_a_subagent_that_is_answering_on_the_planners_model_does_not_end_the_renewals(world, clock, monkeypatch):
+    """Its prompt is then counted, and is not yet in the totals by which a renewal is measured."""
+
+    def pause_before_the_end(handler, message, _failure):
+        *content, delta, stop = map(server._frame, server._stream_events(message))
+        handler._start(200, "text/event-stream", {})
+        handler.wfile.write(b"".join(content))
+        wait_for(lambda: sum(spent.requests for spent in world.saw(Spent)) == 4)
+        clock.advance(12 * MINUTE)
+        handler.wfile.write(delta + stop)
+
+    monkeypatch.setattr(server._Handler, "_break_off", pause_before_the_end)
+    long_look = Reply(text="Look. " * 40_000, calls=bash("ls").calls)
+    paused = overload(mid_stream=True, after_text="Nothing here.")
+    world.script(opus=planner(agent(), hand_in(PLAN)), subagent=[long_look, bash("ls -a"), paused])
+    result = planexec.plan(LONG_TASK, exec="haiku", scout="opus", on_event=world.events.append)
+
+    assert len(renewals(world)) == 2
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
@@ -120,4 +153,14 @@ def test_a_patient_planners_cache_is_renewed_by_batches(world, clock):
     assert min(each.bill.cache_read for each in own[1:]) > 60_000
     (line,) = [usage for usage in result.phases[0].usage if usage.speaker == "keep-warm"]
     assert line.requests == 3
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_a_renewal_between_turns_is_not_recovered_a_second_time(world, clock, monkeypatch):
+    world.script(opus=planner(hand_in(PLAN), hand_in(PLAN + "\nAnd quickly.\n")))
+    monkeypatch.setattr(unsettled, "clear", lambda _session: None)  # as a kill would leave it
+    reader = SlowReader(clock, (6 * MINUTE, planexec.Revise("Say how fast.")), (0, planexec.Save()))
+    result = world.run(LONG_TASK, user=reader)
+
+    assert len(renewals(world)) == 1
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)

@@ -15,6 +15,7 @@ from planexec.cost.cache import CHANCE_OF_REVISION
 from planexec.errors import Status, Stop
 from planexec.plans import export
 from planexec.plans.document import parse
+from planexec.plans.frontmatter import read_header
 from planexec.plans.vocabulary import NOTHING_TO_DO
 from planexec.results import Question
 from planexec.store.journal import Journal
@@ -81,7 +82,7 @@ class Planner:
 
     async def reconsider(self, message: str) -> str | None:
         """Put a problem of the execution to a fresh session. Return its advice, or None if it amends the plan."""
-        errand = _errand(message, self._plans.plan.body)
+        errand = _errand(message, self._plans.text_for_models)
         await self.close()
         if self._journal.batches.has_left_one_for(errand):
             await self.surviving_session()  # the run stopped in the middle of this, with an answer paid for
@@ -123,7 +124,7 @@ class Planner:
 
     async def _rework(self, **request: object) -> None:
         session = await self.surviving_session()
-        body = self._plans.plan.body
+        body = self._plans.text_for_models
         knows_plan = session is not None and body == self._handed_in
         message = self._sessions.render_prompt("plan-again.md", plan=None if knows_plan else body, **request)
         if session is None:
@@ -136,7 +137,9 @@ class Planner:
         """Return the file in which the planner edits a plan that exists already."""
         if self._journal.planning.draft:
             return Path(self._journal.planning.draft)
-        return claude_files.home() / "plans" / f"planexec-{self._journal.folder.id}.md"
+        folder = self._journal.folder
+        place = _digest(folder.path)[:8]  # runs of different projects may have the same id
+        return claude_files.home() / "plans" / f"planexec-{folder.id}-{place}.md"
 
     async def _converse(self, message: str, errand: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
@@ -148,7 +151,8 @@ class Planner:
                 self._session.offer_draft(self._draft, self._text_to_edit(errand))
             self._session.begin_errand(errand)
             turn = await self._session.send(message)
-            if insist and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
+            owes_a_plan = insist or self._session.has_changed_draft
+            if owes_a_plan and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
         return turn
 
@@ -156,7 +160,7 @@ class Planner:
         """Return the plan, or the planner's unfinished edits of it if an answer that builds on them is waiting."""
         if self._journal.batches.has_left_one_for(errand) and self._draft.is_file():
             return self._draft.read_text("utf-8", errors="replace")
-        return self._plans.plan.body
+        return self._plans.text_for_models
 
     async def _open(self, resume: str | None) -> Session:
         model = self._journal.setup.models.planner
@@ -184,6 +188,14 @@ class Planner:
             return
         if plans.has_plan and body.strip() == plans.text_for_models.strip():
             return
+        text = await self._with_header(body)
+        await plans.save(text, draft=draft, by_planner=True)
+
+    async def _with_header(self, body: str) -> str:
+        """Put planexec's header on a plan, unless it amends one with front matter of its own, which may hold steps."""
+        plans = self._plans
+        if plans.has_plan and not plans.plan.provenance and read_header(body).length:
+            return body
         setup = self._journal.setup
         task = setup.started.task
         labelled = True
@@ -191,12 +203,15 @@ class Planner:
             task = plans.task
             # An amendment keeps the words of someone else's plan, whose labels bind nobody.
             labelled = plans.plan.is_labelled
-        text = await in_thread(
+        return await in_thread(
             export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
         )
-        await plans.save(text, draft=draft, by_planner=True)
 
 
 def _errand(*parts: object) -> str:
     """Return a name for what the planner is asked, which is the same when a resumed run asks for it again."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+    return _digest(parts)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
