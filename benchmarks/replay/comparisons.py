@@ -24,19 +24,21 @@ def ours(name: str, **options: object) -> FrontEnd:
 
 OPUSPLAN = FrontEnd("`opusplan`", "opusplan", _AS_ON_THE_REAL_API)
 TUNED = FrontEnd("tuned", "opusplan", _AS_ON_THE_REAL_API | _HAIKU_WHEREVER_IT_CAN)
+TUNED_WITH_PAUSES = replace(TUNED, name="tuned, with the pauses", with_pauses=True)
 OURS = ours("planexec")
 DEFAULT_PAIR = ours("planexec, opus and sonnet (the default)", exec="sonnet")
 
 COMPARISONS = {
     "opusplan": (OPUSPLAN, OURS),
     "tuned": (TUNED, OURS),
-    "pauses": (
-        replace(TUNED, name="tuned, with the pauses", with_pauses=True),
-        replace(OURS, name="planexec, with the pauses", with_pauses=True),
-    ),
+    "pauses": (TUNED_WITH_PAUSES, replace(OURS, name="planexec, with the pauses", with_pauses=True)),
     "patient": (TUNED, ours("planexec `--patient`", patient=True)),
     "default": (OPUSPLAN, DEFAULT_PAIR),
-    "attended": (TUNED, replace(OURS, name="planexec, at a terminal", attended=True)),
+    "attended": (TUNED_WITH_PAUSES, replace(OURS, name="planexec, at a terminal", attended=True, with_pauses=True)),
+    "context": (
+        replace(TUNED, name="tuned, with the user's own context", with_own_context=True),
+        replace(OURS, name="planexec, with the user's own context", with_own_context=True),
+    ),
     "equipped": (
         replace(TUNED, name="tuned, with skills and MCP", equipped=True),
         replace(OURS, name="planexec, with skills and MCP", equipped=True),

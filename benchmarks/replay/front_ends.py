@@ -17,6 +17,7 @@ from benchmarks.harness import equip, scratch
 from benchmarks.replay.repository import CHECK, Repository
 from benchmarks.replay.script import Replay
 from benchmarks.replay.traces import Trace
+from benchmarks.workload import prose
 from planexec.testing import ScriptedApi
 from planexec.testing.messages import blocks_in
 from planexec.testing.virtual_clock import VirtualClock
@@ -36,6 +37,7 @@ class FrontEnd:
     """For `planexec.run`."""
     attended: bool = False
     with_pauses: bool = False
+    with_own_context: bool = False
     equipped: bool = False
     """The user has skills and an MCP server."""
 
@@ -66,6 +68,9 @@ def measure(front_end: FrontEnd, trace: Trace) -> Measured:
     repository = Repository(trace)
     with scratch() as (home, folder), VirtualClock() as clock:
         repository.make(folder)
+        if front_end.with_own_context:
+            (home / ".claude").mkdir()
+            (home / ".claude/CLAUDE.md").write_text(prose(trace.own_context))
         if front_end.equipped:
             equip(home)
         replay = Replay(repository, folder, clock if front_end.with_pauses else None)

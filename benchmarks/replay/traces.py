@@ -14,6 +14,7 @@ _EXECUTION = 1
 _MAIN_LOOP = 0
 _NOT_WORK = ("AskUserQuestion", "EnterPlanMode", "TaskCreate", "TaskUpdate", "TodoWrite", "ToolSearch")
 """ToolSearch only loads tools that stock Claude Code defers. Nobody is charged a turn for it, which favours that."""
+_STOCK_PROMPT = 14_500
 
 # What the 44 subagents whose turns were logged suggest for those whose turns were not.
 _SUBAGENT_PROMPT = 17_000
@@ -72,6 +73,8 @@ class Subagent:
 class Trace:
     name: str
     task_tokens: int
+    own_context: int
+    """The part of the first prompt that was neither Claude Code's nor the task: CLAUDE.md, tools, earlier talk."""
     steps: int
     named_files: list[int]
     planning: list[Turn]
@@ -94,7 +97,11 @@ def _trace(name: str, record: dict) -> Trace:
             if action.tool == "Agent":
                 subagents[action.first] = _subagent(record, phase, action)
     steps = max(1, record["steps"])
-    return Trace(name, record["task_tokens"], steps, record["files_named_in_plan"], planning, execution, subagents)
+    first_prompt = record["requests"][0][3]
+    own_context = max(0, first_prompt - _STOCK_PROMPT - record["task_tokens"])
+    return Trace(
+        name, record["task_tokens"], own_context, steps, record["files_named_in_plan"], planning, execution, subagents
+    )
 
 
 def actions_of(turns: list[Turn]) -> list[Action]:
