@@ -7,15 +7,15 @@ import anyio
 
 from planexec import clock, events
 from planexec.cost.usage import BATCH_TIER, is_batched, tokens_in
+from planexec.relay.batch_api import BatchApi
 from planexec.relay.batch_cache import BatchCache
 from planexec.relay.forwarding import Forwarder
-from planexec.relay.incoming import Incoming
+from planexec.relay.incoming import IncomingRequest
 from planexec.relay.order import Order
 from planexec.relay.order_book import OrderBook
-from planexec.relay.outcomes import Answer, Json, Outcome, Refusal, Unanswered
+from planexec.relay.outcomes import Answer, HttpError, Json, Outcome, Unanswered
 from planexec.relay.reply import Reply
 from planexec.relay.savings import Savings
-from planexec.relay.service import BatchService
 
 _TICK_SECONDS = 0.2
 _LONGEST_CANCELLATION_SECONDS = 60
@@ -26,7 +26,7 @@ _THINKING = ("thinking", "redacted_thinking")
 
 class Channel:
     def __init__(
-        self, model: str, forwarder: Forwarder, service: BatchService, book: OrderBook, savings: Savings, limit: float
+        self, model: str, forwarder: Forwarder, api: BatchApi, book: OrderBook, savings: Savings, limit: float
     ) -> None:
         """`limit` is the seconds for which a batch is waited for."""
         self.errand = ""
@@ -39,11 +39,11 @@ class Channel:
         self.cache = BatchCache()
         self._model = model
         self._forwarder = forwarder
-        self._service = service
+        self._api = api
         self._book = book
         self._savings = savings
         self._limit = limit
-        self._request: Incoming | None = None
+        self._request: IncomingRequest | None = None
         self._order: Order | None = None
         self._is_delivered = False
         self._was_received = False
@@ -95,10 +95,10 @@ class Channel:
             if self._was_received:
                 self._order.released.set()
 
-    async def handle(self, request: Incoming, reply: Reply) -> None:
+    async def handle(self, request: IncomingRequest, reply: Reply) -> None:
         order = None
         if self.is_planning and request.is_conversation_with(self._model):
-            self._service.act_as(request.headers)
+            self._api.use_headers(request.headers)
             order = self._order_for(request)
         if order is None or order.is_given_up:
             await self._forwarder.forward(request, reply)
@@ -112,15 +112,15 @@ class Channel:
             await self.handle(request, reply)
         elif isinstance(outcome, Answer):
             await self._deliver(order, outcome.message, reply)
-        elif isinstance(outcome, Refusal):
-            await self._refuse(outcome, request, reply)
+        elif isinstance(outcome, HttpError):
+            await self._fail(outcome, request, reply)
         else:
             order.give_up()
             if self.is_planning:  # or it was cancelled because the session is closing
                 self._savings.go_live(f"a batch {outcome.reason}")
                 await self._forwarder.forward(request, reply)
 
-    def _order_for(self, request: Incoming) -> Order | None:
+    def _order_for(self, request: IncomingRequest) -> Order | None:
         """Return the order that answers a request: that of its first try, one from before a resume, or a new one."""
         if self._order and self._request and request.fingerprint == self._request.fingerprint:
             return self._order
@@ -182,16 +182,16 @@ class Channel:
         self.on_delivery(usage)
         await reply.send_message(message | {"usage": usage})
 
-    async def _refuse(self, refusal: Refusal, request: Incoming, reply: Reply) -> None:
+    async def _fail(self, error: HttpError, request: IncomingRequest, reply: Reply) -> None:
         """Pass an error on, unless it may be the batches' alone. Then only a live request can tell."""
-        if refusal.status in _MAY_BE_ABOUT_BATCHES or self._failures >= _FAILURES_BEFORE_TRYING_LIVE:
-            reason = f"a request failed as a batch ({refusal}) and worked live"
+        if error.status in _MAY_BE_ABOUT_BATCHES or self._failures >= _FAILURES_BEFORE_TRYING_LIVE:
+            reason = f"a request failed as a batch ({error}) and worked live"
             await self._forwarder.forward(request, reply, on_success=lambda: self._savings.go_live(reason))
             return
         if not reply.has_begun:  # otherwise it is too late for the status, which the retry then gets
             self._order = None
             self._failures += 1
-        await reply.send_refusal(refusal)
+        await reply.send_error(error)
 
 
 def _is_usable_after_resume(outcome: Outcome) -> bool:

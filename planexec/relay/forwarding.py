@@ -5,8 +5,8 @@ from collections.abc import Callable
 import anyio
 import httpx2
 
-from planexec.relay.incoming import Incoming, is_end_to_end
-from planexec.relay.outcomes import BAD_GATEWAY, Refusal
+from planexec.relay.incoming import IncomingRequest, is_end_to_end
+from planexec.relay.outcomes import BAD_GATEWAY, HttpError
 from planexec.relay.reply import Reply
 from planexec.relay.upstream import Upstream
 
@@ -16,7 +16,9 @@ class Forwarder:
         self._upstream = upstream
         self._http = http
 
-    async def forward(self, request: Incoming, reply: Reply, on_success: Callable[[], None] | None = None) -> None:
+    async def forward(
+        self, request: IncomingRequest, reply: Reply, on_success: Callable[[], None] | None = None
+    ) -> None:
         """`on_success` is called before Claude Code hears anything of a response that the API has granted."""
         headers = {name.encode("latin-1"): value.encode("latin-1") for name, value in request.headers.items()}
         if reply.has_begun:
@@ -26,7 +28,7 @@ class Forwarder:
         try:
             response = await self._http.send(outgoing, stream=True)
         except httpx2.TransportError as error:
-            await reply.send_refusal(Refusal.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {error}"))
+            await reply.send_error(HttpError.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {error}"))
             return
         try:
             if on_success and response.is_success:
@@ -44,7 +46,7 @@ async def _copy(response: httpx2.Response, reply: Reply) -> None:
         headers = [(name, value) for name, value in response.headers.raw if is_end_to_end(name.decode("latin-1"))]
         await reply.begin(response.status_code, headers)
     elif not response.is_success:
-        await reply.send_refusal(Refusal(response.status_code, await response.aread()))
+        await reply.send_error(HttpError(response.status_code, await response.aread()))
         return
     async for chunk in response.aiter_raw():
         await reply.write(chunk)

@@ -30,7 +30,7 @@ def is_end_to_end(header: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Incoming:
+class IncomingRequest:
     method: str
     target: str
     """The path and query, less the session's secret."""
@@ -64,15 +64,15 @@ class Incoming:
                     part["cache_control"]["ttl"] = "1h"
         return params
 
-    def extends(self, earlier: "Incoming") -> bool:
+    def extends(self, earlier: "IncomingRequest") -> bool:
         """Say whether this request begins with all of an earlier one, and so could read all of its cache."""
         has_same_tools = self._json.get("tools") == earlier._json.get("tools")
-        return has_same_tools and self._said[: len(earlier._said)] == earlier._said
+        return has_same_tools and self._conversation[: len(earlier._conversation)] == earlier._conversation
 
     @cached_property
     def fingerprint(self) -> str:
         """Return what a retry has in common with its first try. It may differ in `stream` and `max_tokens`."""
-        return _digest(self._json["model"], self._said)
+        return _digest(self._json["model"], self._conversation)
 
     def position_in(self, errand: str) -> str:
         """Return how far the model has got with an errand: what a resumed conversation has in common with its past.
@@ -86,7 +86,7 @@ class Incoming:
         return _digest(self._json["model"], errand, calls, goes_on)
 
     @cached_property
-    def _said(self) -> list[Json]:
+    def _conversation(self) -> list[Json]:
         """Return the blocks of the conversation, less the cache's breakpoints, which move."""
         return [block | {"cache_control": None} for block in _content(self._json)]
 

@@ -7,11 +7,11 @@ import anyio
 from anyio.abc import TaskGroup
 
 from planexec import clock, events
+from planexec.relay.batch_api import BatchApi, BatchApiError
 from planexec.relay.order import Order
 from planexec.relay.outcomes import Answer, Json, Outcome
 from planexec.relay.polling import LOST, Poller
 from planexec.relay.savings import Savings
-from planexec.relay.service import BatchService, ServiceError
 from planexec.store.state.batches import OpenBatch
 
 _TRIES_TO_DELETE = 3
@@ -19,10 +19,8 @@ _SECONDS_TO_DELETE = 5
 
 
 class OrderBook:
-    def __init__(
-        self, service: BatchService, savings: Savings, emit: Callable[[events.Event], None], tasks: TaskGroup
-    ) -> None:
-        self._service = service
+    def __init__(self, api: BatchApi, savings: Savings, emit: Callable[[events.Event], None], tasks: TaskGroup) -> None:
+        self._api = api
         self._savings = savings
         self._emit = emit
         self._tasks = tasks
@@ -84,7 +82,7 @@ class OrderBook:
             if params:
                 outcome = await self._send_and_wait(order, params)
             else:
-                outcome = await Poller(self._service, order).wait()
+                outcome = await Poller(self._api, order).wait()
             if not isinstance(outcome, Answer):
                 order.released.set()
             elif not order.is_counted:
@@ -100,20 +98,20 @@ class OrderBook:
 
     async def _send_and_wait(self, order: Order, params: Json) -> Outcome:
         try:
-            state = await self._service.create(order.record.order, params)
-        except ServiceError as error:
+            state = await self._api.create(order.record.order, params)
+        except BatchApiError as error:
             if not error.may_have_arrived:
-                return error.refusal
-            outcome = await Poller(self._service, order).wait()
-            return error.refusal if outcome is LOST else outcome
+                return error.response
+            outcome = await Poller(self._api, order).wait()
+            return error.response if outcome is LOST else outcome
         order.batch = state.id
         self._emit(events.BatchAccepted(order.record.order, state.id, is_awaited=order.record.position is not None))
-        return await Poller(self._service, order).wait()
+        return await Poller(self._api, order).wait()
 
     async def _delete(self, batch: str) -> bool:
         for attempt in range(_TRIES_TO_DELETE):
             await anyio.sleep(attempt * 0.2)
-            with suppress(ServiceError):
-                await self._service.delete(batch)
+            with suppress(BatchApiError):
+                await self._api.delete(batch)
                 return True
         return False

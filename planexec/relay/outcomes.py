@@ -28,7 +28,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class HttpError:
     """An HTTP error, as Claude Code is to get it. It costs nothing."""
 
     status: int
@@ -46,7 +46,7 @@ class Refusal:
         return cls(status, json.dumps(_api_error(f"planexec's relay: {message}")).encode())
 
     @property
-    def error(self) -> Json:
+    def document(self) -> Json:
         """Return the body in the API's own form, which a gateway's error page may not have."""
         text = self.body.decode(errors="replace")
         try:
@@ -58,7 +58,7 @@ class Refusal:
         return _api_error(text)
 
     def __str__(self) -> str:
-        message = " ".join(self.error["error"]["message"].split())
+        message = " ".join(self.document["error"]["message"].split())
         return f"HTTP {self.status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
 
 
@@ -68,7 +68,7 @@ class Unanswered:
     """It completes "a batch ..."."""
 
 
-Outcome = Answer | Refusal | Unanswered
+Outcome = Answer | HttpError | Unanswered
 
 
 def _api_error(message: str) -> Json:

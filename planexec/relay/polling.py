@@ -1,8 +1,8 @@
 """Waits for an order's outcome, through failed polls and even without knowing the name of its batch."""
 
+from planexec.relay.batch_api import BatchApi, BatchApiError, BatchState
 from planexec.relay.order import Order
-from planexec.relay.outcomes import Outcome, Refusal, Unanswered
-from planexec.relay.service import BatchService, BatchState, ServiceError
+from planexec.relay.outcomes import HttpError, Outcome, Unanswered
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -16,8 +16,8 @@ LOST = Unanswered("is unknown to the service")
 
 
 class Poller:
-    def __init__(self, service: BatchService, order: Order) -> None:
-        self._service = service
+    def __init__(self, api: BatchApi, order: Order) -> None:
+        self._api = api
         self._order = order
         self._pause = _FIRST_PAUSE_SECONDS
         self._looks_in_vain = 0
@@ -30,9 +30,9 @@ class Poller:
             try:
                 if outcome := await self._look():
                     return outcome
-            except ServiceError as error:
-                at_least = _retry_after(error.refusal)
-                if error.refusal.status == _NOT_FOUND:
+            except BatchApiError as error:
+                at_least = _retry_after(error.response)
+                if error.response.status == _NOT_FOUND:
                     self._looks_in_vain += 1
             await self._rest(at_least)
         return LOST
@@ -47,24 +47,24 @@ class Poller:
         order = self._order
         if order.batch is None:
             return await self._search()
-        state = await self._service.retrieve(order.batch)
+        state = await self._api.retrieve(order.batch)
         self._looks_in_vain = 0
         if state.has_ended:
-            return await self._service.outcome(order.batch, order.record.order)
+            return await self._api.outcome(order.batch, order.record.order)
         if order.is_cancelled and not self._has_sent_cancellation:
-            await self._service.cancel(order.batch)
+            await self._api.cancel(order.batch)
             self._has_sent_cancellation = True
         return None
 
     async def _search(self) -> Outcome | None:
         """Look for a batch whose creation was never confirmed. Only its results can tell it from someone else's."""
-        candidates = [state for state in await self._service.newest() if self._could_be_ours(state)]
+        candidates = [state for state in await self._api.newest() if self._could_be_ours(state)]
         if not candidates:
             self._looks_in_vain += 1
         for state in candidates:
             if not state.has_ended:
                 continue
-            if outcome := await self._service.outcome(state.id, self._order.record.order):
+            if outcome := await self._api.outcome(state.id, self._order.record.order):
                 self._order.batch = state.id
                 return outcome
             self._not_ours.add(state.id)
@@ -76,8 +76,8 @@ class Poller:
         return has_one_request and seconds_apart < _CLOCK_SKEW_SECONDS and state.id not in self._not_ours
 
 
-def _retry_after(refusal: Refusal) -> float:
-    seconds = refusal.headers.get("retry-after", "")
+def _retry_after(error: HttpError) -> float:
+    seconds = error.headers.get("retry-after", "")
     if not seconds.isdecimal():
         return 0.0
     return min(float(seconds), _LONGEST_RETRY_AFTER_SECONDS)

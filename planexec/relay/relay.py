@@ -15,12 +15,12 @@ from planexec.cost.prices import Prices
 from planexec.errors import unwrapping_groups
 from planexec.policy.proof import Proof
 from planexec.relay import UNCOUNTED, Entrance
+from planexec.relay.batch_api import BatchApi
 from planexec.relay.channel import Channel
 from planexec.relay.forwarding import Forwarder
 from planexec.relay.order_book import OrderBook
 from planexec.relay.savings import Savings
 from planexec.relay.server import Handler, Server, serve
-from planexec.relay.service import BatchService
 from planexec.relay.trial import Trial
 from planexec.relay.upstream import Upstream
 from planexec.results import Finding
@@ -46,24 +46,24 @@ class Relay:
         self._emit = emit
         self._limit = settings.batch_timeout
         self._forwarder = Forwarder(upstream, http)
-        self._service = BatchService(upstream, http)
+        self._api = BatchApi(upstream, http)
         self._savings = Savings(Prices(settings.models), proof, emit, is_batching=settings.patient)
-        self._book = OrderBook(self._service, self._savings, emit, tasks)
+        self._book = OrderBook(self._api, self._savings, emit, tasks)
 
     def new_trial(self) -> Trial:
-        return Trial(self._upstream, self._service)
+        return Trial(self._upstream, self._api)
 
     def new_channel(self, model: str) -> Channel:
-        return Channel(model, self._forwarder, self._service, self._book, self._savings, self._limit)
+        return Channel(model, self._forwarder, self._api, self._book, self._savings, self._limit)
 
     @contextmanager
     def entrance_to(self, handler: Handler) -> Iterator[Entrance]:
-        url = self._server.admit(handler)
+        url = self._server.add_route(handler)
         try:
             with tempfile.TemporaryDirectory(prefix="planexec-relay-") as folder:
                 yield Entrance(self._upstream.variables_for(url), Path(folder), self._upstream.restoring_script())
         finally:
-            self._server.dismiss(url)
+            self._server.remove_route(url)
 
     def collect(self, batches: Iterable[OpenBatch]) -> None:
         """Take up the batches of a run that is resumed. A trial must have lent its credentials."""

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 from starlette.types import Send
 
-from planexec.relay.outcomes import Json, Refusal
+from planexec.relay.outcomes import HttpError, Json
 from planexec.relay.streaming import events_of, frame
 
 PING_SECONDS = 10.0
@@ -45,13 +45,13 @@ class Reply:
         else:
             await self.end(json.dumps(message).encode())
 
-    async def send_refusal(self, refusal: Refusal) -> None:
+    async def send_error(self, error: HttpError) -> None:
         if not self.has_begun:
-            headers = [(name.encode(), value.encode()) for name, value in refusal.headers.items()]
-            await self.begin(refusal.status, headers)
-            await self.end(refusal.body)
+            headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+            await self.begin(error.status, headers)
+            await self.end(error.body)
         elif self._is_stream:
-            await self.end(frame(refusal.error))
+            await self.end(frame(error.document))
         # Otherwise the response is left unfinished, which drops the connection and makes Claude Code try again.
 
     async def _begin_as_success(self) -> None:

@@ -13,11 +13,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from planexec.relay.incoming import Incoming, is_end_to_end
+from planexec.relay.incoming import IncomingRequest, is_end_to_end
 from planexec.relay.reply import Reply
 from planexec.relay.upstream import LOOPBACK
 
-Handler = Callable[[Incoming, Reply], Awaitable[None]]
+Handler = Callable[[IncomingRequest, Reply], Awaitable[None]]
 
 _IDLE_CONNECTION_SECONDS = 24 * 3600
 """Were we to close an idle connection, Claude Code might be sending on it at that moment."""
@@ -32,13 +32,13 @@ class Server:
         self._host = f"{LOOPBACK}:{port}"
         self._handlers: dict[str, Handler] = {}
 
-    def admit(self, handler: Handler) -> str:
+    def add_route(self, handler: Handler) -> str:
         """Return a base URL that nobody can guess, whose requests go to `handler`."""
         secret = secrets.token_urlsafe(32)
         self._handlers[secret] = handler
         return f"http://{self._host}/{secret}"
 
-    def dismiss(self, url: str) -> None:
+    def remove_route(self, url: str) -> None:
         self._handlers.pop(url.rpartition("/")[2], None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -56,7 +56,7 @@ class Server:
         names = filter(is_end_to_end, request.headers.keys())
         headers = {name: ", ".join(request.headers.getlist(name)) for name in names}
         try:
-            incoming = Incoming(request.method, target, headers, await request.body())
+            incoming = IncomingRequest(request.method, target, headers, await request.body())
             await _handle_while_connected(handler, incoming, receive, send)
         except ClientDisconnect:
             pass
@@ -70,7 +70,7 @@ class Server:
         return None
 
 
-async def _handle_while_connected(handler: Handler, incoming: Incoming, receive: Receive, send: Send) -> None:
+async def _handle_while_connected(handler: Handler, incoming: IncomingRequest, receive: Receive, send: Send) -> None:
     """Stop as soon as Claude Code hangs up, so that the API stops writing a response that nobody reads."""
     async with anyio.create_task_group() as group:
 

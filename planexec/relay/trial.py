@@ -4,10 +4,10 @@ import anyio
 
 from planexec.errors import Status, Stop
 from planexec.relay import WITHOUT_PATIENT
-from planexec.relay.incoming import Incoming
-from planexec.relay.outcomes import Refusal
+from planexec.relay.batch_api import BatchApi, BatchApiError
+from planexec.relay.incoming import IncomingRequest
+from planexec.relay.outcomes import HttpError
 from planexec.relay.reply import Reply
-from planexec.relay.service import BatchService, ServiceError
 from planexec.relay.upstream import Upstream
 
 _TRIES = 3
@@ -25,18 +25,18 @@ _EMPTY_MESSAGE = {
 
 
 class Trial:
-    def __init__(self, upstream: Upstream, service: BatchService) -> None:
+    def __init__(self, upstream: Upstream, api: BatchApi) -> None:
         self._upstream = upstream
-        self._service = service
+        self._api = api
         self._was_reached = False
 
-    async def handle(self, request: Incoming, reply: Reply) -> None:
+    async def handle(self, request: IncomingRequest, reply: Reply) -> None:
         """Borrow a request's headers, which may come from a key helper or a login, and answer it here."""
         if not request.asks_for_a_message:
-            await reply.send_refusal(Refusal.of_relay(404, "this is only a trial"))
+            await reply.send_error(HttpError.of_relay(404, "this is only a trial"))
             return
         self._was_reached = True
-        self._service.act_as(request.headers)
+        self._api.use_headers(request.headers)
         await reply.send_message(_EMPTY_MESSAGE)
 
     async def require_batches(self) -> None:
@@ -54,14 +54,14 @@ class Trial:
             raise Stop(Status.API_ERROR, f"{name} rejected the credentials ({refusal}).", "See `planexec doctor`.")
         raise Stop(Status.API_ERROR, f"The batches of {name} cannot be reached ({refusal}).", WITHOUT_PATIENT)
 
-    async def _try_listing(self) -> Refusal | None:
+    async def _try_listing(self) -> HttpError | None:
         for attempt in range(_TRIES):
             await anyio.sleep(attempt * 0.5)
             try:
-                await self._service.newest(limit=1)
+                await self._api.newest(limit=1)
                 return None
-            except ServiceError as error:
-                refusal = error.refusal
+            except BatchApiError as error:
+                refusal = error.response
             if refusal.status in (_UNAUTHORIZED, *_NO_BATCHES):
                 break
         return refusal

@@ -9,7 +9,7 @@ from relay_bench import HEADERS, conversation, events_in
 from world import HAIKU
 
 from planexec.errors import Invalid
-from planexec.relay.incoming import Incoming
+from planexec.relay.incoming import IncomingRequest
 from planexec.relay.streaming import events_of
 from planexec.relay.upstream import Upstream
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, call
@@ -155,7 +155,7 @@ def test_a_bad_address_or_certificate_is_explained(variables):
 
 
 async def test_a_bug_in_the_relay_ends_the_run_instead_of_passing_for_an_outage(bench, monkeypatch):
-    monkeypatch.setattr(Incoming, "as_params", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(IncomingRequest, "as_params", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         async with bench.running():
             await bench.send(conversation())

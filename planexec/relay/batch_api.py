@@ -9,7 +9,7 @@ import httpx2
 import msgspec
 
 from planexec.relay.incoming import is_end_to_end
-from planexec.relay.outcomes import BAD_GATEWAY, Answer, Json, Outcome, Refusal, Unanswered
+from planexec.relay.outcomes import BAD_GATEWAY, Answer, HttpError, Json, Outcome, Unanswered
 from planexec.relay.upstream import Upstream
 
 T = TypeVar("T")
@@ -19,9 +19,9 @@ _ABOUT_ONE_REQUEST = ("accept", "content-", "idempotency-key", "x-client-request
 _LISTED = 100
 
 
-class ServiceError(Exception):
-    def __init__(self, refusal: Refusal, *, may_have_arrived: bool) -> None:
-        self.refusal = refusal
+class BatchApiError(Exception):
+    def __init__(self, response: HttpError, *, may_have_arrived: bool) -> None:
+        self.response = response
         self.may_have_arrived = may_have_arrived
         """The service may have carried the call out all the same."""
 
@@ -52,10 +52,10 @@ class _Line(msgspec.Struct):
     result: _Result
 
 
-class BatchService:
+class BatchApi:
     def __init__(self, upstream: Upstream, http: httpx2.AsyncClient) -> None:
         self._upstream = upstream
-        # Given a key, the client looks for no other. It never sends this one: see `act_as`.
+        # Given a key, the client looks for no other. It never sends this one: see `use_headers`.
         self._client = anthropic.AsyncAnthropic(
             api_key="unused",
             base_url=upstream.base_url,
@@ -67,7 +67,7 @@ class BatchService:
         self._batches = self._client.messages.batches.with_raw_response
         self._headers: dict[str, str | anthropic.Omit] = {}
 
-    def act_as(self, sender: Mapping[str, str]) -> None:
+    def use_headers(self, sender: Mapping[str, str]) -> None:
         """Make further calls with the credentials, betas and custom headers of a request, and none of the client's."""
         self._headers = {name.lower(): anthropic.omit for name in self._client.default_headers}
         self._headers |= {"accept": "application/json", "content-type": "application/json"}
@@ -113,36 +113,36 @@ class BatchService:
                 response = response.http_response
             return bytes(await response.aread())
         except anthropic.APIStatusError as error:
-            raise ServiceError(_refusal_in(error.response), may_have_arrived=_is_in_doubt(error.status_code)) from None
+            raise BatchApiError(_error_in(error.response), may_have_arrived=_is_in_doubt(error.status_code)) from None
         except (anthropic.APIConnectionError, httpx2.TransportError) as error:
             cause = error.__cause__ or error
-            refusal = Refusal.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {cause}")
+            response = HttpError.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {cause}")
             has_connected = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise ServiceError(refusal, may_have_arrived=has_connected) from None
+            raise BatchApiError(response, may_have_arrived=has_connected) from None
         except UnicodeError as error:
-            raise ServiceError(Refusal.of_relay(400, str(error)), may_have_arrived=False) from None
+            raise BatchApiError(HttpError.of_relay(400, str(error)), may_have_arrived=False) from None
 
 
 def _decode(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=kind)
     except msgspec.DecodeError as error:
-        refusal = Refusal.of_relay(BAD_GATEWAY, f"the answer is not that of the Message Batches API: {error}")
-        raise ServiceError(refusal, may_have_arrived=True) from None
+        response = HttpError.of_relay(BAD_GATEWAY, f"the answer is not that of the Message Batches API: {error}")
+        raise BatchApiError(response, may_have_arrived=True) from None
 
 
 def _outcome_of(result: _Result) -> Outcome:
     if result.message:
         return Answer(result.message)
     if result.error:
-        return Refusal.of_result(result.error)
+        return HttpError.of_result(result.error)
     return Unanswered(f"ended as {result.type}")
 
 
-def _refusal_in(response: httpx2.Response) -> Refusal:
+def _error_in(response: httpx2.Response) -> HttpError:
     headers = {name: value for name, value in response.headers.items() if is_end_to_end(name)}
     headers.pop("content-encoding", None)  # the body has been decoded
-    return Refusal(response.status_code, response.content, headers)
+    return HttpError(response.status_code, response.content, headers)
 
 
 def _is_in_doubt(status: int) -> bool:
