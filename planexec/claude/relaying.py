@@ -1,25 +1,34 @@
 """Points a Claude Code process at the relay behind `--patient`, and tries that out before anything is paid."""
 
+import itertools
 import json
 import os
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import anyio
 from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import control, faults
+from planexec.claude.api_errors import ApiError
+from planexec.claude.outage import Contact, Outage, Retry, back_off
 from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.claude.process import Process
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
+from planexec.events import Waiting
 from planexec.project import Project
 from planexec.relay import WITHOUT_PATIENT, Entrance
 from planexec.results import SUBSCRIPTION
 
 if TYPE_CHECKING:
+    from planexec.relay.outcomes import HttpError
     from planexec.relay.relay import Relay
+    from planexec.relay.trial import Trial
 
 _TRIAL_SECONDS = 30
+_LONGEST_BACK_OFF_SECONDS = 30
 
 
 def point_at_relay(options: ClaudeAgentOptions, entrance: Entrance) -> None:
@@ -44,12 +53,45 @@ async def environment_to_relay(project: Project) -> dict[str, str]:
     return {name: str(value) for name, value in variables.items()}
 
 
-async def require_batches(relay: "Relay", project: Project) -> None:
-    """Raise Stop unless Claude Code's requests reach the relay, with credentials for which there are batches."""
+async def require_batches(relay: "Relay", project: Project, on_retry: Callable[[Waiting], None] | None) -> None:
+    """Raise Stop unless Claude Code's requests reach the relay, with credentials for which there are batches.
+
+    Passing faults are waited out only if there is an `on_retry` to show them.
+    """
     trial = relay.new_trial()
     with relay.entrance_to(trial.handle) as entrance:
         await _send_one_request(project, entrance)
-    await trial.require_batches()
+    if not trial.was_reached:
+        cause = "Claude Code does not reach the relay that --patient needs; a managed setting may fix its address."
+        raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
+    await require_listing(trial, on_retry)
+
+
+async def require_listing(trial: "Trial", on_retry: Callable[[Waiting], None] | None) -> None:
+    """List the batches, retrying and giving up as for a live request."""
+    outage = Outage(Contact())
+    for attempt in itertools.count(1):
+        response = await trial.error_from_listing()
+        if response is None:
+            return
+        error = _as_api_error(response)
+        if response.may_mean_no_support and not error.is_spend_cap:
+            cause = f"--patient needs the Message Batches API, which {trial.host} does not offer you ({response})."
+            raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
+
+        seconds = response.retry_after or min(back_off(attempt), _LONGEST_BACK_OFF_SECONDS)
+        retry = Retry(error, attempt, seconds)
+        if not (on_retry and error.may_pass and outage.is_worth_waiting_for(retry, anyio.current_time())):
+            raise faults.from_api_error(error, "batches", resets_at=retry.resets_at(time.time()))
+        on_retry(Waiting(str(error), seconds))
+        await anyio.sleep(seconds)
+
+
+def _as_api_error(response: "HttpError") -> ApiError:
+    message = response.document["error"]["message"]
+    if response.is_no_connection:
+        return ApiError(None, message=message)
+    return ApiError.of_response(response.status, message)
 
 
 async def _send_one_request(project: Project, entrance: Entrance) -> None:

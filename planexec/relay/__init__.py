@@ -1,10 +1,13 @@
 """The relay behind `--patient`: it stands between Claude Code and the API, and batches the planner's requests.
 
+A batch here is always one of Anthropic's message batches, and an order is the one request that we put in it.
 Start at `relay.py`. This file has only what every run may import, because the API's client takes seconds to load.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
+
+from planexec.results import Finding
 
 WITHOUT_PATIENT = "Run it with --no-patient, or see docs/patient.md."
 WENT_LIVE = "went-live"
@@ -20,3 +23,11 @@ class Entrance:
     private_folder: Path
     restoring_script: str
     """Gives the programs that Claude Code starts the user's own variables back."""
+
+
+def uncounted_warning(batch: str, *, can_resume: bool) -> Finding:
+    """Return the receipt's warning of a batch whose result, and so whose cost, is not known."""
+    message = f"the batch {batch} has not been collected, so whatever it is billed is not on this receipt"
+    if can_resume:
+        message += " until the run is resumed"
+    return Finding("warning", UNCOUNTED, None, message)

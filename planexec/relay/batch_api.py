@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Mapping
 from datetime import datetime
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 import anthropic
@@ -9,7 +10,7 @@ import httpx2
 import msgspec
 
 from planexec.relay.incoming import is_end_to_end
-from planexec.relay.outcomes import BAD_GATEWAY, Answer, HttpError, Json, Outcome, Unanswered
+from planexec.relay.outcomes import Answer, HttpError, Json, Outcome, Unanswered
 from planexec.relay.upstream import Upstream
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ class BatchState(msgspec.Struct):
     processing_status: str
     created_at: datetime
     request_counts: dict[str, int]
+    results_url: str | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -93,18 +95,22 @@ class BatchApi:
     async def delete(self, batch: str) -> None:
         await self._body_of(self._batches.delete(batch, extra_headers=self._headers))
 
-    async def outcome(self, batch: str, custom_id: str) -> Outcome | None:
+    async def outcome(self, batch: BatchState, custom_id: str) -> Outcome | None:
         """Return what became of a request, or None if the batch does not hold it."""
-        # The client's `results` follows the batch's URL, which can lead past a gateway, with the gateway's key.
-        path = f"/v1/messages/batches/{batch}/results"
         headers = self._headers | {"accept": "*/*"}
-        call = self._client.get(path, cast_to=httpx2.Response, options={"headers": headers})
+        call = self._client.get(self._results_url(batch), cast_to=httpx2.Response, options={"headers": headers})
         body = await self._body_of(call)
         for text in body.strip().splitlines():
             line = _decode(text, _Line)
             if line.custom_id == custom_id:
                 return _outcome_of(line.result)
         return None
+
+    def _results_url(self, batch: BatchState) -> str:
+        """Return the URL that the batch gives, unless that would take a gateway's key past the gateway."""
+        if batch.results_url and batch.results_url.startswith(f"{self._upstream.base_url}/"):
+            return batch.results_url
+        return f"/v1/messages/batches/{batch.id}/results"
 
     async def _body_of(self, call: Awaitable[Any]) -> bytes:
         try:
@@ -116,7 +122,7 @@ class BatchApi:
             raise BatchApiError(_error_in(error.response), may_have_arrived=_is_in_doubt(error.status_code)) from None
         except (anthropic.APIConnectionError, httpx2.TransportError) as error:
             cause = error.__cause__ or error
-            response = HttpError.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {cause}")
+            response = HttpError.of_no_connection(self._upstream.name, cause)
             has_connected = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             raise BatchApiError(response, may_have_arrived=has_connected) from None
         except UnicodeError as error:
@@ -127,7 +133,9 @@ def _decode(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=kind)
     except msgspec.DecodeError as error:
-        response = HttpError.of_relay(BAD_GATEWAY, f"the answer is not that of the Message Batches API: {error}")
+        response = HttpError.of_relay(
+            HTTPStatus.NOT_IMPLEMENTED, f"the answer is not that of the Message Batches API: {error}"
+        )
         raise BatchApiError(response, may_have_arrived=True) from None
 
 

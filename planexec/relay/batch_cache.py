@@ -21,6 +21,7 @@ class BatchCache:
         """Batches take so long that five minutes do not reach from one to the next."""
         self.renewals = 0
         """Since the conversation's own last request."""
+        self.has_failed_to_renew = False
         self._sent_at = -math.inf
         self._answered_at = -math.inf
         self._longest_wait = 0.0
@@ -38,8 +39,9 @@ class BatchCache:
         return max(self._last_chance - _MARGIN_SECONDS, self._sent_at + _SHORTEST_INTERVAL_SECONDS)
 
     @property
-    def is_too_late_to_renew(self) -> bool:
-        return clock.now() > self.renew_at + _MARGIN_SECONDS
+    def is_renewal_due(self) -> bool:
+        """Say whether it needs a renewal now, and would get it in time."""
+        return not self.has_failed_to_renew and 0 <= clock.now() - self.renew_at <= _MARGIN_SECONDS
 
     def note_answer(self, order: Order, message: Json) -> None:
         if order.is_inherited:

@@ -20,7 +20,6 @@ from planexec.relay.savings import Savings
 _TICK_SECONDS = 0.2
 _LONGEST_CANCELLATION_SECONDS = 60
 _FAILURES_BEFORE_TRYING_LIVE = 3
-_MAY_BE_ABOUT_BATCHES = (400, 403, 404, 405, 413, 422, 501)
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -36,6 +35,8 @@ class Channel:
         """Gets the usage of each batched answer. It has been charged, and Claude Code is about to count it too."""
         self.on_waiting: Callable[[], None] = lambda: None
         """Is called again and again while a batch is within its limit."""
+        self.on_recovered: Callable[[], None] = lambda: None
+        """Is called with `on_waiting` once the polls of that batch have stopped failing."""
         self.cache = BatchCache()
         self._model = model
         self._forwarder = forwarder
@@ -45,10 +46,7 @@ class Channel:
         self._limit = limit
         self._request: IncomingRequest | None = None
         self._order: Order | None = None
-        self._is_delivered = False
-        self._was_received = False
         self._renewal: Order | None = None
-        self._has_failed_to_renew = False
         self._failures = 0
 
     @property
@@ -57,10 +55,8 @@ class Channel:
 
     @property
     def is_renewal_due(self) -> bool:
-        """Say whether the planner is pausing, with a cache that needs a renewal now and would get it in time."""
-        if self._has_failed_to_renew or self.cache.is_too_late_to_renew:
-            return False
-        return self.is_batching and self._is_delivered and clock.now() >= self.cache.renew_at
+        is_pausing = self._order is not None and self._order.is_delivered
+        return self.is_batching and is_pausing and self.cache.is_renewal_due
 
     async def renew_cache(self) -> None:
         """Send the last request again, for one token of output. A live request would not reach the batches' cache."""
@@ -75,13 +71,14 @@ class Channel:
         if isinstance(outcome, Answer) and tokens_in(outcome.message["usage"]).cache_read > self.cache.tokens / 2:
             self.cache.note_renewal(renewal)
         else:
-            self._has_failed_to_renew = True
+            self.cache.has_failed_to_renew = True
             renewal.cancel()
 
     def note_response(self, usage: Json) -> None:
         """Take word that Claude Code has received a response of the main conversation."""
         if is_batched(usage):
-            self._was_received = True
+            if self._order and self._order.is_delivered:
+                self._order.is_received = True
         elif self.is_planning:
             self._savings.go_live("Claude Code sent a request that the relay could not batch")
 
@@ -92,7 +89,7 @@ class Channel:
             self._renewal.cancel()
         if self._order:
             self._order.cancel()
-            if self._was_received:
+            if self._order.is_received:
                 self._order.released.set()
 
     async def handle(self, request: IncomingRequest, reply: Reply) -> None:
@@ -106,14 +103,15 @@ class Channel:
 
         async with reply.kept_alive():
             outcome = await self._wait_for(order)
-        if order.is_inherited and not _is_usable_after_resume(outcome):
+        outcome = order.outcome or outcome  # it may have ended just now
+        if order.is_inherited and order.outcome and not _is_usable_after_resume(outcome):
             order.give_up()
             self._order = None
             await self.handle(request, reply)
         elif isinstance(outcome, Answer):
             await self._deliver(order, outcome.message, reply)
         elif isinstance(outcome, HttpError):
-            await self._fail(outcome, request, reply)
+            await self._fail(order, outcome, request, reply)
         else:
             order.give_up()
             if self.is_planning:  # or it was cancelled because the session is closing
@@ -124,7 +122,7 @@ class Channel:
         """Return the order that answers a request: that of its first try, one from before a resume, or a new one."""
         if self._order and self._request and request.fingerprint == self._request.fingerprint:
             return self._order
-        if self._order and self._is_delivered:
+        if self._order and self._order.is_delivered:
             self._order.released.set()  # the conversation has gone on from its answer
         elif self._order:
             self._order.give_up()
@@ -133,8 +131,6 @@ class Channel:
             self.cache.forget()
         position = request.position_in(self.errand)
         self._request = request
-        self._is_delivered = False
-        self._was_received = False
         self._order = self._book.claim(position)
         if self._order is None and self._savings.is_batching:
             params = request.as_params(hour_cache=self.cache.needs_the_hour)
@@ -152,7 +148,11 @@ class Channel:
         )
 
     async def _wait_for(self, order: Order) -> Outcome:
+        """Return the order's outcome, or the error of its polls, which Claude Code then retries as it would any."""
+        order.retry_failed_poll()
         while order.outcome is None and clock.now() < order.sent_at + self._limit:
+            if order.polls.error:
+                return order.polls.error
             await self._tick(order)
         if order.outcome:
             return order.outcome
@@ -168,6 +168,8 @@ class Channel:
 
     async def _tick(self, order: Order) -> None:
         self.on_waiting()
+        if order.polls.has_recovered:
+            self.on_recovered()
         with anyio.move_on_after(_TICK_SECONDS):
             await order.finished.wait()
 
@@ -175,23 +177,31 @@ class Channel:
         if order.is_inherited:
             message = _without_thinking(message)
         usage = (message.get("usage") or {}) | {"service_tier": BATCH_TIER}
-        if not self._is_delivered:
+        if not order.is_delivered:
             self.cache.note_answer(order, message)
-        self._is_delivered = True
+        order.is_delivered = True
         self._failures = 0
         self.on_delivery(usage)
         await reply.send_message(message | {"usage": usage})
 
-    async def _fail(self, error: HttpError, request: IncomingRequest, reply: Reply) -> None:
+    async def _fail(self, order: Order, error: HttpError, request: IncomingRequest, reply: Reply) -> None:
         """Pass an error on, unless it may be the batches' alone. Then only a live request can tell."""
-        if error.status in _MAY_BE_ABOUT_BATCHES or self._failures >= _FAILURES_BEFORE_TRYING_LIVE:
-            reason = f"a request failed as a batch ({error}) and worked live"
-            await self._forwarder.forward(request, reply, on_success=lambda: self._savings.go_live(reason))
-            return
-        if not reply.has_begun:  # otherwise it is too late for the status, which the retry then gets
+        keeps_failing = self._failures >= _FAILURES_BEFORE_TRYING_LIVE
+        # After a failed poll the retry joins the same batch. After a ping, only the retry can be given the status.
+        if order.outcome and not reply.has_begun:
             self._order = None
             self._failures += 1
-        await reply.send_error(error)
+            if keeps_failing:
+                self._failures = 0  # if it fails live too, the next tries are batches again
+
+        def go_live() -> None:
+            order.give_up()
+            self._savings.go_live(f"a request failed as a batch ({error}) and worked live")
+
+        if error.may_mean_no_support or (order.outcome and keeps_failing):
+            await self._forwarder.forward(request, reply, on_success=go_live)
+        else:
+            await reply.send_error(error)
 
 
 def _is_usable_after_resume(outcome: Outcome) -> bool:

@@ -6,7 +6,7 @@ import anyio
 import httpx2
 
 from planexec.relay.incoming import IncomingRequest, is_end_to_end
-from planexec.relay.outcomes import BAD_GATEWAY, HttpError
+from planexec.relay.outcomes import HttpError
 from planexec.relay.reply import Reply
 from planexec.relay.upstream import Upstream
 
@@ -28,7 +28,7 @@ class Forwarder:
         try:
             response = await self._http.send(outgoing, stream=True)
         except httpx2.TransportError as error:
-            await reply.send_error(HttpError.of_relay(BAD_GATEWAY, f"no answer from {self._upstream.name}: {error}"))
+            await reply.send_error(HttpError.of_no_connection(self._upstream.name, error))
             return
         try:
             if on_success and response.is_success:

@@ -1,7 +1,7 @@
 """A run's batches. Each is written down before it is sent, counted once, and deleted when that loses nothing."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from http import HTTPStatus
 
 import anyio
 from anyio.abc import TaskGroup
@@ -12,6 +12,7 @@ from planexec.relay.order import Order
 from planexec.relay.outcomes import Answer, Json, Outcome
 from planexec.relay.polling import LOST, Poller
 from planexec.relay.savings import Savings
+from planexec.results import Finding
 from planexec.store.state.batches import OpenBatch
 
 _TRIES_TO_DELETE = 3
@@ -33,7 +34,7 @@ class OrderBook:
     def inherit(self, batch: OpenBatch) -> None:
         """Take up a batch that the run left behind when it stopped."""
         order = Order(batch.record, clock.now(), batch.name, is_inherited=True, is_counted=batch.is_counted)
-        if batch.record.position is None:
+        if order.is_renewal:
             order.give_up()
         self._start(order, None)
 
@@ -59,7 +60,9 @@ class OrderBook:
                 self._announce_wait(order)
         with anyio.move_on_after(seconds):
             for order in orders:
-                await order.finished.wait()
+                is_unreadable = order.polls.error and order.polls.error.may_mean_no_support
+                if not is_unreadable:
+                    await order.finished.wait()
         with anyio.move_on_after(_SECONDS_TO_DELETE):
             for order in orders:
                 if order.finished.is_set() and order.released.is_set():
@@ -83,18 +86,26 @@ class OrderBook:
                 outcome = await self._send_and_wait(order, params)
             else:
                 outcome = await Poller(self._api, order).wait()
+            self._count(order, outcome)
             if not isinstance(outcome, Answer):
                 order.released.set()
-            elif not order.is_counted:
-                order.is_counted = True
-                self._savings.count(order, outcome.message)
             order.finish(outcome)
 
             await order.released.wait()
-            if order.batch is None or outcome is LOST or await self._delete(order.batch):
+            if order.batch is None or await self._delete(order.batch):
                 self._emit(events.BatchClosed(order.record.order))
             order.closed.set()
             del self._open[order]
+
+    def _count(self, order: Order, outcome: Outcome) -> None:
+        if order.is_counted:
+            return
+        if isinstance(outcome, Answer):
+            order.is_counted = True
+            self._savings.count(order, outcome.message)
+        elif outcome is LOST and order.batch:
+            message = f"the result of the batch {order.batch} is gone, so whatever it was billed is not on this receipt"
+            self._emit(events.Noted(Finding("warning", "lost-batch", None, message)))
 
     async def _send_and_wait(self, order: Order, params: Json) -> Outcome:
         try:
@@ -103,15 +114,20 @@ class OrderBook:
             if not error.may_have_arrived:
                 return error.response
             outcome = await Poller(self._api, order).wait()
-            return error.response if outcome is LOST else outcome
+            if order.batch is None:  # it did not arrive after all
+                return error.response
+            return outcome
         order.batch = state.id
-        self._emit(events.BatchAccepted(order.record.order, state.id, is_awaited=order.record.position is not None))
+        self._emit(events.BatchAccepted(order.record.order, state.id, is_awaited=not order.is_renewal))
         return await Poller(self._api, order).wait()
 
     async def _delete(self, batch: str) -> bool:
+        """Delete a batch, and say whether it is gone."""
         for attempt in range(_TRIES_TO_DELETE):
             await anyio.sleep(attempt * 0.2)
-            with suppress(BatchApiError):
+            try:
                 await self._api.delete(batch)
                 return True
-        return False
+            except BatchApiError as error:
+                status = error.response.status
+        return status == HTTPStatus.NOT_FOUND

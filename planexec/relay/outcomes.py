@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 Json = dict[str, Any]
@@ -18,7 +18,8 @@ _STATUS_OF_ERROR = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
-BAD_GATEWAY = 502
+_BAD_GATEWAY = 502
+_STATUSES_OF_NO_SUPPORT = (400, 403, 404, 405, 413, 422, 501)
 _LONGEST_QUOTE = 200
 
 
@@ -34,6 +35,8 @@ class HttpError:
     status: int
     body: bytes
     headers: Mapping[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    is_no_connection: bool = False
+    """No response came, so the status is the relay's own."""
 
     @classmethod
     def of_result(cls, error: Json) -> Self:
@@ -44,6 +47,24 @@ class HttpError:
     @classmethod
     def of_relay(cls, status: int, message: str) -> Self:
         return cls(status, json.dumps(_api_error(f"planexec's relay: {message}")).encode())
+
+    @classmethod
+    def of_no_connection(cls, host: str, cause: BaseException) -> Self:
+        error = cls.of_relay(_BAD_GATEWAY, f"no answer from {host}: {cause}")
+        return replace(error, is_no_connection=True)
+
+    @property
+    def may_mean_no_support(self) -> bool:
+        """Say whether this is how a service would turn down batches, or something in one, that it takes live."""
+        return self.status in _STATUSES_OF_NO_SUPPORT
+
+    @property
+    def retry_after(self) -> float:
+        """Return the seconds that the API has asked to be left alone for, or 0."""
+        seconds = self.headers.get("retry-after", "")
+        if not seconds.isdecimal():
+            return 0.0
+        return float(seconds)
 
     @property
     def document(self) -> Json:

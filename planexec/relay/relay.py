@@ -14,7 +14,7 @@ from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
 from planexec.errors import unwrapping_groups
 from planexec.policy.proof import Proof
-from planexec.relay import UNCOUNTED, Entrance
+from planexec.relay import Entrance, uncounted_warning
 from planexec.relay.batch_api import BatchApi
 from planexec.relay.channel import Channel
 from planexec.relay.forwarding import Forwarder
@@ -23,7 +23,6 @@ from planexec.relay.savings import Savings
 from planexec.relay.server import Handler, Server, serve
 from planexec.relay.trial import Trial
 from planexec.relay.upstream import Upstream
-from planexec.results import Finding
 from planexec.store.state.batches import OpenBatch
 
 _SECONDS_TO_STOP = 5
@@ -51,7 +50,7 @@ class Relay:
         self._book = OrderBook(self._api, self._savings, emit, tasks)
 
     def new_trial(self) -> Trial:
-        return Trial(self._upstream, self._api)
+        return Trial(self._upstream.name, self._api)
 
     def new_channel(self, model: str) -> Channel:
         return Channel(model, self._forwarder, self._api, self._book, self._savings, self._limit)
@@ -75,11 +74,7 @@ class Relay:
         seconds = _SECONDS_TO_STOP if has_stopped else _SECONDS_TO_FINISH
         uncounted = await self._book.close(seconds, keep_answers=has_stopped)
         for order in uncounted:
-            name = order.batch or order.record.order
-            message = f"the batch {name} had not ended, so whatever it is billed is not on this receipt"
-            if has_stopped:
-                message += " until the run is resumed"
-            self._emit(events.Noted(Finding("warning", UNCOUNTED, None, message)))
+            self._emit(events.Noted(uncounted_warning(order.name, can_resume=has_stopped)))
 
 
 @asynccontextmanager

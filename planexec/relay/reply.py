@@ -22,9 +22,13 @@ class Reply:
 
     @asynccontextmanager
     async def kept_alive(self) -> AsyncIterator[None]:
-        """Ping for the length of a block. The first ping waits too, so that a quick error keeps its status."""
+        """Ping a stream for the length of a block. The first ping waits too, so that a quick error keeps its status.
+
+        Any other response is held back whole: once begun it cannot tell of an error, and Claude Code would not retry.
+        """
         async with anyio.create_task_group() as group:
-            group.start_soon(self._ping_forever)
+            if self._is_stream:
+                group.start_soon(self._ping_forever)
             yield
             group.cancel_scope.cancel()
 
@@ -46,13 +50,12 @@ class Reply:
             await self.end(json.dumps(message).encode())
 
     async def send_error(self, error: HttpError) -> None:
-        if not self.has_begun:
-            headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
-            await self.begin(error.status, headers)
-            await self.end(error.body)
-        elif self._is_stream:
-            await self.end(frame(error.document))
-        # Otherwise the response is left unfinished, which drops the connection and makes Claude Code try again.
+        if self.has_begun:
+            await self.end(frame(error.document))  # Claude Code then asks again, without a stream
+            return
+        headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+        await self.begin(error.status, headers)
+        await self.end(error.body)
 
     async def _begin_as_success(self) -> None:
         if not self.has_begun:
@@ -64,7 +67,4 @@ class Reply:
             await anyio.sleep(PING_SECONDS)
             with anyio.CancelScope(shield=True):
                 await self._begin_as_success()
-                if self._is_stream:
-                    await self.write(frame({"type": "ping"}))
-                else:
-                    await self.write(b" ")  # JSON may open with any amount of white space
+                await self.write(frame({"type": "ping"}))

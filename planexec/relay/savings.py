@@ -50,7 +50,7 @@ class Savings:
             usd = rates.cost(tokens, hour_cache=hour_cache) * BATCH_SHARE_OF_PRICE
             if_live = tokens + Tokens(cache_read=missed) - Tokens(cache_write=missed)
             live_usd = rates.cost(if_live, hour_cache=hour_cache_if_live)
-            if order.is_given_up and record.position:
+            if order.is_given_up and not order.is_renewal:
                 live_usd = 0.0  # it was bought again, so live it would not have been bought at all
             self._saved_usd += live_usd - usd
 
@@ -89,7 +89,7 @@ def _missed(tokens: Tokens, cached_if_live: int) -> int:
 
 
 def _speaker_of(order: Order) -> Speaker:
-    if order.record.position is None:
+    if order.is_renewal:
         return "keep-warm"
     if order.is_given_up:
         return "side"

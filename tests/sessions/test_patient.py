@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from collections import Counter
 
 import psutil
@@ -14,7 +15,7 @@ from planexec.project import Project
 from planexec.relay import reply
 from planexec.store import spending
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, say
-from planexec.testing.actors import hand_in, in_turn, report
+from planexec.testing.actors import hand_in, in_turn, report, spend_cap
 
 REDACTED = {"type": "redacted_thinking", "data": "opaque"}
 
@@ -54,6 +55,14 @@ def test_only_the_planners_own_requests_are_batched_and_each_reads_the_cache_of_
     assert "3 requests at half price: batching saved $" in world.cli("show").stdout
     assert [batch.is_deleted for batch in world.api.batches.all] == [True] * 3
     assert not world.saw(events.Quoted)[0].quote.cache_warm
+
+
+def test_a_subagent_on_the_planners_model_is_live_and_counted_in_full(world):
+    world.script(opus=[agent(), hand_in(PLAN)], subagent=[say("word " * 3000)])
+    result = plan(world, scout="opus")
+
+    assert [each.batched for each in planners_exchanges(world)] == [True, False, True]
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
 def test_the_relay_is_hidden_from_other_users_and_from_commands_whatever_the_users_settings(world, monkeypatch):
@@ -145,15 +154,31 @@ def test_a_batch_outlasts_the_stall_timeout_and_a_late_one_gives_way_to_live_req
     assert result.batching_saved_usd < 0 < first.bill.usd
 
 
-def test_an_error_that_comes_after_the_first_ping_still_has_its_status(world, monkeypatch):
+@pytest.mark.slow
+def test_errors_that_come_after_the_first_ping_still_have_their_status(world, monkeypatch):
     monkeypatch.setattr(reply, "PING_SECONDS", 0.1)
     world.api.batches.seconds = 0.5
-    world.script(opus=[Failure(500), bash("ls"), Failure(402, "billing_error", "The credit is used up.")])
+    world.script(opus=[Failure(500), Failure(500), bash("ls"), Failure(402, "billing_error", "The credit is used up.")])
     result = plan(world)
 
     assert "HTTP 402" in result.error
     assert "The credit is used up" in result.error
-    assert len(world.api.batches.all) == 3
+    assert len(world.api.batches.all) == 4
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+@pytest.mark.slow
+def test_wait_sits_out_a_spend_cap_on_the_results_and_then_uses_the_answer(world):
+    cap = spend_cap(time.time())
+    world.api.batches.fault = lambda asked: (
+        cap if asked == "results" and not world.saw(events.WaitingForLimit) else None
+    )
+    world.script()
+    result = plan(world, wait=True)
+
+    assert (result.status, result.findings) == ("planned", [])
+    assert len(world.saw(events.WaitingForLimit)) == 1
+    assert [each.batched for each in planners_exchanges(world)] == [True]
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 

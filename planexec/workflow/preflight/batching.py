@@ -1,11 +1,13 @@
 """Opens the relay for a run that plans through batches, or that has batches left to collect."""
 
 import importlib
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.errors import Stop
+from planexec.events import Waiting
 from planexec.policy.proof import Proof
 from planexec.relay import UNCOUNTED
 from planexec.store.journal import Journal
@@ -20,17 +22,17 @@ async def open_relay_if_needed(journal: Journal, opened: AsyncExitStack) -> "Rel
     setup = journal.setup
     if setup.settings.patient and setup.has_planner and setup.kind != "check":
         _warn_if_planner_stays(journal)
-        return await _open(journal, opened)
+        return await _open(journal, opened, on_retry=journal.add)
     if not journal.batches.open:
         return None
     try:
-        return await _open(journal, opened)
+        return await _open(journal, opened, on_retry=None)  # the run can do without them, so it does not wait
     except Stop as obstacle:
         journal.note(UNCOUNTED, f"the batches from before the resume cannot be collected: {obstacle.cause}")
         return None
 
 
-async def _open(journal: Journal, opened: AsyncExitStack) -> "Relay":
+async def _open(journal: Journal, opened: AsyncExitStack, on_retry: Callable[[Waiting], None] | None) -> "Relay":
     setup = journal.setup
     environment = await environment_to_relay(setup.origin)
     await in_thread(importlib.import_module, "planexec.relay.relay")  # it would hold the event loop for seconds
@@ -38,7 +40,7 @@ async def _open(journal: Journal, opened: AsyncExitStack) -> "Relay":
 
     proof = Proof(setup.served_as | setup.settings.model_aliases)
     relay = await opened.enter_async_context(open_relay(environment, setup.settings, proof, journal.add))
-    await require_batches(relay, setup.origin)
+    await require_batches(relay, setup.origin, on_retry)
     journal.withdraw_notes(UNCOUNTED)
     relay.collect(journal.batches.open.values())
     return relay

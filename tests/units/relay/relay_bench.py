@@ -39,6 +39,16 @@ def events_in(response):
     return [json.loads(line[5:]) for line in response.text.splitlines() if line.startswith("data:")]
 
 
+def failing(operation, *failures):
+    """Return a fault that fails the first calls of an operation."""
+    remaining = iter(failures)
+    return lambda asked: next(remaining, None) if asked == operation else None
+
+
+def failing_always(operation, failure):
+    return lambda asked: failure if asked == operation else None
+
+
 async def until(condition):
     with anyio.fail_after(10):
         while not condition():

@@ -1,14 +1,19 @@
 """What becomes of a planner's request when its batch, its poll or its run does not go as it should."""
 
+import os
 from contextlib import suppress
+from datetime import datetime
 
+import httpx2
 import pytest
-from relay_bench import Stopped, conversation, events_in, until
+from relay_bench import Stopped, conversation, events_in, failing, failing_always, until
 
 from planexec import clock, events
 from planexec.relay import polling, relay, reply
+from planexec.relay.batch_api import BatchApi, BatchState
+from planexec.relay.upstream import Upstream
 from planexec.testing import Failure, Reply, call, say
-from planexec.testing.actors import in_turn
+from planexec.testing.actors import in_turn, overload, rate_limit
 
 pytestmark = pytest.mark.anyio
 FOREVER = 10_000
@@ -18,12 +23,6 @@ FOREVER = 10_000
 def quick_polls(monkeypatch):
     monkeypatch.setattr(polling, "_FIRST_PAUSE_SECONDS", 0.01)
     monkeypatch.setattr(polling, "_LONGEST_PAUSE_SECONDS", 0.02)
-
-
-def failing(operation, *failures):
-    """Return a fault that fails the first calls of an operation."""
-    remaining = iter(failures)
-    return lambda asked: next(remaining, None) if asked == operation else None
 
 
 def end_batches(api):
@@ -68,6 +67,77 @@ async def test_a_call_that_fails_is_tried_again(api, bench, operation):
     assert api.batches.all[0].is_deleted
 
 
+@pytest.mark.parametrize("operation", ["retrieve", "results"])
+@pytest.mark.parametrize("status", [401, 429, 529])
+async def test_polls_that_keep_failing_are_reported_and_every_retry_joins_the_batch(api, bench, operation, status):
+    api.batches.fault = failing_always(operation, Failure(status))
+    async with bench.running():
+        statuses = [(await bench.send(conversation())).status_code for _ in range(5)]
+        api.batches.fault = lambda _: None
+        await until(lambda: bench.saw(events.Spent))
+        statuses.append((await bench.send(conversation())).status_code)
+    assert statuses == [status] * 5 + [200]
+    assert batched(api) == [True]
+
+
+async def test_a_poll_that_is_told_to_wait_is_reported_at_once_and_made_again_with_the_retry(api, bench):
+    api.batches.fault = failing("retrieve", rate_limit(3600))
+    async with bench.running():
+        refused = await bench.send(conversation())
+        retried = await bench.send(conversation())
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "3600")
+    assert retried.status_code == 200
+    assert batched(api) == [True]
+
+
+async def test_the_session_hears_that_the_polls_work_again(api, bench):
+    api.batches.seconds = FOREVER
+    api.batches.fault = failing("retrieve", rate_limit(3600))
+    heard = []
+    async with bench.running():
+        bench.channel.on_recovered = lambda: heard.append("recovered")
+        await bench.send(conversation())
+        assert heard == []
+        await bench.send_and_hang_up(conversation(), when=lambda: heard)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+async def test_results_that_cannot_be_read_give_way_to_live_requests_with_a_warning(api, bench, status):
+    api.batches.fault = failing_always("results", Failure(status))
+    async with bench.running():
+        response = await bench.send(conversation())
+    assert response.status_code == 200
+    assert batched(api) == [True, False]
+    assert "not on this receipt" in bench.notes
+
+
+async def test_a_stop_cancels_a_batch_that_cannot_be_polled(api, bench, monkeypatch):
+    monkeypatch.setattr(relay, "_SECONDS_TO_STOP", 0.2)
+    api.batches.seconds = FOREVER
+    api.batches.fault = failing_always("retrieve", Failure(529))
+    with suppress(Stopped):
+        async with bench.running():
+            await bench.send(conversation())
+            raise Stopped
+    assert api.batches.all[0].cancel_initiated_at
+
+
+@pytest.mark.parametrize(("results_url", "path"), [("{api}/moved", "/moved"), ("http://127.0.0.1:9/past", "/results")])
+async def test_results_are_read_where_the_batch_says_but_never_past_a_gateway(api, results_url, path):
+    asked = []
+
+    def answer(request):
+        asked.append(str(request.url))
+        return httpx2.Response(200)
+
+    batch = BatchState("msgbatch_1", "ended", datetime.now(), {}, results_url.format(api=api.url))
+    async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as http:
+        await BatchApi(Upstream(os.environ), http).outcome(batch, "order")
+    (url,) = asked
+    assert url.startswith(f"{api.url}/")
+    assert url.endswith(path)
+
+
 async def test_an_answer_is_deleted_only_once_the_conversation_has_gone_on_from_it(api, bench):
     async with bench.running():
         await bench.send(conversation())
@@ -95,6 +165,13 @@ async def test_an_errored_result_gets_the_status_that_it_would_have_had_live(api
     assert response.status_code == 529
 
 
+async def test_a_response_without_a_stream_keeps_its_status_however_late_it_fails(api, bench, monkeypatch):
+    monkeypatch.setattr(reply, "PING_SECONDS", 0.001)
+    api.script = in_turn(Failure(500))
+    async with bench.running():
+        assert (await bench.send(conversation())).status_code == 500
+
+
 async def test_a_request_that_is_invalid_either_way_does_not_end_the_batching(api, bench):
     api.script = lambda _: Failure(400, "invalid_request_error", "prompt is too long")
     async with bench.running():
@@ -117,6 +194,16 @@ async def test_batches_that_keep_failing_give_way_to_live_requests(api, bench):
         statuses = [(await bench.send(conversation())).status_code for _ in range(4)]
     assert statuses == [529, 529, 529, 200]
     assert "carries on live" in bench.notes
+
+
+async def test_an_outage_of_live_requests_too_does_not_end_the_batching(api, bench):
+    api.batches.fault = failing("create", *[overload()] * 4)
+    api.script = in_turn(overload())
+    async with bench.running():
+        statuses = [(await bench.send(conversation())).status_code for _ in range(5)]
+    assert statuses == [529, 529, 529, 529, 200]
+    assert batched(api) == [False, True]
+    assert bench.notes == ""
 
 
 async def test_a_batch_whose_confirmation_was_lost_is_found_among_others_and_not_made_again(api, bench, monkeypatch):
