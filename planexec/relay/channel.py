@@ -19,15 +19,14 @@ from planexec.relay.savings import Savings
 
 _TICK_SECONDS = 0.2
 _LONGEST_CANCELLATION_SECONDS = 60
-_FAILURES_BEFORE_TRYING_LIVE = 3
+_FAILURES_BEFORE_TRYING_LIVE = 4
 _THINKING = ("thinking", "redacted_thinking")
 
 
 class Channel:
     def __init__(
-        self, model: str, forwarder: Forwarder, api: BatchApi, book: OrderBook, savings: Savings, limit: float
+        self, model: str, forwarder: Forwarder, api: BatchApi, book: OrderBook, savings: Savings, batch_timeout: float
     ) -> None:
-        """`limit` is the seconds for which a batch is waited for."""
         self.errand = ""
         """A name for what the planner is working on, which is the same after a resume."""
         self.is_planning = True
@@ -43,7 +42,7 @@ class Channel:
         self._api = api
         self._book = book
         self._savings = savings
-        self._limit = limit
+        self._batch_timeout = batch_timeout
         self._request: IncomingRequest | None = None
         self._order: Order | None = None
         self._renewal: Order | None = None
@@ -62,10 +61,10 @@ class Channel:
         """Send the last request again, for one token of output. A live request would not reach the batches' cache."""
         assert self._request, "there is a cache to renew"
         params = self._request.as_params(hour_cache=self.cache.lasts_an_hour) | {"max_tokens": 1}
-        renewal = self._book.place(self._record(position=None), params)
+        renewal = self._book.place(self._new_record(position=None), params)
         renewal.released.set()
         self._renewal = renewal
-        with anyio.move_on_after(self._limit):
+        with anyio.move_on_after(self._batch_timeout):
             await renewal.finished.wait()
         outcome = renewal.outcome
         if isinstance(outcome, Answer) and tokens_in(outcome.message["usage"]).cache_read > self.cache.tokens / 2:
@@ -134,10 +133,10 @@ class Channel:
         self._order = self._book.claim(position)
         if self._order is None and self._savings.is_batching:
             params = request.as_params(hour_cache=self.cache.needs_the_hour)
-            self._order = self._book.place(self._record(position), params)
+            self._order = self._book.place(self._new_record(position), params)
         return self._order
 
-    def _record(self, position: str | None) -> events.BatchOrdered:
+    def _new_record(self, position: str | None) -> events.BatchOrdered:
         return events.BatchOrdered(
             order=f"planexec-{secrets.token_hex(12)}",
             model=self._model,
@@ -150,7 +149,7 @@ class Channel:
     async def _wait_for(self, order: Order) -> Outcome:
         """Return the order's outcome, or the error of its polls, which Claude Code then retries as it would any."""
         order.retry_failed_poll()
-        while order.outcome is None and clock.now() < order.sent_at + self._limit:
+        while order.outcome is None and clock.now() < order.sent_at + self._batch_timeout:
             if order.polls.error:
                 return order.polls.error
             await self._tick(order)
@@ -158,10 +157,10 @@ class Channel:
             return order.outcome
 
         # A request that the model has begun is billed even when cancelled, and then its answer is worth a short wait.
-        late = Unanswered(f"took longer than {self._limit:g} s (batch-timeout)")
+        late = Unanswered(f"took longer than {self._batch_timeout:g} s (batch-timeout)")
         self._savings.go_live(f"a batch {late.reason}")
         order.cancel()
-        with anyio.move_on_after(min(self._limit, _LONGEST_CANCELLATION_SECONDS)):
+        with anyio.move_on_after(min(self._batch_timeout, _LONGEST_CANCELLATION_SECONDS)):
             while order.outcome is None:
                 await self._tick(order)
         return order.outcome or late
@@ -186,22 +185,23 @@ class Channel:
 
     async def _fail(self, order: Order, error: HttpError, request: IncomingRequest, reply: Reply) -> None:
         """Pass an error on, unless it may be the batches' alone. Then only a live request can tell."""
-        keeps_failing = self._failures >= _FAILURES_BEFORE_TRYING_LIVE
-        # After a failed poll the retry joins the same batch. After a ping, only the retry can be given the status.
+        tries_live = error.may_mean_no_support
+        # The order is kept if only a poll has failed, and after a ping, when only the retry can be given the status.
         if order.outcome and not reply.has_begun:
             self._order = None
             self._failures += 1
-            if keeps_failing:
+            if self._failures == _FAILURES_BEFORE_TRYING_LIVE:
+                tries_live = True
                 self._failures = 0  # if it fails live too, the next tries are batches again
+        if not tries_live:
+            await reply.send_error(error)
+            return
 
         def go_live() -> None:
             order.give_up()
             self._savings.go_live(f"a request failed as a batch ({error}) and worked live")
 
-        if error.may_mean_no_support or (order.outcome and keeps_failing):
-            await self._forwarder.forward(request, reply, on_success=go_live)
-        else:
-            await reply.send_error(error)
+        await self._forwarder.forward(request, reply, on_success=go_live)
 
 
 def _is_usable_after_resume(outcome: Outcome) -> bool:

@@ -43,7 +43,7 @@ class Relay:
         self._upstream = upstream
         self._server = server
         self._emit = emit
-        self._limit = settings.batch_timeout
+        self._batch_timeout = settings.batch_timeout
         self._forwarder = Forwarder(upstream, http)
         self._api = BatchApi(upstream, http)
         self._savings = Savings(Prices(settings.models), proof, emit, is_batching=settings.patient)
@@ -53,7 +53,7 @@ class Relay:
         return Trial(self._upstream.name, self._api)
 
     def new_channel(self, model: str) -> Channel:
-        return Channel(model, self._forwarder, self._api, self._book, self._savings, self._limit)
+        return Channel(model, self._forwarder, self._api, self._book, self._savings, self._batch_timeout)
 
     @contextmanager
     def entrance_to(self, handler: Handler) -> Iterator[Entrance]:
