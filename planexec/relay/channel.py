@@ -101,7 +101,7 @@ class Channel:
             return
 
         async with reply.kept_alive():
-            outcome = await self._wait_for(order)
+            outcome = await self._wait_for(order, reply)
         outcome = order.outcome or outcome  # it may have ended just now
         if order.is_inherited and order.outcome and not _is_usable_after_resume(outcome):
             order.give_up()
@@ -146,11 +146,11 @@ class Channel:
             asks_for_the_hour=self.cache.needs_the_hour,
         )
 
-    async def _wait_for(self, order: Order) -> Outcome:
+    async def _wait_for(self, order: Order, reply: Reply) -> Outcome:
         """Return the order's outcome, or the error of its polls, which Claude Code then retries as it would any."""
         order.retry_failed_poll()
         while order.outcome is None and clock.now() < order.sent_at + self._batch_timeout:
-            if order.polls.error:
+            if order.polls.error and reply.can_report_error:
                 return order.polls.error
             await self._tick(order)
         if order.outcome:
@@ -185,7 +185,7 @@ class Channel:
 
     async def _fail(self, order: Order, error: HttpError, request: IncomingRequest, reply: Reply) -> None:
         """Pass an error on, unless it may be the batches' alone. Then only a live request can tell."""
-        tries_live = error.may_mean_no_support
+        tries_live = error.may_mean_no_support or not reply.can_report_error
         # The order is kept if only a poll has failed, and after a ping, when only the retry can be given the status.
         if order.outcome and not reply.has_begun:
             self._order = None

@@ -11,6 +11,8 @@ from planexec.relay.outcomes import HttpError, Json
 from planexec.relay.streaming import events_of, frame
 
 PING_SECONDS = 10.0
+SILENCE_WITHOUT_STREAM_SECONDS = 270.0
+"""Once begun, such a response cannot tell of an error. But Claude Code waits only 300 s for it to begin."""
 
 
 class Reply:
@@ -20,15 +22,15 @@ class Reply:
         self._send = send
         self._is_stream = is_stream
 
+    @property
+    def can_report_error(self) -> bool:
+        return self._is_stream or not self.has_begun
+
     @asynccontextmanager
     async def kept_alive(self) -> AsyncIterator[None]:
-        """Ping a stream for the length of a block. The first ping waits too, so that a quick error keeps its status.
-
-        Any other response is held back whole: once begun it cannot tell of an error, and Claude Code would not retry.
-        """
+        """Ping for the length of a block. The first ping waits too, so that a quick error keeps its status."""
         async with anyio.create_task_group() as group:
-            if self._is_stream:
-                group.start_soon(self._ping_forever)
+            group.start_soon(self._ping_forever)
             yield
             group.cancel_scope.cancel()
 
@@ -50,12 +52,13 @@ class Reply:
             await self.end(json.dumps(message).encode())
 
     async def send_error(self, error: HttpError) -> None:
-        if self.has_begun:
-            await self.end(frame(error.document))  # Claude Code then asks again, without a stream
-            return
-        headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
-        await self.begin(error.status, headers)
-        await self.end(error.body)
+        if not self.has_begun:
+            headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+            await self.begin(error.status, headers)
+            await self.end(error.body)
+        elif self._is_stream:
+            await self.end(frame(error.document))  # Claude Code then asks again, mostly without a stream
+        # Otherwise the response is left unfinished, which Claude Code reports as a lost connection.
 
     async def _begin_as_success(self) -> None:
         if not self.has_begun:
@@ -63,8 +66,12 @@ class Reply:
             await self.begin(200, [(b"content-type", content_type)])
 
     async def _ping_forever(self) -> None:
+        ping = frame({"type": "ping"})
+        if not self._is_stream:
+            ping = b" "  # JSON may open with any amount of white space
+            await anyio.sleep(SILENCE_WITHOUT_STREAM_SECONDS)
         while True:
             await anyio.sleep(PING_SECONDS)
             with anyio.CancelScope(shield=True):
                 await self._begin_as_success()
-                await self.write(frame({"type": "ping"}))
+                await self.write(ping)

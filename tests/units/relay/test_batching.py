@@ -165,11 +165,23 @@ async def test_an_errored_result_gets_the_status_that_it_would_have_had_live(api
     assert response.status_code == 529
 
 
-async def test_a_response_without_a_stream_keeps_its_status_however_late_it_fails(api, bench, monkeypatch):
+async def test_a_response_without_a_stream_keeps_its_status_long_after_a_stream_would_ping(api, bench, monkeypatch):
     monkeypatch.setattr(reply, "PING_SECONDS", 0.001)
     api.script = in_turn(Failure(500))
     async with bench.running():
         assert (await bench.send(conversation())).status_code == 500
+
+
+async def test_a_response_that_has_begun_without_a_stream_is_answered_live_if_its_batch_fails(api, bench, monkeypatch):
+    monkeypatch.setattr(reply, "SILENCE_WITHOUT_STREAM_SECONDS", 0)
+    monkeypatch.setattr(reply, "PING_SECONDS", 0.001)
+    api.batches.fault = failing("retrieve", *[overload()] * 3)
+    api.script = in_turn(Failure(500))
+    async with bench.running():
+        response = await bench.send(conversation())
+    assert response.text.startswith(" ")
+    assert response.json()["content"][0]["text"] == "Done."
+    assert batched(api) == [True, False]
 
 
 async def test_a_request_that_is_invalid_either_way_does_not_end_the_batching(api, bench):
