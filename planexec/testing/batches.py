@@ -169,7 +169,10 @@ class Batches:
     def _result_of(self, batch: MessageBatch, request: Request) -> Json:
         if objection := _objection_to(request.body):
             return _errored(Failure(400, "invalid_request_error", objection))
-        reply, message = self._answer(request)
+        try:
+            reply, message = self._answer(request)
+        except Exception as error:  # or the batch would never end
+            return _errored(Failure(500, message=f"the script raised {error!r}"))
         if isinstance(reply, Failure):
             return _errored(reply)
         if isinstance(reply, Stall):

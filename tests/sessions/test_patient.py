@@ -4,6 +4,7 @@ import json
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -72,7 +73,9 @@ def test_the_relay_is_hidden_from_other_users_and_from_commands_whatever_the_use
     command_lines = []
 
     def look_around(_request):
-        command_lines.extend(" ".join(child.cmdline()) for child in psutil.Process().children(recursive=True))
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # it has ended meanwhile
+                command_lines.append(" ".join(child.cmdline()))
         return bash('echo "<$ANTHROPIC_BASE_URL>"; env | grep -c 127.0.0.1')
 
     world.script(opus=[look_around, hand_in(PLAN)])

@@ -184,6 +184,12 @@ async def test_a_response_that_has_begun_without_a_stream_is_answered_live_if_it
     assert batched(api) == [True, False]
 
 
+async def test_a_script_that_raises_fails_its_batch_instead_of_hanging_it(api, bench):
+    api.script = lambda _: 1 / 0
+    async with bench.running():
+        assert "ZeroDivisionError" in (await bench.send(conversation())).text
+
+
 async def test_a_request_that_is_invalid_either_way_does_not_end_the_batching(api, bench):
     api.script = lambda _: Failure(400, "invalid_request_error", "prompt is too long")
     async with bench.running():
