@@ -218,6 +218,7 @@ class Session:
         channel = relay.new_channel(model)
         channel.on_delivery = partial(self._stream.tally.take_as_charged, model)
         channel.on_waiting = self._put_off_stall_timeout
+        channel.on_recovered = self._stream.retries.outage.end
         self._stream.on_response_begun = channel.note_response
         point_at_relay(setup, self._on_close.enter_context(relay.entrance_to(channel.handle)))
         self._on_close.callback(channel.close)

@@ -70,7 +70,7 @@ class Stream:
         self._context = context
         self._gate = gate
         self._switcher = switcher
-        self._retries = RetryWatcher(context)
+        self.retries = RetryWatcher(context)
         self._fallback: str | None = None
         self._open: _OpenResponse | None = None
         self._counted: dict[str | None, str | None] = {}
@@ -135,7 +135,7 @@ class Stream:
                     if isinstance(block, ToolResultBlock):
                         self._running.pop(block.tool_use_id, None)
                         self._counted.pop(block.tool_use_id, None)
-                        self._retries.outage.end()
+                        self.retries.outage.end()
             case SystemMessage(subtype="api_retry"):
                 await self._on_retry(message.data)
             case SystemMessage():
@@ -145,7 +145,7 @@ class Stream:
             case ResultMessage():
                 self.result = message
                 self._running.clear()
-                self._retries.outage.end()
+                self.retries.outage.end()
                 self.close_response()
 
     def close_response(self) -> None:
@@ -263,7 +263,7 @@ class Stream:
         parent = event.get("parent_tool_use_id")
         if parent:
             model = self._gate.assigned.get(parent, self._context.models.scout)
-        stop = await self._retries.judge(event, model)
+        stop = await self.retries.judge(event, model)
         if stop:
             self._raise_alarm(stop)
 

@@ -227,9 +227,12 @@ def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
     world.script(opus=[bash("ls"), thinks_and_looks, hand_in(PLAN)])
     with start_until_a_batch_hangs(world, 2, "plan", "Fix the app") as process:
         kill_and_let_the_batch_end(world, process)
+    _, shown = world.json("show")
     result = planexec.resume()
 
-    assert result.status == "planned"
+    (warning,) = shown["findings"]
+    assert world.api.batches.all[1].id in warning["message"]
+    assert (result.status, result.findings) == ("planned", [])
     _, paid_for, last = planners_exchanges(world)
     assert len(last.request.calls) == 2
     assert "Let me look." not in json.dumps(last.request.messages)

@@ -15,6 +15,7 @@ from planexec.cost.usage import caches_for_an_hour, is_batched, tokens_in, token
 from planexec.errors import Invalid
 from planexec.names import bare, same_model
 from planexec.policy.rules import Rules
+from planexec.relay import uncounted_warning
 from planexec.results import Speaker, Tokens
 from planexec.store import locks, spending, unsettled
 from planexec.store.journal import Journal
@@ -65,6 +66,14 @@ def _recover_and_charge(journal: Journal) -> None:
             spending.add(setup.origin, rules.name_to_charge(spent.named, setup.models), spent.usd)
 
     recover(journal, record)
+    _warn_of_uncounted_batches(journal)
+
+
+def _warn_of_uncounted_batches(journal: Journal) -> None:
+    """Only `resume` has the credentials to collect them. The warning is dated back, as the spending is."""
+    *_, last_event = journal.folder.events()
+    for batch in journal.batches.uncounted:
+        journal.add(events.Noted(uncounted_warning(batch, can_resume=True), at=last_event.at))
 
 
 def recover(journal: Journal, record: Callable[[events.Spent], None]) -> None:
