@@ -30,12 +30,12 @@ from planexec.workflow.planning.quoting import Quoter
 from planexec.workflow.preflight.batching import open_relay_if_needed
 from planexec.workflow.preflight.models import ModelChoice
 from planexec.workflow.preflight.sandboxing import prepare_sandbox, settle_sandbox
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.diffs import Diffs
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.sessions import open_sessions
 from planexec.workflow.shared.team_policy import TeamPolicy
 from planexec.workflow.shared.threads import in_thread, recorder_for_threads
@@ -55,12 +55,12 @@ class Phases:
 
 
 @asynccontextmanager
-async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> AsyncIterator[Phases]:
+async def assemble_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> AsyncIterator[Phases]:
     """Yield the phases of a run that has passed its preflight. Their sessions close on leaving."""
-    user = batch.user
-    policy = TeamPolicy(journal, batch.budget.spent_this_month)
-    budget = RunBudget(journal, batch.budget, policy)
-    models = ModelChoice(journal, batch.account, policy)
+    user = run_group.user
+    policy = TeamPolicy(journal, run_group.budget.spent_this_month)
+    budget = RunBudget(journal, run_group.budget, policy)
+    models = ModelChoice(journal, run_group.account, policy)
     journal.listeners[:0] = [budget.on_event, policy.on_event, models.on_event]
 
     journal.add(events.PhaseBegan("preflight"))
@@ -68,7 +68,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         relay = await open_relay_if_needed(journal, opened)
         sandbox = await opened.enter_async_context(prepare_sandbox(journal))
         await models.choose()
-        await settle_sandbox(journal, sandbox, batch.account.extras)
+        await settle_sandbox(journal, sandbox, run_group.account.extras)
         if journal.setup.started.worktree:
             await worktree.make_worktree(journal)
         if journal.setup.worktree and journal.setup.started.parent:  # its family shares the worktree
@@ -80,7 +80,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
         if journal.setup.worktree:
             await worktree.prepare_worktree(journal, checks, baseline)
 
-        sessions = await opened.enter_async_context(open_sessions(journal, batch, budget, runner, relay))
+        sessions = await opened.enter_async_context(open_sessions(journal, run_group, budget, runner, relay))
         diffs = Diffs(workspace, sessions.templates)
         messages = Messages(journal, plans, sessions.templates, diffs, policy)
         executors_tools = [report_tool(sessions.templates)]
@@ -88,7 +88,7 @@ async def assemble_phases(journal: Journal, plans: PlanStore, batch: Batch) -> A
             executors_tools.append(advisor_tool(journal, plans, sessions, diffs))
 
         planner = Planner(journal, plans, sessions, workspace, executors_tools)
-        quoter = Quoter(journal, plans, batch.account)
+        quoter = Quoter(journal, plans, run_group.account)
         approval = Approval(journal, plans, planner, quoter, models, user)
         reader = ColdReader(journal, plans, sessions, workspace, executors_tools)
         crossing = Crossing(journal, plans, planner, reader, quoter, policy, messages, user)

@@ -16,9 +16,9 @@ from planexec.workflow.job import Caller, Request, Resume
 from planexec.workflow.lifecycle import run_and_record
 from planexec.workflow.preflight.admission import admit
 from planexec.workflow.resuming import resume_run
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import SharedBudget
 from planexec.workflow.shared.lost_spending import recover_for_killed_runs
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.threads import in_thread
 from planexec.workflow.starting import OpenRun, start_chain, start_run
 
@@ -38,11 +38,11 @@ class Launch:
             await self._open_journals(held)
             spent = sum(run.journal.spent_usd for run in self._runs)
             budget = await in_thread(SharedBudget, self._runs[0].journal.setup.origin, spent)
-            batch = Batch(self._caller.user, budget)
+            run_group = RunGroup(self._caller.user, budget)
             if self._closing:
-                await Chain(self._runs, self._closing, batch).run()
+                await Chain(self._runs, self._closing, run_group).run()
             else:
-                await self._run_side_by_side(batch)
+                await self._run_side_by_side(run_group)
         return self._results()
 
     def run_blocking(self) -> BatchResults:
@@ -53,11 +53,11 @@ class Launch:
             raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
         return self._results()
 
-    async def _run_side_by_side(self, batch: Batch) -> None:
+    async def _run_side_by_side(self, run_group: RunGroup) -> None:
         slots = anyio.Semaphore(self._request.at_once)
         async with anyio.create_task_group() as group:
             for journal, locks in self._runs:
-                group.start_soon(run_and_record, journal, batch, slots, locks)
+                group.start_soon(run_and_record, journal, run_group, slots, locks)
 
     async def _run_until_signal(self) -> None:
         async with anyio.create_task_group() as group:

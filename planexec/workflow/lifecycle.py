@@ -18,26 +18,26 @@ from planexec.workflow.execution.ticking import tick_steps
 from planexec.workflow.judging.coverage import compare_diff_to_plan
 from planexec.workflow.main import run_phases
 from planexec.workflow.notifying import NotifiedUser, Notifier
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.threads import recorder_for_threads
 from planexec.workflow.waiting import LimitWaiter
 
 
-async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore, locks: ExitStack) -> None:
+async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Semaphore, locks: ExitStack) -> None:
     """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
     plans = PlanStore(journal)
     notifier = Notifier(journal)
-    batch = dataclasses.replace(batch, user=NotifiedUser(batch.user, notifier))
+    run_group = dataclasses.replace(run_group, user=NotifiedUser(run_group.user, notifier))
     outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
     try:
         await notifier.load()
         async with slots:
-            outcome = await _run_through_limits(journal, plans, batch)
+            outcome = await _run_through_limits(journal, plans, run_group)
     except Exception as error:
         outcome = as_stop(error, journal)
         if isinstance(error, RateLimited):
-            batch.budget.halt = error
+            run_group.budget.halt = error
     finally:
         with anyio.CancelScope(shield=True):
             with locks:
@@ -45,14 +45,14 @@ async def run_and_record(journal: Journal, batch: Batch, slots: anyio.Semaphore,
             await notifier.tell_of_end()
 
 
-async def _run_through_limits(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
+async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
     waiter = LimitWaiter(journal)
     callers_listeners = list(journal.listeners)
     while True:
         try:
             with unwrapping_groups():
-                return await run_phases(journal, plans, batch)
+                return await run_phases(journal, plans, run_group)
         except RateLimited as limit:
             if not await waiter.sit_out(limit):
                 raise

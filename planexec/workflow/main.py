@@ -19,13 +19,13 @@ from planexec.workflow.execution.endings import refuse_unreachable_requirement
 from planexec.workflow.planning.linting import lint_and_repair
 from planexec.workflow.preflight.earlier_run import continue_earlier_run
 from planexec.workflow.preflight.following import take_over_from_parent
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.plan_size import fit_plan_to_models
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.threads import in_thread
 
 
-async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status:
+async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
     refuse_unreachable_requirement(journal.setup)
     await continue_earlier_run(journal, plans)
@@ -34,7 +34,7 @@ async def run_phases(journal: Journal, plans: PlanStore, batch: Batch) -> Status
     if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
         return _nothing_to_do(journal)
 
-    async with assemble_phases(journal, plans, batch) as phases:
+    async with assemble_phases(journal, plans, run_group) as phases:
         if journal.setup.kind == "check":
             return await phases.reader.check_only()
         async with phases.baseline.taking_meanwhile() as background:

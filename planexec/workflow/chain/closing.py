@@ -16,13 +16,13 @@ from planexec.workflow.chain import links
 from planexec.workflow.chain.merged_changes import record_merged_changes
 from planexec.workflow.execution import units
 from planexec.workflow.preflight.sandboxing import open_sandbox
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.ignored_files import IgnoredFiles
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.threads import in_thread, recorder_for_threads
 
 
-async def close_chain(journal: Journal, batch: Batch) -> Status:
+async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
     """Return the status of a chain whose plans have all finished, or raise Stop."""
     members = await in_thread(links.open_ancestors, journal)
     if not members:
@@ -39,7 +39,7 @@ async def close_chain(journal: Journal, batch: Batch) -> Status:
         journal.add(events.Checked(check, ()))
     remaining = [command for command in commands if command not in known]
     if remaining:
-        checks += await _run_checks(journal, workspace, batch, remaining, _confined_checks(journal, members))
+        checks += await _run_checks(journal, workspace, run_group, remaining, _confined_checks(journal, members))
         await in_thread(_commit_tracked_changes, journal, "Add what the checks of the merged work rewrote")
     await in_thread(record_merged_changes, journal, workspace, members)
     assert journal.setup.inherited
@@ -74,9 +74,9 @@ def _passed_on_this_tree(journal: Journal, members: Sequence[Journal]) -> dict[s
 
 
 async def _run_checks(
-    journal: Journal, workspace: Workspace, batch: Batch, commands: Sequence[str], confined: set[str]
+    journal: Journal, workspace: Workspace, run_group: RunGroup, commands: Sequence[str], confined: set[str]
 ) -> list[Check]:
-    async with open_sandbox(journal, batch.account.extras) as sandbox:
+    async with open_sandbox(journal, run_group.account.extras) as sandbox:
         unvouched = [f"`{command}`" for command in commands if command in confined]
         if unvouched and not journal.setup.has_sandbox:
             cause = f"Nobody has vouched for {list_some(unvouched)}, and the sandbox is off now."

@@ -13,15 +13,15 @@ from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
 from planexec.workflow.chain.links import is_finished
 from planexec.workflow.notifying import Notifier
-from planexec.workflow.shared.batch import Batch
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.starting import OpenRun
 
 
 class Chain:
-    def __init__(self, members: Sequence[OpenRun], closing: Journal, batch: Batch) -> None:
+    def __init__(self, members: Sequence[OpenRun], closing: Journal, run_group: RunGroup) -> None:
         self._members = members
         self._closing = closing
-        self._batch = batch
+        self._run_group = run_group
         self._slots = anyio.Semaphore(closing.setup.started.at_once)
         self._journals = {journal.folder.id: journal for journal, _ in members}
         self._has_ended = {run: anyio.Event() for run in self._journals}
@@ -37,7 +37,7 @@ class Chain:
                 async with anyio.create_task_group() as group:
                     for member in self._members:
                         group.start_soon(self._run_when_ready, member)
-                outcome = self._failure() or await close_chain(self._closing, self._batch)
+                outcome = self._failure() or await close_chain(self._closing, self._run_group)
         except Exception as error:
             outcome = lifecycle.as_stop(error, self._closing)
         finally:
@@ -57,7 +57,7 @@ class Chain:
             if blockers:
                 _record_end(journal, Stop(Status.INTERRUPTED, f"Held back: {_describe(blockers)}."))
             else:
-                await lifecycle.run_and_record(journal, self._batch, self._slots, member.locks)
+                await lifecycle.run_and_record(journal, self._run_group, self._slots, member.locks)
         self._has_ended[journal.folder.id].set()
 
     def _blockers_of(self, journal: Journal) -> list[Journal]:

@@ -21,9 +21,9 @@ from planexec.plans.tree import Tree
 from planexec.policy import trust
 from planexec.results import SUBSCRIPTION, Quote, Tokens
 from planexec.store.journal import Journal
-from planexec.workflow.shared.batch import Account
 from planexec.workflow.shared.plan_size import goes_in_parts
 from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
+from planexec.workflow.shared.run_group import Account
 from planexec.workflow.shared.scope import steps_of
 from planexec.workflow.shared.threads import in_thread
 
@@ -57,7 +57,7 @@ class Quoter:
             hour_cache = hour_cache or last.hour_cache
             cache_warm = is_cache_warm(time.time() - self._journal.planning.cache_used_at, hour_cache=hour_cache)
             if last.order:
-                cache_warm = False  # live requests cannot read what a batch has cached
+                cache_warm = False  # live requests cannot read what a run_group has cached
 
         files = await self._plans.files()
         executors = [prices.pricing(model.id) for model in (executor, *setup.models.ladder)]

@@ -15,7 +15,7 @@ from planexec.names import canonical, describe_lost_effort, same_model
 from planexec.results import Model, Models, Tokens
 from planexec.store.journal import Journal
 from planexec.store.state.setup import Setup
-from planexec.workflow.shared.batch import Account
+from planexec.workflow.shared.run_group import Account
 from planexec.workflow.shared.team_policy import TeamPolicy
 from planexec.workflow.shared.threads import in_thread
 

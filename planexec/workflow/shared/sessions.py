@@ -14,10 +14,10 @@ from planexec.policy.proof import Proof
 from planexec.prompts import Templates
 from planexec.store.journal import Journal
 from planexec.workflow.shared import lost_spending
-from planexec.workflow.shared.batch import Batch
 from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.plan_location import plan_location
+from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.threads import in_thread, recorder_for_threads
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Sessions:
     def __init__(
         self,
         journal: Journal,
-        batch: Batch,
+        run_group: RunGroup,
         budget: RunBudget,
         runner: CommandRunner,
         relay: "Relay | None",
@@ -37,7 +37,7 @@ class Sessions:
         settings = journal.setup.settings
         self.templates = Templates(settings.templates_folder(journal.setup.origin.workdir))
         self._journal = journal
-        self._batch = batch
+        self._run_group = run_group
         self._budget = budget
         self._runner = runner
         self._relay = relay
@@ -47,11 +47,11 @@ class Sessions:
 
     @property
     def is_attended(self) -> bool:
-        return self._batch.user.present
+        return self._run_group.user.present
 
     @property
     def has_mcp_servers(self) -> bool:
-        return self._batch.account.extras.mcp_servers
+        return self._run_group.account.extras.mcp_servers
 
     def render_prompt(self, template: str, /, **values: object) -> str:
         return self.templates.render(template, **values)
@@ -79,9 +79,9 @@ class Sessions:
             project=setup.project,
             settings=setup.settings,
             models=setup.models,
-            extras=self._batch.account.extras,
-            contact=self._batch.account.contact,
-            user=self._batch.user,
+            extras=self._run_group.account.extras,
+            contact=self._run_group.account.contact,
+            user=self._run_group.user,
             prices=Prices(setup.settings.models),
             proof=self._proof,
             templates=self.templates,
@@ -97,10 +97,10 @@ class Sessions:
 
 @asynccontextmanager
 async def open_sessions(
-    journal: Journal, batch: Batch, budget: RunBudget, runner: CommandRunner, relay: "Relay | None"
+    journal: Journal, run_group: RunGroup, budget: RunBudget, runner: CommandRunner, relay: "Relay | None"
 ) -> AsyncIterator[Sessions]:
     async with anyio.create_task_group() as tasks:
-        sessions = Sessions(journal, batch, budget, runner, relay, tasks)
+        sessions = Sessions(journal, run_group, budget, runner, relay, tasks)
         try:
             yield sessions
         finally:

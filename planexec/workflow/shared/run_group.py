@@ -23,7 +23,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RunGroup:
     user: User
     budget: SharedBudget
     account: Account = field(default_factory=Account)
