@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from planexec import events
 
 # The medians of real sessions, as `python -m benchmarks.replay forecast` fits them. They leave file reads out.
-OUTPUT_PER_REQUEST = 328
-GROWTH_PER_REQUEST = 444
+OUTPUT_PER_REQUEST = 329
+GROWTH_PER_REQUEST = 445
 REQUESTS_PER_STEP = 3
 MEDIAN_REQUESTS = 13
 _OUTPUT_PER_ROOT_OF_PLAN = 8.5

@@ -57,7 +57,7 @@ class Quoter:
             hour_cache = hour_cache or last.hour_cache
             cache_warm = is_cache_warm(time.time() - self._journal.planning.cache_used_at, hour_cache=hour_cache)
             if last.order:
-                cache_warm = False  # live requests cannot read what a run_group has cached
+                cache_warm = False  # live requests cannot read what a batch has cached
 
         files = await self._plans.files()
         executors = [prices.pricing(model.id) for model in (executor, *setup.models.ladder)]
