@@ -82,8 +82,7 @@ class TreeCopy:
         inner_repositories = submodules.initialised(root)
         listed = Git(root).paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         self._project_files = set(listed).difference(inner_repositories)
-        for path in sorted(self._project_files):
-            copier.copy(path.removesuffix("/"))
+        copier.copy_all(path.removesuffix("/") for path in sorted(self._project_files))
         for submodule in inner_repositories:
             submodules.copy(copier, submodule)
         ignored.copy_usual(copier, [".", *inner_repositories])

@@ -2,9 +2,11 @@
 
 import fcntl
 import os
+import posixpath
 import shutil
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +27,15 @@ class Copier:
         """Copy a file, link or folder. Links into the source tree come to lead into the target tree."""
         if self._make_room(path):
             self._copy(str(self.source_root / path), path)
+
+    def copy_all(self, paths: Iterable[str]) -> None:
+        """Do as `copy` for many paths, with one look at each folder above them."""
+        ready_folders = set()
+        for path in paths:
+            folder = posixpath.dirname(path)
+            if folder in ready_folders or self._make_room(path):
+                ready_folders.add(folder)
+                self._copy(f"{self.source_root}/{path}", path)
 
     def copy_content(self, path: str) -> None:
         """Copy a file or folder, or, if `path` is a link, whatever it leads to."""
@@ -107,20 +118,26 @@ def is_behind_link(root: Path, path: str) -> bool:
 
 def clone_file(source: str, target: str) -> None:
     """Copy a file with its mode and times. Where the file system can, the two share their blocks until one changes."""
-    if not _share_blocks(source, target):
-        shutil.copyfile(source, target)
+    if sys.platform == "darwin":
+        _clone_on_macos(source, target)
+    else:
+        _clone_on_linux(source, target)
     shutil.copystat(source, target)
 
 
-def _share_blocks(source: str, target: str) -> bool:
-    if sys.platform == "darwin":
-        import ctypes
+def _clone_on_macos(source: str, target: str) -> None:
+    import ctypes
 
-        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
-    with open(source, "rb", buffering=0) as original, open(target, "wb", buffering=0) as copy, suppress(OSError):
-        fcntl.ioctl(copy, _FICLONE, original.fileno())
-        return True
-    return False
+    if ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) != 0:
+        shutil.copyfile(source, target)
+
+
+def _clone_on_linux(source: str, target: str) -> None:
+    with open(source, "rb") as original, open(target, "wb") as copy:
+        try:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+        except OSError:
+            shutil.copyfileobj(original, copy)
 
 
 def delete(path: Path) -> None:

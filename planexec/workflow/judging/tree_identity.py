@@ -45,9 +45,10 @@ class TreeIdentity:
     def _identify(self) -> TreeId:
         self._workspace.tracker.catch_up()
         self._count_outside_edits()
+        plan_paths = self._plans.paths_in_tree
         work = set()
         for path, history in merge.by_file(self._workspace.ledger.work_between(0)).items():
-            if history[0].old != history[-1].new and path not in self._plans.paths_in_tree:
+            if history[0].old != history[-1].new and path not in plan_paths:
                 work.add((path, history[-1].new))
         return TreeId(self._edits_that_matter, frozenset(work))
 

@@ -21,7 +21,8 @@ async def expecting_no_change(
     await in_thread(workspace.tracker.catch_up)
     # The baseline may be running meanwhile, and what it writes is no surprise.
     changed = [edit.path for edit in workspace.scanner.outside_edits[seen_before:] if not edit.during_check]
-    unexpected = [path for path in dict.fromkeys(changed) if path not in plans.paths_in_tree]
+    plan_paths = plans.paths_in_tree
+    unexpected = [path for path in dict.fromkeys(changed) if path not in plan_paths]
     if unexpected:
         paths = list_some(unexpected)
         journal.note("tree-changed", f"files changed during {during}, by you or by a hook: {paths}")
