@@ -8,6 +8,8 @@ from world import CHECK, FIX, PASS, PLAN, bash, fixer, step, write
 from planexec.store.journal import Journal
 from planexec.testing import say
 
+pytestmark = pytest.mark.slow
+
 BEFORE = {"app.txt": "broken\nend\n", "old.txt": "old\n", "notes.txt": "untracked\n", ".env": "SECRET=1\n"}
 AFTER = {"app.txt": "fixed\nend\n", "notes.txt": "changed\n", ".env": "SECRET=1\nMORE=2\n", "build/new.py": "new\n"}
 

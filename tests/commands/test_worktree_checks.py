@@ -9,6 +9,8 @@ from world import CHECK, FIX, PASS, PLAN, bash, step
 
 import planexec
 
+pytestmark = pytest.mark.slow
+
 SHOP_PLAN = "# Raise the price\n\n## Steps\n### 1. Raise it\n- Modify: `src/shop/__init__.py`\n"
 
 

@@ -10,6 +10,8 @@ from planexec.store.journal import Journal
 from planexec.testing import call
 from planexec.testing.actors import together
 
+pytestmark = pytest.mark.slow
+
 PRUNE_ALL = ("runs", "--prune", "--older-than", "0")
 
 

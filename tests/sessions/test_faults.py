@@ -16,6 +16,8 @@ from planexec.claude import outage
 from planexec.testing import Failure, Stall, say
 from planexec.testing.actors import hand_in, report
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {
     "credentials": (Failure(401, "authentication_error"), "HTTP 401"),
     "rate limit": (Failure(429, "rate_limit_error", headers={"retry-after": "7200"}), "resets at about"),
@@ -47,7 +49,6 @@ def assert_resumes(world, phase):
     assert result.usd == pytest.approx(world.api.usd, rel=0.01)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["planning", "execution"])
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_named_and_resumable(world, monkeypatch, name, phase):
@@ -65,7 +66,6 @@ def test_a_fault_is_named_and_resumable(world, monkeypatch, name, phase):
     assert_resumes(world, phase)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["planning", "execution"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=lambda n: n.name)
 def test_a_signal_leaves_nothing_running_and_is_resumable(world, number, phase):
@@ -89,7 +89,6 @@ def is_alive(process):
         return False
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("setsid"), reason="only Linux hands orphans to the guard")
 @pytest.mark.parametrize("killed", [False, True])
 def test_not_even_a_daemon_outlives_the_run(world, killed):
@@ -110,7 +109,6 @@ def test_a_passing_fault_is_shown_and_waited_out(world):
     assert [event.cause for event in world.saw(events.Waiting)] == ["rate limit (HTTP 429)"]
 
 
-@pytest.mark.slow
 def test_a_subagent_that_thinks_past_the_stall_timeout_is_waited_for(world):
     def thinks(_request):
         time.sleep(4)
@@ -120,7 +118,6 @@ def test_a_subagent_that_thinks_past_the_stall_timeout_is_waited_for(world):
     assert world.run(stall_timeout=3).status == "verified"
 
 
-@pytest.mark.slow
 def test_a_subagent_that_never_answers_is_given_up_on(world):
     world.script(haiku=[agent("general-purpose")], subagent=lambda _request: Stall())
     result = world.run(stall_timeout=2)
@@ -188,7 +185,6 @@ def test_a_subagent_whose_output_is_not_streamed_may_pass_it_by_two(world):
     assert spent_before_the_last(world, 2) < BUDGET <= world.api.usd
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("executor", [keeps_working, [agent("general-purpose")]], ids=["executor", "subagent"])
 def test_a_budget_holds_across_resumes_until_it_is_raised(world, executor):
     world.script(sonnet=executor, subagent=keeps_working)

@@ -11,6 +11,8 @@ from planexec.store import spending, unsettled
 from planexec.testing import Reply, Stall, say
 from planexec.testing.actors import hand_in
 
+pytestmark = pytest.mark.slow
+
 LONG_THOUGHT = Reply(calls=bash("ls").calls, thinking="中" * 40_000)
 """Its characters say little of its tokens, which Claude Code gives only when the turn is over."""
 
@@ -34,7 +36,6 @@ def start_planning_until_a_subagent_stalls(world):
     return running
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("with_claude_code", [False, True])
 def test_the_next_command_recovers_what_a_killed_run_spent(world, with_claude_code):
     running = start_planning_until_a_subagent_stalls(world)

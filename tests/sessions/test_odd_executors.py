@@ -8,6 +8,8 @@ import planexec
 from planexec.testing import Failure, Reply, call, say
 from planexec.testing.actors import REPORT, report, together
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_step_that_is_blocked_after_the_last_report_stops_the_run(world):
     world.script(haiku=[PASS, ONE, TWO, THREE, report(2, "blocked", "It breaks the importer.")])

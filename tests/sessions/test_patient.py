@@ -18,6 +18,8 @@ from planexec.store import spending
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, say
 from planexec.testing.actors import hand_in, in_turn, report, spend_cap
 
+pytestmark = pytest.mark.slow
+
 REDACTED = {"type": "redacted_thinking", "data": "opaque"}
 
 
@@ -141,7 +143,6 @@ def test_the_budget_is_kept_at_batch_prices(world):
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
-@pytest.mark.slow
 def test_a_batch_outlasts_the_stall_timeout_and_a_late_one_gives_way_to_live_requests(world, monkeypatch):
     monkeypatch.setattr(reply, "PING_SECONDS", 0.3)
     world.script(opus=[bash("ls"), Stall(), bash("pwd"), hand_in(PLAN)])
@@ -157,7 +158,6 @@ def test_a_batch_outlasts_the_stall_timeout_and_a_late_one_gives_way_to_live_req
     assert result.batching_saved_usd < 0 < first.bill.usd
 
 
-@pytest.mark.slow
 def test_errors_that_come_after_the_first_ping_still_have_their_status(world, monkeypatch):
     monkeypatch.setattr(reply, "PING_SECONDS", 0.1)
     world.api.batches.seconds = 0.5
@@ -170,7 +170,6 @@ def test_errors_that_come_after_the_first_ping_still_have_their_status(world, mo
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
-@pytest.mark.slow
 def test_wait_sits_out_a_spend_cap_on_the_results_and_then_uses_the_answer(world):
     cap = spend_cap(time.time())
     world.api.batches.fault = lambda asked: (
@@ -200,7 +199,6 @@ def start_until_a_batch_hangs(world, count, *words):
     return process
 
 
-@pytest.mark.slow
 def test_a_stop_cancels_the_batch(world):
     world.script()
     with start_until_a_batch_hangs(world, 1, "plan", "Fix the app") as process:
@@ -222,7 +220,6 @@ def kill_and_let_the_batch_end(world, process):
     assert batch.ended.wait(10)
 
 
-@pytest.mark.slow
 def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
     world.script(opus=[bash("ls"), thinks_and_looks, hand_in(PLAN)])
     with start_until_a_batch_hangs(world, 2, "plan", "Fix the app") as process:
@@ -241,7 +238,6 @@ def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
     assert all(batch.is_deleted for batch in world.api.batches.all)
 
 
-@pytest.mark.slow
 def test_a_planner_that_is_called_back_is_batched_and_collected_even_without_the_flag(world):
     planner = in_turn(hand_in(PLAN), bash("ls"), say("The plan stands: write the word."))
     world.script(opus=planner, haiku=[report(1, "blocked", "Which word?"), FIX])

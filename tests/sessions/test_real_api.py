@@ -9,6 +9,8 @@ from planexec.claude import outage
 from planexec.testing import Reply, say
 from planexec.testing.actors import dropped_connection, hand_in, in_turn, overload, rate_limit, report, spend_cap
 
+pytestmark = pytest.mark.slow
+
 FAR_OFF = 4102444800
 CAP = spend_cap(FAR_OFF)
 

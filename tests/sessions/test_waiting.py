@@ -10,6 +10,8 @@ from planexec import events
 from planexec.testing import Failure, say
 from planexec.testing.actors import hand_in, in_turn, usage_limit
 
+pytestmark = pytest.mark.slow
+
 IN_TWO_HOURS = int(time.time()) + 7200
 LIMIT = usage_limit(IN_TWO_HOURS)
 LIMIT_OF_NO_STATED_END = Failure(429, "rate_limit_error")
@@ -20,7 +22,6 @@ def no_retries(monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("no_retries")
 def test_limits_in_planning_and_in_execution_are_sat_out(world):
     world.script(opus=[LIMIT_OF_NO_STATED_END, hand_in(PLAN)], haiku=[LIMIT_OF_NO_STATED_END, FIX])

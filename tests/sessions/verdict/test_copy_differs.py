@@ -1,10 +1,13 @@
 """The verdict where a copy is not the whole story: ignored files, builds, worktrees and the user's late edits."""
 
+import pytest
 from shop import HONEST, PLAN, REWRITES_A_TEST, SUITE, code, doing, hand_off, open_shop, reasons, unit_test, writing
 from world import PASS, bash
 
 from planexec import events
 from planexec.testing.actors import hand_in, report, workdir
+
+pytestmark = pytest.mark.slow
 
 PLAN_WITHOUT_TESTS = "# Raise the tax\n\n## Steps\n### 1. Make it 2\n- Modify: `shop.py`\n"
 ONLY_A_COMMENT = {"shop.py": f"{code()}# TODO\n"}
