@@ -117,8 +117,8 @@ class Job:
         called = {call.name for call in request.calls}
         if request.is_subagent:
             return self._explore(request)
-        if "Call no tool" in request.latest or "Do NOT call any tools" in request.latest:
-            return Reply(prose(600))  # asked for a summary
+        if asks_for_a_summary(request):
+            return Reply(prose(600))
         is_approved = "ExitPlanMode" in called or "The plan is approved" in request.text
         if "Plan mode is active" in request.text and not is_approved:
             return self._plan(request)
@@ -149,16 +149,8 @@ class Job:
         last_first = self._workload.files[::-1]
         start = explorers_sent * FILES_PER_EXPLORER
         files = last_first[start : start + FILES_PER_EXPLORER]
-        arguments: dict[str, object] = {
-            "description": "Survey",
-            "prompt": f"Survey these: {' '.join(files)}",
-            "subagent_type": "Explore",
-        }
-        # In the foreground wherever there is a choice, so that nobody is charged for idle turns.
-        agent = next(tool for tool in request.body["tools"] if tool["name"] == "Agent")
-        if "run_in_background" in agent["input_schema"]["properties"]:
-            arguments["run_in_background"] = False
-        return _act(400, "Agent", **arguments)
+        brief = f"Survey these: {' '.join(files)}"
+        return _act(400, "Agent", description="Survey", prompt=brief, subagent_type="Explore", **in_foreground(request))
 
     def _read_cold(self, request: Request) -> Reply:
         needed = [*self._workload.shared_files, *self._pending(request)]
@@ -196,6 +188,19 @@ class Job:
     def _pending(self, request: Request) -> list[str]:
         folder = workdir(request)
         return [name for name in self._workload.edited if (folder / name).read_text().startswith(BEFORE)]
+
+
+def asks_for_a_summary(request: Request) -> bool:
+    """Say whether planexec wants a note for the next session, or Claude Code is compacting this one."""
+    return "Call no tool" in request.latest or "Do NOT call any tools" in request.latest
+
+
+def in_foreground(request: Request) -> dict[str, object]:
+    """Return what keeps an Agent call in the foreground, if there is a choice. So nobody is charged for idle turns."""
+    agent = next(tool for tool in request.body["tools"] if tool["name"] == "Agent")
+    if "run_in_background" in agent["input_schema"]["properties"]:
+        return {"run_in_background": False}
+    return {}
 
 
 def _read_next(request: Request, names: list[str], tokens: int) -> Reply | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.replay.repository import CHANGED, END, NOTES, TOKENS_PER_NOTE, Repository, path_of
 from benchmarks.replay.traces import PLAN, Action, Turn
-from benchmarks.workload import prose
+from benchmarks.workload import in_foreground, prose
 from planexec.testing import Call, Reply, Request
 from planexec.testing.actors import plan_file
 from planexec.testing.meter import count_tokens
@@ -90,11 +90,7 @@ class Calls:
             "prompt": f"You are subagent {action.first}. {prose(action.input - _TOKENS_AROUND_A_WRITE)}",
             "subagent_type": kind,
         }
-        # In the foreground wherever there is a choice, so that nobody is charged for idle turns.
-        agent = next(tool for tool in request.body["tools"] if tool["name"] == "Agent")
-        if "run_in_background" in agent["input_schema"]["properties"]:
-            arguments["run_in_background"] = False
-        return Call("Agent", arguments)
+        return Call("Agent", arguments | in_foreground(request))
 
     def _change_plan(self, action: Action, request: Request) -> Call:
         self._plan_file = self._plan_file or plan_file(request)

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.replay.calls import Calls, reply_of
 from benchmarks.replay.repository import Repository
 from benchmarks.replay.traces import Turn
-from benchmarks.workload import prose
+from benchmarks.workload import asks_for_a_summary, prose
 from planexec.testing import Call, Reply, Request
 from planexec.testing.actors import REPORT, VERDICT, step_asked_for
 from planexec.testing.virtual_clock import VirtualClock
@@ -48,7 +48,7 @@ class Replay:
             return self._next(self._subagents[number], request)
         if "This is a side question" in request.latest:
             return reply_of(_SIDE_ANSWER, [])
-        if "Call no tool" in request.latest or "Do NOT call any tools" in request.latest:
+        if asks_for_a_summary(request):
             return reply_of(_NOTE, [])
         if not self._is_approved:
             reply = self._next(self._planning, request)

@@ -10,7 +10,15 @@ from msgspec.structs import replace
 
 from planexec import clock
 from planexec.claude.context import SessionContext
-from planexec.cost.usage import Totals, caches_for_an_hour, is_batched, tokens_in, tokens_in_total
+from planexec.cost.usage import (
+    Totals,
+    as_if_read,
+    caches_for_an_hour,
+    is_batched,
+    tokens_in,
+    tokens_in_total,
+    written_again,
+)
 from planexec.events import Spent
 from planexec.names import bare, canonical, same_model
 from planexec.results import Speaker, Tokens
@@ -80,9 +88,8 @@ class Tally:
             self._charge(spent, tokens)
             return
 
-        lost_from_cache = max(0, self.cache.tokens - tokens.cache_read)
-        recached = min(tokens.cache_write, lost_from_cache)
-        if_cached = tokens + Tokens(cache_read=recached) - Tokens(cache_write=recached)
+        recached = written_again(tokens, self.cache.tokens)
+        if_cached = as_if_read(tokens, recached)
         as_planner = tokens
         if self._last_model != named:  # the planner would have found it still there
             as_planner = if_cached

@@ -97,19 +97,19 @@ class Situation:
 
     def _read_cold(self, conversation: Conversation) -> None:
         if self.work.in_parts:
-            self._read_cold_in_batches(conversation)
+            self._read_cold_in_groups(conversation)
             return
         for path, tokens in self.work.files.items():
             if self.executor.fits(conversation.context + tokens):
                 conversation.read({path: tokens})
         conversation.request()  # the verdict
 
-    def _read_cold_in_batches(self, conversation: Conversation) -> None:
+    def _read_cold_in_groups(self, conversation: Conversation) -> None:
         room = room_for_plan(self.executor).comfortable
         for step in self.work.steps:
             is_full = conversation.context + sum(step.files.values()) > room
             if is_full and conversation.context > self.work.fresh_prompt:
-                conversation.request()  # the verdict on the batch
+                conversation.request()  # the verdict on the group
                 conversation.start_afresh()
             conversation.read(step.files)
         conversation.request()

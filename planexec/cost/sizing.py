@@ -42,7 +42,7 @@ def room_for_plan(pricing: Pricing) -> Room:
     return Room(max(comfortable, _BRIEFING), max(most, _BRIEFING))
 
 
-def tokens_in(text: str) -> int:
+def estimate_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
@@ -50,7 +50,7 @@ class PlanSize:
     """The files of a plan, sorted by step once. A plan with no steps is step 1."""
 
     def __init__(self, plan: Plan, targets: Collection[Target], resolved: Mapping[str, list[str]], tree: Tree) -> None:
-        self.plan_tokens = tokens_in(plan.excerpt([]) if plan.in_parts else plan.text)
+        self.plan_tokens = estimate_tokens(plan.excerpt([]) if plan.in_parts else plan.text)
         """What every fresh session is sent of it."""
         self.steps_that_name: dict[str, set[int]] = defaultdict(set)
         self.shared_files: set[str] = set()
@@ -84,7 +84,7 @@ class PlanSize:
                 files[path] = min(tokens, _LARGEST_READ)
         if self._plan.in_parts:
             # Its text comes with the step, as a file would that only this step reads.
-            files[f"STEP {step}"] = tokens_in(self._plan.text_of(self._plan.steps[step - 1]))
+            files[f"STEP {step}"] = estimate_tokens(self._plan.text_of(self._plan.steps[step - 1]))
         return StepWork(requests, files)
 
     def work(self, steps: Sequence[StepWork], pace: Pace, bare_prompt: int | None, *, hour_cache: bool) -> Work:

@@ -31,6 +31,17 @@ def tokens_in_total(total: Mapping[str, Any]) -> Tokens:
     )
 
 
+def written_again(tokens: Tokens, cached: int) -> int:
+    """Return how many tokens a request wrote to the cache although it should have found `cached` there."""
+    lost = max(0, cached - tokens.cache_read)
+    return min(tokens.cache_write, lost)
+
+
+def as_if_read(tokens: Tokens, written: int) -> Tokens:
+    """Return a request's tokens as they would have been, had it read this many from the cache and not written them."""
+    return tokens + Tokens(cache_read=written) - Tokens(cache_write=written)
+
+
 def caches_for_an_hour(usage: Mapping[str, Any]) -> bool:
     writes = usage.get("cache_creation") or {}
     return bool(writes.get("ephemeral_1h_input_tokens"))

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from planexec import events
 from planexec.cost.money import dollars
 from planexec.cost.prices import Prices
-from planexec.cost.usage import BATCH_SHARE_OF_PRICE, caches_for_an_hour, tokens_in
+from planexec.cost.usage import BATCH_SHARE_OF_PRICE, as_if_read, caches_for_an_hour, tokens_in, written_again
 from planexec.policy.proof import Proof
 from planexec.relay import WENT_LIVE
 from planexec.relay.order import Order
 from planexec.relay.outcomes import Json
-from planexec.results import Finding, Speaker, Tokens
+from planexec.results import Finding, Speaker
 
 _MISSES_BEFORE_GOING_LIVE = 2
 """Live requests do not share the batches' cache, so going live costs as much as two more misses."""
@@ -42,13 +42,13 @@ class Savings:
         named = self._proof.match(served, [record.model]) or served
         hour_cache = caches_for_an_hour(usage)
         hour_cache_if_live = hour_cache and not record.asks_for_the_hour
-        missed = _missed(tokens, record.cached_if_live)
+        missed = written_again(tokens, record.cached_if_live)
 
         usd = None
         live_usd = None
         if rates := self._prices.rates(named) or self._prices.rates(served):
             usd = rates.cost(tokens, hour_cache=hour_cache) * BATCH_SHARE_OF_PRICE
-            if_live = tokens + Tokens(cache_read=missed) - Tokens(cache_write=missed)
+            if_live = as_if_read(tokens, missed)
             live_usd = rates.cost(if_live, hour_cache=hour_cache_if_live)
             if order.is_given_up and not order.is_renewal:
                 live_usd = 0.0  # it was bought again, so live it would not have been bought at all
@@ -81,11 +81,6 @@ class Savings:
         elif self._saved_usd < 0:
             loss = dollars(-self._saved_usd)
             self.go_live(f"{self._misses} batches missed the cache, which has made batching {loss} dearer")
-
-
-def _missed(tokens: Tokens, cached_if_live: int) -> int:
-    """Return the tokens that were written again although a live request would have read them."""
-    return min(tokens.cache_write, max(0, cached_if_live - tokens.cache_read))
 
 
 def _speaker_of(order: Order) -> Speaker:

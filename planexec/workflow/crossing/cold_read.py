@@ -16,7 +16,7 @@ from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.planning.linting import lint_plan, lint_questions
 from planexec.workflow.shared.plan_location import plan_location
-from planexec.workflow.shared.plan_size import fit_plan_to_models, in_batches, room_of, text_with
+from planexec.workflow.shared.plan_size import fit_plan_to_models, in_groups, room_of, text_with
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 from planexec.workflow.shared.threads import in_thread
@@ -67,7 +67,7 @@ class ColdReader:
         return Reading(None, questions)
 
     async def read(self) -> Reading:
-        """Have the plan read: whole, or else by one reader for each batch of its open steps."""
+        """Have the plan read: whole, or else by one reader for each group of its open steps."""
         plan = self._plans.plan
         if not plan.in_parts:
             reading = await self._read_steps(self._plans.partial_scope)
@@ -78,7 +78,7 @@ class ColdReader:
         open_steps = [step for step in plan.steps if step.number in open_numbers]
         room = room_of(self._journal.setup.models.executor, self._journal).comfortable
         questions = []
-        for steps in in_batches(plan, open_steps, room):
+        for steps in in_groups(plan, open_steps, room):
             reading = await self._read_steps(steps)
             questions += reading.questions
             await _close(reading)

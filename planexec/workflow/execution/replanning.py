@@ -1,7 +1,7 @@
 """When the plan is what is wrong: the planner amends it, or else the user does."""
 
 from planexec import events
-from planexec.cost.sizing import tokens_in
+from planexec.cost.sizing import estimate_tokens
 from planexec.errors import Status, Stop
 from planexec.results import Question
 from planexec.store.journal import Journal
@@ -40,7 +40,7 @@ class Replanning:
         """Say whether the planner can be sent the whole plan, which it must write out again to amend it."""
         planner = self._journal.setup.models.planner
         assert planner, "otherwise it cannot be asked"
-        return tokens_in(self._plans.text_for_models) <= room_of(planner, self._journal).comfortable
+        return estimate_tokens(self._plans.text_for_models) <= room_of(planner, self._journal).comfortable
 
     async def _ask_planner(self, history: History) -> None:
         message = await self._messages.to_planner(history)

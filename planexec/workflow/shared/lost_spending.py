@@ -107,9 +107,13 @@ def _missing(journal: Journal, mark: Unsettled) -> list[events.Spent]:
             line.counted.append(_Charge(event.tokens, event.hour_cache))
             line.uncounted_requests -= event.requests
 
-    # Dated back, since the time until now is not the run's.
-    rests = [_rest(journal, mark.phase, *key, line, last_event_at) for key, line in lines.items()]
-    return [rest for rest in rests if rest.tokens != Tokens()]
+    missing = []
+    for (speaker, named), line in lines.items():
+        # Dated back, since the time until now is not the run's.
+        rest = _rest(journal, mark.phase, speaker, named, line, at=last_event_at)
+        if rest.tokens != Tokens():
+            missing.append(rest)
+    return missing
 
 
 def _side_requests(journal: Journal, mark: Unsettled, responses: list[transcripts.Response]) -> dict[str, Tokens]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from planexec.cost.prices import Prices, Pricing
-from planexec.cost.sizing import Room, room_for_plan, tokens_in
+from planexec.cost.sizing import Room, estimate_tokens, room_for_plan
 from planexec.errors import Invalid
 from planexec.plans.document import Plan
 from planexec.plans.steps import Step
@@ -29,7 +29,7 @@ def room_of(model: Model, journal: Journal) -> Room:
 def goes_in_parts(plan: Plan, steps: Sequence[Step], executors: Iterable[Pricing]) -> bool:
     """Tell whether a plan would crowd out an executor's work, and is smaller a step at a time."""
     comfortable = min(room_for_plan(pricing).comfortable for pricing in executors)
-    whole = tokens_in(plan.text_for_models)
+    whole = estimate_tokens(plan.text_for_models)
     return whole > comfortable and _least_room_needed(plan, steps) < whole
 
 
@@ -56,10 +56,10 @@ def text_with(plans: PlanStore, steps: Sequence[Step]) -> PlanText:
 def text_for(model: Model, journal: Journal, plans: PlanStore, steps: Sequence[Step]) -> PlanText:
     """Return the plan for a model that judges or advises: whole if there is room, else with the first of `steps`."""
     room = room_of(model, journal).comfortable
-    if tokens_in(plans.text_for_models) <= room or not plans.plan.steps:
+    if estimate_tokens(plans.text_for_models) <= room or not plans.plan.steps:
         return PlanText(plans.task, plans.text_for_models, is_excerpt=False)
-    first_batch = next(in_batches(plans.plan, steps, room))
-    return PlanText(plans.task, plans.plan.excerpt(first_batch), is_excerpt=True)
+    first_group = next(in_groups(plans.plan, steps, room))
+    return PlanText(plans.task, plans.plan.excerpt(first_group), is_excerpt=True)
 
 
 def steps_by_relevance(journal: Journal, plans: PlanStore, paths: Sequence[str]) -> list[Step]:
@@ -73,32 +73,32 @@ def steps_by_relevance(journal: Journal, plans: PlanStore, paths: Sequence[str])
     return sorted(plans.steps_to_do, key=is_unrelated)
 
 
-def in_batches(plan: Plan, steps: Sequence[Step], room: int) -> Iterator[list[Step]]:
-    """Yield the steps, as many at a time as fit beside the shared text. There is always one batch."""
-    shared = tokens_in(plan.excerpt([]))
+def in_groups(plan: Plan, steps: Sequence[Step], room: int) -> Iterator[list[Step]]:
+    """Yield the steps, as many at a time as fit beside the shared text. There is always one group."""
+    shared = estimate_tokens(plan.excerpt([]))
     # Where the shared text takes most of the room, it is not to be paid for again with every single step.
     room_for_steps = max(room - shared, room // 4)
-    batch: list[Step] = []
+    group: list[Step] = []
     size = 0
     for step in steps:
-        step_size = tokens_in(plan.text_of(step))
-        if batch and size + step_size > room_for_steps:
-            yield batch
-            batch = []
+        step_size = estimate_tokens(plan.text_of(step))
+        if group and size + step_size > room_for_steps:
+            yield group
+            group = []
             size = 0
-        batch.append(step)
+        group.append(step)
         size += step_size
-    yield batch
+    yield group
 
 
 def _least_room_needed(plan: Plan, steps: Sequence[Step]) -> int:
     """Return the tokens of the shared text and the largest step together, or of the whole plan if that is less."""
-    largest = max((tokens_in(plan.text_of(step)) for step in steps), default=0)
-    return min(tokens_in(plan.excerpt([])) + largest, tokens_in(plan.text_for_models))
+    largest = max((estimate_tokens(plan.text_of(step)) for step in steps), default=0)
+    return min(estimate_tokens(plan.excerpt([])) + largest, estimate_tokens(plan.text_for_models))
 
 
 def _too_large(journal: Journal, plans: PlanStore, needed: int, role: str, model: Model) -> Invalid:
-    whole = tokens_in(plans.text_for_models)
+    whole = estimate_tokens(plans.text_for_models)
     most = room_of(model, journal).most
     cause = f"The plan is about {whole:,} tokens, and {model.id} has room for {most:,} beside its work."
     if needed < whole:

@@ -3,7 +3,7 @@ import pytest
 from planexec.cost.prices import Pricing, Rates, Tier
 from planexec.cost.sizing import room_for_plan
 from planexec.plans.document import parse
-from planexec.workflow.shared.plan_size import goes_in_parts, in_batches
+from planexec.workflow.shared.plan_size import goes_in_parts, in_groups
 
 PLAN = parse("# P\nShared.\n## Step 1\na\n\n## Step 2\nb\n\n## Step 3\nc\n\n## Risks\nFew.\n")
 
@@ -18,8 +18,8 @@ def test_an_excerpt_has_the_shared_text_and_marks_each_gap(numbers, middle):
 
 def test_batches_hold_every_step_once_and_as_many_as_fit():
     plan = parse("".join(f"## Step {number}\n{'x' * 400}\n" for number in range(1, 6)))
-    batches = in_batches(plan, plan.steps, room=250)
-    assert [[step.number for step in batch] for batch in batches] == [[1, 2], [3, 4], [5]]
+    groups = in_groups(plan, plan.steps, room=250)
+    assert [[step.number for step in group] for group in groups] == [[1, 2], [3, 4], [5]]
 
 
 @pytest.mark.parametrize(
