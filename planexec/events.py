@@ -271,6 +271,8 @@ class PlanSaved(Event, frozen=True):
     by_planner: bool = False
     dropped: tuple[str, ...] = ()
     """The steps and checks that an amendment leaves out."""
+    only_adds_answers: bool = False
+    """It is the approved plan with the user's answers below it, so the approval stands."""
 
 
 class PlanEditDisregarded(Event, frozen=True):
@@ -339,6 +341,12 @@ class Approved(Event, frozen=True):
     """No person read the plan."""
     confined: tuple[str, ...] = ()
     """The checks among these that nobody has vouched for, which run in the sandbox."""
+
+
+class Rerouted(Event, frozen=True):
+    """An approved plan takes the other route. What may run, and where, stays as it was approved."""
+
+    via: Route
 
 
 class SwitchQuoted(Event, frozen=True, kw_only=True):

@@ -17,7 +17,7 @@ from planexec.errors import Invalid
 from planexec.project import Project
 from planexec.results import Result
 from planexec.spelling import slug
-from planexec.store import format1, lines
+from planexec.store import lines, old_journals
 
 _TIME_IN_AN_ID = "%Y%m%d-%H%M%S"
 _TIME_LENGTH = len("20270101-093000")
@@ -82,7 +82,7 @@ class RunFolder:
 
     def events(self) -> Iterator[events.Event]:
         """Yield the events in today's format."""
-        return format1.upgrade(self.stored_events())
+        return old_journals.upgrade(self.stored_events())
 
     def result(self) -> Result:
         """Return the receipt. A run that ended has it on its last line, which spares lists of runs the rest."""

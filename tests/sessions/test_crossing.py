@@ -181,7 +181,7 @@ def test_auto_switches_after_all_when_its_handoff_does_not_pass(world):
     reading = call("Read", file_path=str(world.repo / "big.txt"))
     world.script(opus=[reading, *[hand_in(PLAN)] * 3], haiku=[*[verdict(("1", "Which?"))] * 3, FIX])
     result = world.run()
-    assert [event.via for event in world.saw(events.Approved)] == ["handoff", "switch"]
+    assert [event.via for event in world.saw(events.Approved | events.Rerouted)] == ["handoff", "switch"]
     assert (result.status, result.via) == ("verified", "switch")
 
 

@@ -48,6 +48,8 @@ class Receipt:
             case events.Approved():
                 result.via = event.via
                 self._keep_checks({*event.commands, *event.step_checks})
+            case events.Rerouted():
+                result.via = event.via
             case events.Asked():
                 result.questions = list(event.questions)
             case events.Stuck():

@@ -26,16 +26,13 @@ class Planning:
         self.approved: events.Approved | None = None
         """The latest approval, which may be of an earlier version of the plan."""
         self.is_approved = False
+        self.route: Route | None = None
         self.approved_commands: set[str] = set()
         """Those that may run unconfined."""
         self._could_not_run: set[str] = set()
         self.dropped_unread: list[str] = []
         """Steps and checks that were dropped by amendments which no person read."""
         self._is_executing = False
-
-    @property
-    def route(self) -> Route | None:
-        return self.approved.via if self.approved else None
 
     @property
     def final_checks(self) -> tuple[str, ...]:
@@ -92,6 +89,8 @@ class Planning:
                 self.is_approved = False  # another route or executor needs a new quote
             case events.Approved():
                 self._approve(event)
+            case events.Rerouted():
+                self.route = event.via
             case events.Checked(baseline=False) if event.check.could_not_run:
                 self._could_not_run.add(event.check.command)
             case events.Checked(baseline=False):
@@ -104,7 +103,8 @@ class Planning:
         self.saved = saved
         self.feedback = None
         self.draft = saved.draft or self.draft
-        self.is_approved = False
+        if not saved.only_adds_answers:
+            self.is_approved = False
         if saved.path not in self.paths:
             self.paths.append(saved.path)
 
@@ -113,5 +113,6 @@ class Planning:
             self.dropped_unread += self.saved.dropped
         self.approved = approved
         self.is_approved = True
+        self.route = approved.via
         self.approved_commands |= {*approved.commands, *approved.step_checks}.difference(approved.confined)
         self._could_not_run.clear()

@@ -10,7 +10,7 @@ from planexec import events
 from planexec.changes import FileChange, Version
 from planexec.errors import Status
 from planexec.paths import is_within
-from planexec.store import format1
+from planexec.store import old_journals
 from planexec.store.journal import Journal
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
@@ -94,7 +94,7 @@ def _read_history(journal: Journal, blobs: Blobs) -> _History | None:
     for event in journal.folder.stored_events():
         if isinstance(event, events.PhaseBegan) and event.phase == "execute":
             executor_has_run = True
-        elif isinstance(event, format1.Snapshotted):
+        elif isinstance(event, old_journals.Snapshotted):
             snapshot = msgspec.msgpack.decode((blobs.folder / event.snapshot).read_bytes(), type=_Snapshot)
             # Between any other two snapshots, it was the user or the checks that wrote.
             if previous and executor_has_run:

@@ -144,17 +144,10 @@ class Crossing:
         return await self._planner.surviving_session() is not None
 
     async def _add_to_plan(self, questions: Sequence[Question], answers: Sequence[str]) -> None:
-        route = self._journal.planning.route
-        assert route, "only an approved plan is read"
         appendix = self._messages.answers(questions, answers)
-        await self._plans.save(f"{self._plans.plan.text.rstrip()}\n\n{appendix}\n")
-        self._keep_approval(route)
+        await self._plans.add_answers(appendix)
 
     async def _reroute(self, route: Route, reason: str) -> None:
         quote = await self._quoter.quote(route)
         self._journal.add(events.Quoted(replace(quote, reason=reason)))
-        self._keep_approval(route)
-
-    def _keep_approval(self, route: Route) -> None:
-        planning = self._journal.planning
-        self._journal.add(events.Approved(route, planning.final_checks, planning.step_checks))
+        self._journal.add(events.Rerouted(route))

@@ -124,6 +124,14 @@ class PlanStore:
         draft_path = str(draft) if draft else None
         await self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))
 
+    async def add_answers(self, answers: str) -> None:
+        """Save the plan with the user's answers below it."""
+        text = f"{self.plan.text.rstrip()}\n\n{answers}\n"
+        plan = await in_thread(document.parse, text)
+        self._keep_copy(plan)
+        shown = self._journal.setup.origin.display(self._export(text))
+        await self._adopt(plan, events.PlanSaved(shown, only_adds_answers=True))
+
     async def take_up_edit(self, workspace: Workspace | None = None) -> None:
         """Make the plan what the user's file now says. With `workspace`, the run's own edits to it are left out."""
         text = await in_thread(self._read_users_file, workspace)

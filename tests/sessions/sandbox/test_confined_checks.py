@@ -8,12 +8,15 @@ import pytest
 from confining import connect_to, listening
 from world import CHECK, FIX, PASS, PLAN, WRONG, Person
 
+import planexec
 from planexec import Go, events
 from planexec.project import Project
 from planexec.sandbox.sandbox import Sandbox
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
-from planexec.testing.actors import hand_in
+from planexec.testing import Failure
+from planexec.testing.actors import hand_in, verdict
+from planexec.workflow.planning.quoting import Quoter
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 
@@ -32,6 +35,32 @@ def test_a_plans_check_runs_confined_without_approval(world):
     result = world.handoff(plan_checked_by(MARKING), verify=[], user=person)
     assert (result.status, person.asked) == ("passed", [])
     assert [check.confined for check in result.checks] == [True]
+    assert not (world.home / "outside").exists()
+
+
+def test_answering_the_cold_reader_vouches_for_no_check(world):
+    world.script(haiku=[verdict(("1", "Which case?")), FIX])
+    result = world.handoff(plan_checked_by(MARKING), verify=[], user=Person(remedy=["answer"], answer=[["lower"]]))
+    assert [check.confined for check in result.checks] == [True]
+    assert not (world.home / "outside").exists()
+
+
+def test_taking_the_other_route_vouches_for_no_check(world, monkeypatch):
+    quote = Quoter.quote
+    monkeypatch.setattr(Quoter, "quote", lambda self, route="handoff": quote(self, route))
+    world.script(opus=[hand_in(plan_checked_by(MARKING))] * 9, haiku=[verdict(("1", "Which case?"))] * 3 + [FIX])
+    result = world.run(verify=[])
+    assert result.via == "switch"
+    assert [check.confined for check in result.checks] == [True]
+    assert not (world.home / "outside").exists()
+
+
+def test_a_stored_approval_that_was_repeated_vouches_for_no_check(world):
+    world.script(haiku=[PASS, Failure(401)])
+    world.handoff(plan_checked_by(MARKING), verify=[])
+    world.latest.append(events.Approved("handoff", (), (MARKING,)))
+    world.script()
+    assert [check.confined for check in planexec.resume().checks] == [True]
     assert not (world.home / "outside").exists()
 
 

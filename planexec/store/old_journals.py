@@ -1,4 +1,4 @@
-"""Journals of format 1: the events that only they have, and what those mean today."""
+"""Journals of earlier releases: the events that only they have, and what those mean today."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -37,7 +37,7 @@ class Judged(events.Event, frozen=True):
 
 def upgrade(stored: Iterable[events.Event]) -> Iterator[events.Event]:
     """Yield today's events unchanged, and in the place of each older one those that now say the same."""
-    for event in _without_time_for_snapshots(stored):
+    for event in _keeping_checks_confined(_without_time_for_snapshots(stored)):
         for upgraded in _upgrade_one(event):
             yield upgraded if upgraded is event else replace(upgraded, run=event.run, at=event.at)
 
@@ -53,6 +53,21 @@ def _without_time_for_snapshots(stored: Iterable[events.Event]) -> Iterator[even
             uncounted = 0.0
         previous_at = event.at
         yield replace(event, at=event.at - uncounted) if uncounted else event
+
+
+def _keeping_checks_confined(stored: Iterable[events.Event]) -> Iterator[events.Event]:
+    """Mend the approval that release 0.2 repeated after a cold read, without its list of confined checks."""
+    confined: tuple[str, ...] = ()
+    is_plan_shown = False
+    for event in stored:
+        if isinstance(event, events.PhaseBegan):
+            is_plan_shown = event.phase == "approve"
+        elif isinstance(event, events.Approved):
+            is_repeated = not (event.unread or is_plan_shown)
+            if is_repeated and confined:
+                event = replace(event, confined=confined)
+            confined = event.confined
+        yield event
 
 
 def _upgrade_one(event: events.Event) -> list[events.Event]:
