@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from planexec.changes import FileChange
+from planexec.changes import FileChange, Version
 from planexec.config.schema import Route, Settings
 from planexec.results import (
     Check,
@@ -25,7 +25,7 @@ from planexec.work import Attempt, HollowTests, ScopedStep, StepNumber, Verdict
 
 FORMAT = 2
 Kind = Literal["run", "plan", "handoff", "check"]
-EditCause = Literal["edit", "command", "check", "ticks", "rollback"]
+EditCause = Literal["edit", "command", "check", "ticks", "rollback", "putback", "hook"]
 
 
 class Event(Struct, frozen=True, kw_only=True, tag=str.lower, tag_field="event"):
@@ -81,6 +81,8 @@ class Followed(Event, frozen=True):
     checks: tuple[str, ...]
     """The earlier plan's own, where the user has none."""
     session: LeftSession | None
+    files: tuple[str, ...] = ()
+    """Those that they changed."""
 
 
 class Resumed(Event, frozen=True):
@@ -306,6 +308,7 @@ class Continued(Event, frozen=True):
     unfinished: tuple[str, ...]
     """The names of those that did not, even if its executor ticked them."""
     changes: tuple[FileChange, ...]
+    unclaimed: tuple[FileChange, ...] = ()
 
 
 class Scoped(Event, frozen=True):
@@ -397,11 +400,19 @@ class Edited(Event, frozen=True):
     cause: EditCause
     changes: tuple[FileChange, ...]
     ignored: tuple[str, ...] = ()
-    """The new files among them that git ignores."""
+    """Those among them that git ignores, and that are no part of the run's work."""
     unsaved: tuple[str, ...] = ()
-    """New folders and files that are too large to keep, such as `node_modules`."""
+    """New files and folders of which no copy is kept, such as `node_modules`."""
     copies: str | None = None
     """The folder that holds what a roll-back removed."""
+    unclaimed: tuple[FileChange, ...] = ()
+    """What else changed meanwhile, which may be the user's doing."""
+
+
+class TreePassed(Event, frozen=True):
+    """The files of the run and of those that it follows up, as the final checks passed on them."""
+
+    files: dict[str, Version | None]
 
 
 class Attempted(Event, frozen=True):
@@ -503,6 +514,8 @@ class Applied(Event, frozen=True):
     applied: bool
     """False when they were taken out again."""
     changes: tuple[FileChange, ...]
+    is_edited: bool = False
+    """They were changed by hand in the worktree, after the run."""
 
 
 Restored = Edited | Undone | Applied

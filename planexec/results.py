@@ -203,9 +203,10 @@ class Coverage(Struct, frozen=True):
 
     changed: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
-    """What the run wrote where git does not look, and the plan does not list."""
+    """What changed during commands where git does not look, and the plan does not list."""
     untouched: tuple[str, ...] = ()
     unplanned: tuple[str, ...] = ()
+    unclaimed: tuple[str, ...] = ()
 
 
 class AttemptSummary(Struct):
@@ -293,6 +294,8 @@ class Result(Struct, kw_only=True):
     """The run that this one follows up."""
     resets_at: float | None = None
     """When the limit that stopped the run is lifted, in Unix seconds, if the API said."""
+    unclaimed: list[str] = []
+    """The files that changed during a command or a check, and that may be the run's work or the user's."""
 
     @classmethod
     def of(cls, stop: Stop) -> "Result":

@@ -1,7 +1,7 @@
 """Typos, and readable names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz_-."
 _WORD = r"[^\W_]+"  # letters and digits, in any script
@@ -53,3 +53,11 @@ def list_some(items: Sequence[str], most: int = 12) -> str:
     if len(items) > most:
         return f"{listed} and {len(items) - most} more"
     return listed
+
+
+def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    """Turn a reason for each item into the items for each reason."""
+    items: dict[str, list[str]] = {}
+    for item, reason in reasons.items():
+        items.setdefault(reason, []).append(item)
+    return items

@@ -45,3 +45,14 @@ def world(api, tmp_path, monkeypatch):
 def sandbox_works():
     """Skip the test where commands cannot be confined; under .ci/run, fail it."""
     require_sandbox()
+
+
+@pytest.fixture
+def submodule(world):
+    library = world.home / "library"
+    world.write({"lib.txt": "library\n"}, library)
+    world.git("init", "-q", cwd=library)
+    world.git("add", "-A", cwd=library)
+    world.git("commit", "-qm", "Library", cwd=library)
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor")
+    world.commit()

@@ -15,6 +15,7 @@ from planexec.config.schema import Settings
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.workspace.attribution import Listing
 from planexec.store.workspace.workspace import Workspace
 
 _EDITED = source_names(1)
@@ -46,6 +47,7 @@ def large_changes() -> Iterator[Row]:
     with _large_repository() as shell:
         for file_count in (100, 10_000):
             tracker = _new_run(shell.folder).tracker
+            tracker.follow_plan(Listing(folders=frozenset(".")), ())
             tracker.begin("command", None)
             write_files(shell.folder, source_names(file_count), next(_revisions))
             tracker.end("command")

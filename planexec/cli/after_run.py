@@ -17,8 +17,9 @@ from planexec.errors import Status, Stop
 from planexec.results import Result
 from planexec.store import family
 from planexec.store.runs import Runs
+from planexec.store.workspace.attribution import UNCLAIMED
 from planexec.store.workspace.stored import open_for_reading
-from planexec.store.workspace.viewing import diff_of
+from planexec.store.workspace.workspace import Workspace
 from planexec.ui.console import err, out, say
 from planexec.ui.diff import show_diff
 from planexec.ui.formats import one_line
@@ -98,7 +99,11 @@ class Menu:
                 if len(folders) > 1:
                     task = one_line(journal.receipt.result.task) or folder.id
                     say(out, (f"● {task}", "bold cyan"))
-                show_diff(diff_of(journal))
+                workspace = Workspace(journal)
+                show_diff(workspace.diff(workspace.all_changes()))
+                if unclaimed := workspace.unclaimed():
+                    say(out, (f"● Unclaimed: {UNCLAIMED}", "bold yellow"))
+                    show_diff(workspace.diff(unclaimed))
         page(rendered.get())
 
     def _follow_up(self) -> None:

@@ -1,5 +1,6 @@
 """The commands about past runs."""
 
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,17 +10,24 @@ import typer
 from planexec.cli import options
 from planexec.cli.json_output import print_json, print_ok
 from planexec.errors import Invalid
+from planexec.spelling import list_some
 
 if TYPE_CHECKING:
     from planexec.store.runs import RunFolder, Runs
+    from planexec.store.workspace.attribution import Ask
 
 app = typer.Typer()
+
+TakeAll = Annotated[
+    bool | None, typer.Option("--all/--no-all", help="Whether to take what may be your own changes too. Default: ask.")
+]
 
 
 @app.command()
 def undo(
     run: options.RunId = None,
     force: Annotated[bool, typer.Option("--force", help="Also restore lines that were edited since.")] = False,
+    take_all: TakeAll = None,
     as_json: options.Json = False,
 ) -> None:
     """Take a run's changes back. Run it again to bring them back."""
@@ -28,11 +36,22 @@ def undo(
     from planexec.ui.history import show_restored
 
     folder = Runs.near(Path.cwd()).find(run)
-    outcome = undo(folder, force=force)
+    outcome = undo(folder, force=force, take_all=take_all, ask=_asker("Take these back too?", as_json))
     if as_json:
-        print_ok(run=folder.id, undone=not outcome.is_present, changed=outcome.paths, copies=outcome.copies)
+        is_undone = not outcome.is_present
+        print_ok(run=folder.id, undone=is_undone, changed=outcome.paths, copies=outcome.copies, unclaimed=outcome.left)
     else:
         show_restored(folder.id, "Brought back" if outcome.is_present else "Restored", outcome)
+
+
+def _asker(question: str, as_json: bool) -> "Ask | None":
+    """Return what puts a question about some files to the person at the terminal, if there is one."""
+    from planexec.cli.terminal import can_ask
+    from planexec.ui.history import ask_about_files
+
+    if as_json or not can_ask():
+        return None
+    return partial(ask_about_files, question)
 
 
 @app.command()
@@ -59,6 +78,7 @@ def commit(
     message: Annotated[
         str | None, typer.Option("--message", "-m", metavar="TEXT", help="Use this message, not the plan's.")
     ] = None,
+    take_all: TakeAll = None,
     as_json: options.Json = False,
 ) -> None:
     """Commit the changes of a run and its follow-ups, and nothing else."""
@@ -68,7 +88,10 @@ def commit(
 
     history = Runs.near(Path.cwd())
     folder = history.find(run)
-    outcome = committing.commit(history, folder, branch=branch, per_step=per_step, message=message)
+    ask = _asker("Commit these too, as they are on disk?", as_json)
+    outcome = committing.commit(
+        history, folder, branch=branch, per_step=per_step, message=message, take_all=take_all, ask=ask
+    )
     if as_json:
         print_ok(run=folder.id, **outcome._asdict())
     else:
@@ -130,6 +153,9 @@ def show(
     ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a pull request's body.")] = False,
+    with_unclaimed: Annotated[
+        bool, typer.Option("--all", help="With --diff or --html: unclaimed changes too.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a run's receipt."""
@@ -137,9 +163,11 @@ def show(
 
     from planexec.store.journal import Journal
     from planexec.store.runs import Runs
+    from planexec.store.workspace.excerpt import make_excerpt
     from planexec.store.workspace.stored import open_for_reading
-    from planexec.store.workspace.viewing import diff_of, excerpt_of
-    from planexec.ui.console import out, say, text
+    from planexec.store.workspace.viewing import changes_to_show
+    from planexec.store.workspace.workspace import Workspace
+    from planexec.ui.console import err, out, say, text
     from planexec.ui.diff import show_diff
     from planexec.ui.receipt import show_receipt
 
@@ -150,12 +178,15 @@ def show(
     history = Runs.near(Path.cwd())
     folder = history.find(run)
     journal = open_for_reading(folder) if diff or html else Journal(folder)
-    patch = diff_of(journal, step=step, attempt=attempt) if diff else ""
+    changes = []
+    if diff or html:
+        changes = changes_to_show(journal, step=step, attempt=attempt, with_unclaimed=with_unclaimed)
+    patch = Workspace(journal).diff(changes) if diff else ""
     body = _pull_request_body(history, folder) if markdown else ""
     if html:
         from planexec.ui.page import write_page
 
-        write_page(html, journal, excerpt_of(journal, step=step, attempt=attempt))
+        write_page(html, journal, make_excerpt(Workspace(journal).blobs, changes))
 
     result = journal.receipt.result
     if as_json:
@@ -169,6 +200,8 @@ def show(
         out.print(text(body), end="", soft_wrap=True)
     elif diff:
         show_diff(patch)
+        if result.unclaimed and not with_unclaimed:
+            say(err, f"Add --all for the unclaimed changes to {list_some(result.unclaimed)}.")
         _name_related_runs(history, folder)
     elif html:
         say(out, f"Wrote {html}")

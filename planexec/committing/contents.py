@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from planexec.changes import FileChange, Version
-from planexec.committing import record
 from planexec.committing.parts import Part
 from planexec.committing.repository import Files, Repository
-from planexec.errors import Status, Stop
-from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
@@ -26,49 +23,60 @@ class Contents:
 
     parts: list[Part]
     by_part: list[Files]
+    left_out: dict[str, str]
     final: Files = field(default_factory=dict)
-    wholly_the_runs: set[str] = field(default_factory=set)
+    as_on_disk: set[str] = field(default_factory=set)
     """The files that on disk are just what will be committed."""
-    left_out: dict[str, str] = field(default_factory=dict)
+    inseparable: list[str] = field(default_factory=list)
+    """The run's change to these rests on other uncommitted work."""
+    edited: list[str] = field(default_factory=list)
+    """The user has changed the run's own lines in these."""
+    differs_from_what_passed: bool = False
 
     def passes_through(self, path: str, version: Version | None) -> bool:
         """Say whether some part leaves a file as `version`."""
         return any(path in files and files[path] == version for files in self.by_part)
 
 
-def build_contents(repository: Repository, parts: list[Part], journals: list[Journal]) -> Contents:
-    """Return the files of each part. Raise Stop if the run's change to a file rests on uncommitted work."""
+def build_contents(repository: Repository, parts: list[Part], journals: list[Journal], *, from_disk: bool) -> Contents:
+    """Return the files of each part. With `from_disk`, those in which the user has changed the run's lines are so."""
     edits = _edits_by_file(repository, parts)
-    contents = Contents(parts, [{} for _ in parts], left_out=repository.cannot_hold(edits))
+    contents = Contents(parts, [{} for _ in parts], repository.cannot_hold(edits))
     paths = sorted(edits.keys() - contents.left_out.keys())
     repository.prepare_to_convert(paths)
+    passed = _versions_that_passed(repository, journals)
     plans = _plan_files(journals)
-    rewrites = record.rewrites(repository, journals[-1])
 
-    inseparable = []
     for path in paths:
+        committed = repository.in_base(path)
         on_disk = repository.on_disk(path)
-        if on_disk == repository.in_base(path):
-            continue  # it has been committed, or taken back
         history = [_Edit(edit.part, repository.convert_change(edit.change)) for edit in edits[path]]
-        if on_disk == history[0].change.old:
-            continue  # taken back, to a version with uncommitted edits
-        versions = _replay(repository, history)
-        if versions is None and path in plans:
-            contents.left_out[path] = "the plan itself is not committed"
-        elif versions is None:
-            inseparable.append(path)
-        elif versions:
-            _add_file(contents, path, versions, rewrites[path], repository.in_base(path))
-            if path in contents.final and contents.final[path] == on_disk:
-                contents.wholly_the_runs.add(path)
+        history = _not_yet_in(committed, history)
+        if not history:
+            continue
+        as_passed = repository.convert(path, passed[path]) if path in passed else history[-1].change.new
+        history = _leading_to(repository.blobs, history, as_passed)
 
-    if inseparable:
-        cause = (
-            "Nothing was committed, because the run's changes cannot be separated from other uncommitted ones in:"
-            f" {list_some(inseparable)}."
-        )
-        raise Stop(Status.FAILED, cause, "Commit those files with git, then `planexec commit` for the rest.")
+        versions = _replay(repository.blobs, committed, history)
+        if path in plans and (versions is None or on_disk is None):
+            contents.left_out[path] = "the plan itself is not committed"
+            continue
+        if not merge.is_intact(repository.blobs, [edit.change for edit in history], on_disk):
+            if on_disk in (committed, history[0].change.old):
+                contents.left_out[path] = "you have taken the run's change back"
+                contents.differs_from_what_passed |= path not in plans
+                continue
+            contents.edited.append(path)
+            if from_disk:
+                versions = {history[-1].part: on_disk}
+                contents.differs_from_what_passed |= path not in plans
+        elif on_disk == committed:
+            continue
+
+        if versions is None:
+            contents.inseparable.append(path)
+        else:
+            _add_file(contents, path, versions, committed, on_disk)
     return contents
 
 
@@ -76,23 +84,22 @@ def _edits_by_file(repository: Repository, parts: list[Part]) -> dict[str, list[
     """Return each file's edits in order, and gather their versions from the runs' own stores."""
     edits: dict[str, list[_Edit]] = defaultdict(list)
     for number, part in enumerate(parts):
-        source = Blobs(repository.project, part.journal.folder.snapshots)
+        source = Blobs.of_run(repository.project, part.journal.folder)
         for path, history in merge.by_file(part.changes).items():
             repository.blobs.copy_changes(source, history)
             edits[path] += [_Edit(number, change) for change in history]
     return edits
 
 
-def _replay(repository: Repository, history: list[_Edit]) -> dict[int, Version | None] | None:
-    """Return a file's version after each part that changes it, or None if an edit does not fit HEAD's version."""
-    version = repository.in_base(history[0].change.path)
-    versions = {}
-    for edit in _not_yet_in(version, history):
-        version, is_clean = merge.apply(repository.blobs, edit.change, version)
-        if not is_clean:
-            return None
-        versions[edit.part] = version
-    return versions
+def _versions_that_passed(repository: Repository, journals: list[Journal]) -> Files:
+    """Return the files as the last run's checks passed on them, if that was in this tree."""
+    last = journals[-1]
+    if last.setup.worktree:
+        return {}
+    source = Blobs.of_run(repository.project, last.folder)
+    for version in last.ledger.passed.values():
+        repository.blobs.copy_version(source, version)
+    return last.ledger.passed
 
 
 def _not_yet_in(committed: Version | None, history: list[_Edit]) -> list[_Edit]:
@@ -106,21 +113,43 @@ def _not_yet_in(committed: Version | None, history: list[_Edit]) -> list[_Edit]:
     return history
 
 
+def _leading_to(blobs: Blobs, history: list[_Edit], as_passed: Version | None) -> list[_Edit]:
+    """Return the history or, if the user changed the run's lines while it ran, one edit that leads to what passed.
+
+    No earlier commit may then hold what they took out.
+    """
+    changes = [edit.change for edit in history]
+    if merge.is_intact(blobs, changes, as_passed):
+        return history
+    without_the_run = merge.revert(blobs, changes, as_passed, force=True).version
+    return [_Edit(history[-1].part, FileChange(changes[0].path, without_the_run, as_passed))]
+
+
+def _replay(blobs: Blobs, version: Version | None, history: list[_Edit]) -> dict[int, Version | None] | None:
+    """Return a file's version after each part that changes it, or None if an edit does not fit `version`."""
+    versions = {}
+    for edit in history:
+        version, is_clean = merge.apply(blobs, edit.change, version)
+        if not is_clean:
+            return None
+        versions[edit.part] = version
+    return versions
+
+
 def _add_file(
     contents: Contents,
     path: str,
     versions: dict[int, Version | None],
-    rewrites: list[FileChange],
     committed: Version | None,
+    on_disk: Version | None,
 ) -> None:
-    """Put a file's versions in their parts, the last as any hook has rewritten it."""
-    last_part = max(versions)
-    for rewrite in rewrites:
-        if rewrite.old == versions[last_part]:
-            versions[last_part] = rewrite.new
-    if versions[last_part] == committed:
+    """Put a file's versions in their parts."""
+    final = versions[max(versions)]
+    if final == committed:
         return
-    contents.final[path] = versions[last_part]
+    contents.final[path] = final
+    if final == on_disk:
+        contents.as_on_disk.add(path)
     previous = committed
     for part, version in versions.items():
         if version != previous:

@@ -3,24 +3,43 @@
 from typing import NamedTuple
 
 from planexec.committing.contents import Contents
-from planexec.committing.message import commit_message, step_message
+from planexec.committing.message import commit_message, step_message, with_trailers
 from planexec.committing.repository import Files
+from planexec.committing.status import EDITED, status_of
+from planexec.errors import Status
+from planexec.store.git import Git
+from planexec.store.journal import Journal
 
 
 class Draft(NamedTuple):
     message: str
     files: Files
+    status: str
 
 
-def draft_commits(contents: Contents, *, per_step: bool, message: str | None) -> list[Draft]:
+def draft_commits(git: Git, contents: Contents, *, per_step: bool, message: str | None) -> list[Draft]:
     """Return the commits to make, none of which is empty."""
     if not contents.final:
         return []
     parts = list(zip(contents.parts, contents.by_part, strict=True))
     if per_step:
-        return [Draft(step_message(part.journal, part.steps), files) for part, files in parts if files]
+        drafts = []
+        for part, files in parts:
+            status = _status([part.journal], contents)
+            drafts.append(Draft(step_message(part.journal, part.steps, status), files, status))
+        return [draft for draft in drafts if draft.files]
 
     # The changes of an applied family are all recorded on its last run, and are the work of every one.
-    journals = [part.journal for part, files in parts if files or part.journal.setup.worktree]
-    distinct = list(dict.fromkeys(journals))
-    return [Draft(message or commit_message(distinct), contents.final)]
+    journals = list(dict.fromkeys(part.journal for part, files in parts if files or part.journal.setup.worktree))
+    status = _status(journals, contents)
+    text = with_trailers(git, message, journals, status) if message else commit_message(journals, status)
+    return [Draft(text, contents.final, status)]
+
+
+def _status(journals: list[Journal], contents: Contents) -> str:
+    status = status_of(journals)
+    has_passed = status in (Status.VERIFIED, Status.PASSED)
+    is_applied_with_edits = any(run.ledger.last_apply and run.ledger.last_apply.is_edited for run in journals)
+    if has_passed and (contents.differs_from_what_passed or is_applied_with_edits):
+        return EDITED
+    return status

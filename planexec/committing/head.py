@@ -35,7 +35,7 @@ def read(git: Git) -> Head:
     for marker, operation in _OPERATIONS.items():
         if (git_dir / marker).exists():
             raise Invalid(f"A {operation} is in progress.", advice)
-    if git.run("ls-files", "--unmerged"):
+    if git.conflicts():
         raise Invalid("The index has unresolved conflicts.", "Resolve them, then `planexec commit`.")
     reference = git.ask("symbolic-ref", "--quiet", "HEAD")
     branch = reference.removeprefix(_BRANCHES) if reference else None

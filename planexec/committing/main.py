@@ -11,14 +11,19 @@ from msgspec import Struct
 from planexec.committing import head, record, staging
 from planexec.committing.contents import Contents, build_contents
 from planexec.committing.drafts import Draft, draft_commits
+from planexec.committing.hooks import HookWatch
 from planexec.committing.parts import parts_of, runs_in_the_tree
 from planexec.committing.repository import Files, Refused, Repository
 from planexec.errors import Invalid, Status, Stop
-from planexec.spelling import list_some
+from planexec.spelling import by_reason, list_some
 from planexec.store import family, locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
+from planexec.store.workspace.attribution import UNCLAIMED, Ask
 from planexec.store.workspace.stored import reopen
+from planexec.store.workspace.workspace import Workspace
+
+_EDITED_SINCE = "you have changed the run's own lines since"
 
 
 class Commit(Struct, frozen=True):
@@ -36,12 +41,24 @@ class Outcome(NamedTuple):
     left_out: dict[str, str]
     """The files that the runs changed and the commits lack, each with the reason."""
     hook_output: str
+    commit_status: str
+    """The last commit's, as in its trailer."""
 
 
 def commit(
-    runs: Runs, folder: RunFolder, *, branch: str | None = None, per_step: bool = False, message: str | None = None
+    runs: Runs,
+    folder: RunFolder,
+    *,
+    branch: str | None = None,
+    per_step: bool = False,
+    message: str | None = None,
+    take_all: bool | None = None,
+    ask: Ask | None = None,
 ) -> Outcome:
-    """Commit what `folder`'s family has changed, or raise Stop with HEAD, the index and the branches as they were."""
+    """Commit what `folder`'s family has changed, or raise Stop with HEAD, the index and the branches as they were.
+
+    What may be the user's goes in with `take_all`. If that is None it is up to `ask`, and without that is refused.
+    """
     _check_message(message, per_step=per_step)
     if not runs.project.is_git:
         raise Invalid(f"{runs.project.root} is not a git repository.", "`planexec show --diff` has the changes.")
@@ -52,15 +69,13 @@ def commit(
         start = head.read(repository.git)
         branch = head.choose_branch(repository.git, start, branch)
 
-        parts = []
-        for journal in journals:
-            parts += parts_of(journal, record.committed_edits(repository.git, journal), per_step=per_step)
-        contents = build_contents(repository, parts, journals)
-        drafts = draft_commits(contents, per_step=per_step, message=message)
+        contents = _choose_contents(repository, journals, per_step=per_step, take_all=take_all, ask=ask)
+        drafts = draft_commits(repository.git, contents, per_step=per_step, message=message)
         if not drafts:
             raise _nothing_to_commit(journals[-1], contents)
         staged = staging.staged_by_the_user(repository, contents)
 
+        hooks = HookWatch(journals[-1], contents.final.keys() - (set(contents.edited) - contents.as_on_disk))
         try:
             with (
                 staging.staging_ahead(repository, staged, contents.final),
@@ -68,12 +83,61 @@ def commit(
             ):
                 commits, hook_output = _make_commits(repository, drafts, contents, staged)
         except Refused as refused:
-            rewritten = record.save_rewrites(repository, journals[-1], contents)
-            raise _explain_refusal(refused, rewritten) from None
+            raise _explain_refusal(refused, hooks.record_rewrites()) from None
         record.save_commit(journals, commits[-1].id)
+        hooks.record_rewrites()
 
     run_ids = [journal.folder.id for journal in journals]
-    return Outcome(branch, commits, run_ids, journals[-1].receipt.result.status, contents.left_out, hook_output)
+    run_status = journals[-1].receipt.result.status
+    return Outcome(branch, commits, run_ids, run_status, contents.left_out, hook_output, drafts[-1].status)
+
+
+def _choose_contents(
+    repository: Repository, journals: list[Journal], *, per_step: bool, take_all: bool | None, ask: Ask | None
+) -> Contents:
+    """Return what to commit, once the user has said what becomes of anything that may be theirs."""
+    committed = {journal: record.committed_edits(repository.git, journal) for journal in journals}
+
+    def build(*, take_all: bool) -> Contents:
+        parts = []
+        for journal in journals:
+            parts += parts_of(journal, committed[journal], per_step=per_step, with_unclaimed=take_all)
+        return build_contents(repository, parts, journals, from_disk=take_all)
+
+    contents = build(take_all=bool(take_all))
+    if not take_all:
+        unclaimed = _unclaimed(repository, committed)
+        in_doubt = dict.fromkeys(unclaimed, UNCLAIMED) | dict.fromkeys(contents.edited, _EDITED_SINCE)
+        if in_doubt and take_all is None and _ask(in_doubt, ask):
+            contents = build(take_all=True)
+        elif unclaimed:
+            contents.left_out |= dict.fromkeys(unclaimed, "unclaimed")
+            contents.differs_from_what_passed = True
+    if contents.inseparable:
+        cause = (
+            "Nothing was committed, because the run's changes cannot be separated from other uncommitted ones in:"
+            f" {list_some(contents.inseparable)}."
+        )
+        raise Stop(Status.FAILED, cause, "Commit those files with git, then `planexec commit` for the rest.")
+    return contents
+
+
+def _unclaimed(repository: Repository, committed: dict[Journal, int | None]) -> list[str]:
+    """Return the files with unclaimed changes that are on disk, and that a commit could hold but HEAD lacks."""
+    paths: set[str] = set()
+    for journal, committed_edits in committed.items():
+        paths.update(change.path for change in Workspace(journal).unclaimed(since=committed_edits))
+    paths -= repository.cannot_hold(paths).keys()
+    repository.prepare_to_convert(paths)
+    return sorted(path for path in paths if repository.on_disk(path) != repository.in_base(path))
+
+
+def _ask(in_doubt: dict[str, str], ask: Ask | None) -> bool:
+    if ask:
+        return ask(in_doubt)
+    files = "; ".join(f"{list_some(paths)} ({reason})" for reason, paths in by_reason(in_doubt).items())
+    advice = "`planexec commit --all` takes those files as they are on disk, and `--no-all` only the run's own work."
+    raise Stop(Status.FAILED, f"Nothing was committed, because these may hold changes of yours: {files}.", advice)
 
 
 def _check_message(message: str | None, *, per_step: bool) -> None:
@@ -103,7 +167,7 @@ def _make_commits(
     repository: Repository, drafts: list[Draft], contents: Contents, staged: Files
 ) -> tuple[list[Commit], str]:
     """Make the commits and bring the user's index up to them. Return them, and what the hooks printed."""
-    users_files = set(repository.git.uncommitted()) - contents.wholly_the_runs
+    users_files = set(repository.git.uncommitted()) - contents.as_on_disk
     commits = []
     hook_output = ""
     parent = repository.base

@@ -4,27 +4,34 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from planexec.errors import Status
 from planexec.files import read_text_if_present
 from planexec.plans import document, titles
+from planexec.store.git import Git
 from planexec.store.journal import Journal
 
 _WIDTH = 72
 
 
-def commit_message(journals: Sequence[Journal], status: Status | None = None) -> str:
-    """Return the message for a run and its follow-ups. A run that has not ended yet gives its `status`."""
+def commit_message(journals: Sequence[Journal], status: str) -> str:
+    """Return the message for a run and its follow-ups."""
     first, *follow_ups = journals
     items = [_without_label(step.title) for step in first.receipt.result.step_results if step.status == "done"]
     items += [title_of(journal) for journal in follow_ups]
     return _compose(title_of(first), items, _trailers(journals, status))
 
 
-def step_message(journal: Journal, steps: Sequence[str]) -> str:
+def step_message(journal: Journal, steps: Sequence[str], status: str) -> str:
     """Return the message for steps that share a checkpoint or, with none, for work that belongs to no step."""
     steps = [_without_label(title) for title in steps]
     subject = "; ".join(steps) or title_of(journal)
-    return _compose(subject, steps, _trailers([journal], None))
+    return _compose(subject, steps, _trailers([journal], status))
+
+
+def with_trailers(git: Git, message: str, journals: Sequence[Journal], status: str) -> str:
+    """Return the user's own message, with the runs' trailers after any that it has."""
+    options = [f"--trailer={trailer}" for trailer in _trailers(journals, status)]
+    text = f"{message.rstrip()}\n".encode(errors="replace")
+    return git.text("interpret-trailers", "--no-divider", *options, stdin=text)
 
 
 def title_of(journal: Journal) -> str:
@@ -51,9 +58,9 @@ def _compose(subject: str, items: Sequence[str], trailers: Sequence[str]) -> str
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
 
-def _trailers(journals: Sequence[Journal], status: Status | None) -> list[str]:
+def _trailers(journals: Sequence[Journal], status: str) -> list[str]:
     trailers = [f"Planexec-Run: {journal.folder.id}" for journal in journals]
-    trailers.append(f"Planexec-Status: {status or journals[-1].receipt.result.status}")
+    trailers.append(f"Planexec-Status: {status}")
     for journal in journals:
         provenance = _plan_of(journal).provenance
         if provenance and provenance.planner:

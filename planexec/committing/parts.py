@@ -35,7 +35,7 @@ def runs_in_the_tree(standing: list[Journal], *, per_step: bool) -> list[Journal
     return journals
 
 
-def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool) -> list[Part]:
+def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool, with_unclaimed: bool) -> list[Part]:
     """Return a run's work in order, less the `committed_edits` that an earlier commit took from its ledger."""
     ledger = journal.ledger
     if journal.setup.worktree:
@@ -46,14 +46,15 @@ def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool) -
 
     parts = []
     if committed_edits is None:
-        parts.append(Part(journal, list(ledger.inherited)))
+        parts.append(Part(journal, ledger.inherited(with_unclaimed=with_unclaimed)))
     start = committed_edits or 0
     if per_step:
         for checkpoint, titles in _steps_by_checkpoint(journal).items():
             if checkpoint > start:
-                parts.append(Part(journal, ledger.changes_between(start, checkpoint), titles))
+                changes = ledger.changes_between(start, checkpoint, with_unclaimed=with_unclaimed)
+                parts.append(Part(journal, changes, titles))
                 start = checkpoint
-    parts.append(Part(journal, ledger.changes_between(start)))
+    parts.append(Part(journal, ledger.changes_between(start, with_unclaimed=with_unclaimed)))
     return parts
 
 

@@ -4,15 +4,16 @@ import os
 import shutil
 import stat
 import subprocess
+import tempfile
 from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from planexec.changes import FileChange, Version
 from planexec.errors import Invalid
+from planexec.paths import is_in_inner_repository
 from planexec.project import Project
 from planexec.store.git import Git, nul_separated
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.worktree.copying import is_behind_link
 
 Files = dict[str, Version | None]
 """Versions by path, where None removes the file."""
@@ -40,39 +41,29 @@ class Repository:
         self.blobs = Blobs(project, scratch / "store")
         self.blobs.borrow_from_repository()
         self._scratch = scratch
-        self._base_entries = self._list_base()
+        self._base_files = self.git.files_in(self.base)
+        self._disk = self.blobs.look_at_disk()
         self._trusts_modes = self.git.ask("config", "--type=bool", "core.fileMode") != "false"
         self._filtered: set[str] = set()
 
     def in_base(self, path: str) -> Version | None:
-        entry = self._base_entries.get(path)
-        if entry is None:
-            return None
-        mode, _, blob = entry.split()
-        return _version(mode, blob)
+        return self._base_files.get(path)
 
     def staged(self) -> Files:
         """Return the files in which the user's index differs from the base."""
-        return self._raw_diff("diff-index", "--cached", "--ita-invisible-in-index", self.base)
+        return {change.path: change.new for change in self.git.staged_since(self.base)}
 
     def changed_between(self, old: str, new: str) -> Files:
-        return self._raw_diff("diff-tree", "-r", old, new)
+        return {change.path: change.new for change in self.git.changes_between(old, new)}
 
     def cannot_hold(self, paths: Collection[str]) -> dict[str, str]:
         """Return the paths that do not belong in a commit, each with the reason."""
-        root = self.project.root
-        reasons = {}
-        untracked = []
-        for path in paths:
-            if path in self._base_entries:
-                continue
-            if any((root / folder / ".git").exists() for folder in PurePosixPath(path).parents[:-1]):
-                reasons[path] = "in another repository"
-            elif os.path.lexists(root / path) and not is_behind_link(root, path):
-                untracked.append(f"./{path}")  # or a leading colon would be read as magic
-        for path in self.git.paths("check-ignore", "-z", "--stdin", stdin=nul_separated(untracked), ok=(0, 1)):
-            reasons[path.removeprefix("./")] = "ignored by git"
-        return reasons
+        new = {path for path in paths if path not in self._base_files}
+        inner = {path for path in new if is_in_inner_repository(self.project.root, path)}
+        ignored = {path for path in self.git.ignored(new - inner) if self._disk.status(path)}
+        if ignored:
+            ignored -= self.staged().keys()  # the user has added them by force
+        return dict.fromkeys(sorted(inner), "in another repository") | dict.fromkeys(sorted(ignored), "ignored by git")
 
     def prepare_to_convert(self, paths: Collection[str]) -> None:
         """Fetch the base's versions of these files, and their attributes, in one go."""
@@ -86,24 +77,30 @@ class Repository:
 
     def on_disk(self, path: str) -> Version | None:
         """Return a file of the working tree as git would store it."""
-        return self._convert(path, self.blobs.add_file(path))
+        return self.convert(path, self.blobs.add_file(path, self._disk))
 
     def convert_change(self, change: FileChange) -> FileChange:
         """Return a change with both versions as git would store them."""
         path = change.path
-        return FileChange(path, self._convert(path, change.old), self._convert(path, change.new))
+        return FileChange(path, self.convert(path, change.old), self.convert(path, change.new))
 
     def write_entries(self, index: Git, files: Files) -> None:
         """Put these versions in an index, and their contents in the user's repository."""
         blobs = {version.blob for version in files.values() if version}
         wanted = "".join(f"{blob}\n" for blob in blobs).encode()
-        pack = self.blobs.git().run("pack-objects", "--quiet", "--stdout", "--window=0", stdin=wanted)
-        self.git.run("unpack-objects", "-q", stdin=pack)
+        with tempfile.TemporaryFile(dir=self._scratch) as pack, open(os.devnull, "wb") as nowhere:
+            self.blobs.git().stream("pack-objects", "--quiet", "--stdout", "--window=0", stdin=wanted, stdout=pack)
+            pack.seek(0)
+            self.git.stream("unpack-objects", "-q", stdin=pack, stdout=nowhere)
 
+        marked = [entry for entry in index.index_entries() if not entry.is_plain and files.get(entry.path)]
         no_object = "0" * len(self.base)
         removals = [f"0 {no_object}\t{path}" for path, version in files.items() if version is None]
         additions = [f"{version.mode:o} {version.blob}\t{path}" for path, version in files.items() if version]
         index.run("update-index", "--replace", "-z", "--index-info", stdin=nul_separated([*removals, *additions]))
+        # A new entry has none of the old one's marks.
+        _mark(index, "--skip-worktree", [entry.path for entry in marked if entry.skips_worktree])
+        _mark(index, "--assume-unchanged", [entry.path for entry in marked if entry.is_assumed_unchanged])
 
     def commit(self, parent: str, files: Files, message: str) -> str:
         """Run `git commit` on `parent` with `files` staged, and nothing else. Return what its hooks printed."""
@@ -112,7 +109,7 @@ class Repository:
         if users_index.exists():
             shutil.copy2(users_index, index_file)  # with its file times, git need not read the whole tree
         index = Git(self.project.root, GIT_INDEX_FILE=str(index_file))
-        index.run("read-tree", "--reset", parent)
+        index.run("read-tree", "--reset", "-i", parent)
         self.write_entries(index, files)
 
         self._require_head_at(parent)
@@ -143,7 +140,8 @@ class Repository:
         if self._head() != commit:
             raise HeadMoved("Something else moved HEAD meanwhile.", "See `git log`, then `planexec commit`.")
 
-    def _convert(self, path: str, version: Version | None) -> Version | None:
+    def convert(self, path: str, version: Version | None) -> Version | None:
+        """Return a version as git would store it."""
         if version is None:
             return None
         if version.is_link:
@@ -163,26 +161,14 @@ class Repository:
         if path not in self._filtered and not may_lose_crlf:
             return version.blob
         writing_to_scratch = Git(self.project.root, GIT_OBJECT_DIRECTORY=str(self.blobs.folder / "objects"))
-        blob = writing_to_scratch.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        file = self._scratch / "unconverted"
+        with file.open("wb") as output:
+            output.writelines(self.blobs.pieces(version))
+        blob = writing_to_scratch.text("hash-object", "-w", f"--path={path}", str(file))
         self.blobs.copy_borrowed([Version(_PLAIN, blob)])
         return blob
 
-    def _list_base(self) -> dict[str, str]:
-        entries = {}
-        for line in self.git.paths("ls-tree", "-r", "-z", self.base):
-            entry, _, path = line.partition("\t")
-            entries[path] = entry
-        return entries
 
-    def _raw_diff(self, command: str, *arguments: str) -> Files:
-        fields = self.git.paths(command, "-z", "--no-renames", *arguments, "--")
-        files = {}
-        for header, path in zip(fields[::2], fields[1::2], strict=True):
-            _, mode, _, blob, _ = header.split()
-            files[path] = _version(mode, blob)
-        return files
-
-
-def _version(git_mode: str, blob: str) -> Version | None:
-    mode = int(git_mode, 8)
-    return Version(mode, blob) if mode else None
+def _mark(index: Git, option: str, paths: list[str]) -> None:
+    if paths:
+        index.run("update-index", option, "-z", "--stdin", stdin=nul_separated(paths))

@@ -48,7 +48,7 @@ def divide(
 ) -> Sides:
     """Return the sides of `changes`. `planned` is every file that the plan names, changed or not. It blocks."""
     roles = Roles(blobs.project, planned, user_checks, plan_checks)
-    divider = _Divider(blobs, roles, [merge.as_it_stands(blobs, change) for change in changes])
+    divider = _Divider(blobs, roles, merge.as_they_stand(blobs, list(changes)))
     return divider.divide(plan_checks)
 
 

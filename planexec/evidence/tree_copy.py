@@ -80,7 +80,7 @@ class TreeCopy:
         root = self._source.root
         own_repository.create(root, self._root)
         inner_repositories = submodules.initialised(root)
-        listed = Git(root).paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        listed = Git(root).not_ignored()
         self._project_files = set(listed).difference(inner_repositories)
         copier.copy_all(path.removesuffix("/") for path in sorted(self._project_files))
         for submodule in inner_repositories:
@@ -149,7 +149,7 @@ class TreeCopy:
         source_prefix = os.fsencode(f"{self._source.root}/")
         if version.is_link and content.startswith(source_prefix):
             content = os.fsencode(f"{self._root}/") + content.removeprefix(source_prefix)
-        write_file(str(self._root / path), (version.mode, content))
+        write_file(str(self._root / path), version.mode, [content])
 
     def _project(self) -> Project:
         workdir = self._root / self._source.workdir.relative_to(self._source.root)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from planexec.plans.typos import COMMON_EXTENSIONS, corrections, fold
 from planexec.project import Project
-from planexec.store.git import Git, nul_separated
+from planexec.store.git import Git
 
 _MOST_FILES_OUTSIDE_GIT = 200_000
 _MOST_NAMESAKES = 20
@@ -37,7 +37,7 @@ class Tree:
     def files(self) -> list[str]:
         """The paths of the files that are tracked or untracked, but not ignored."""
         if self._project.is_git:
-            return Git(self.root).paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            return Git(self.root).not_ignored()
         return list(islice(_walk(self.root), _MOST_FILES_OUTSIDE_GIT))
 
     @cached_property
@@ -128,10 +128,7 @@ class Tree:
                 as_written[anchored] = path
         if not as_written or not self._project.is_git:
             return set()
-        # Git gives up, with 128, at a path through a link or a submodule; what it found by then still holds.
-        command = ("check-ignore", "--no-index", "-z", "--stdin")
-        found = Git(self.root).paths(*command, stdin=nul_separated(as_written), ok=(0, 1, 128))
-        return {as_written[path] for path in found if path in as_written}
+        return {as_written[path] for path in Git(self.root).ignored(as_written)}
 
 
 def _walk(root: Path) -> Iterator[str]:

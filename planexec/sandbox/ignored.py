@@ -1,96 +1,43 @@
-"""Chooses how each ignored file is kept safe, within the number of mounts that a command can afford."""
+"""Chooses the mounts that keep a confined command from the files of which there is no copy."""
 
 import os
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from planexec.paths import CACHES, is_within, parent_folders
-from planexec.project import Project
-from planexec.store.git import Git
-from planexec.store.workspace.scanner import REBUILT_FOLDERS
+from planexec.paths import NODE_CACHES, Kind, outermost, parent_folders
 
-MOST_MOUNTS = 32
-"""bubblewrap reads the whole mount table for each mount, so its time grows with the square of this."""
-
-_REBUILT_NAMES = {*REBUILT_FOLDERS, *CACHES, ".hypothesis", ".coverage", "htmlcov", ".nyc_output", ".eslintcache"}
-_REBUILT_ENDINGS = (".egg-info", ".pyc", ".o", ".class", ".tsbuildinfo")
-_USUAL_OUTPUT = {"dist", "coverage"}
-"""Folders that a build nearly always wrote, though nothing in them says so."""
-_BUILD_FOLDER_MARKS = ("CMakeCache.txt", "build.ninja", "../build.gradle", "../build.gradle.kts")
+_MOST_MOUNTS_IN_A_FOLDER = 32
+"""bubblewrap reads the whole mount table for each mount, so its time grows with the square of their number."""
+_MOST_INSTALLATIONS = 8
 
 
-class Selection(NamedTuple):
-    read_only: list[str]
-    left_over: list[str]
-    """The paths for which no mount is left."""
+class Guards(NamedTuple):
+    read_only: Sequence[str] = ()
+    caches: Sequence[str] = ()
+    """Folders inside those that stay writable. They may not be there yet."""
 
 
-def select(project: Project, unsaved: Collection[str]) -> Selection:
-    """Divide the paths whose loss could not be undone, leaving out those that tools rebuild."""
-    build_folders = _build_folders(project, unsaved)
-    paths = [path for path in unsaved if not _is_rebuilt(path) and not is_within(path, build_folders)]
-    paths = [path for path in paths if not os.path.islink(project.root / path)]
-    if len(_mounts_for(paths)) > MOST_MOUNTS:
-        paths = _by_whole_folders(project, paths)
-
-    selection = Selection([], [])
-    mounts: set[str] = set()
-    for group in _groups(project, paths):
-        needed = _mounts_for(group) - mounts
-        if len(mounts) + len(needed) <= MOST_MOUNTS:
-            mounts |= needed
-            selection.read_only.extend(group)
-        else:
-            selection.left_over.extend(group)
-    return selection
+def choose_guards(root: Path, at_risk: Mapping[str, Kind], *, has_network: bool) -> Guards:
+    """Guard all that is at risk. Installed packages are not, if they can be fetched again."""
+    paths = [path for path in at_risk if not os.path.islink(f"{root}/{path}")]
+    precious = _by_whole_folders([path for path in paths if at_risk[path] is not Kind.PACKAGES])
+    installations = [] if has_network else [path for path in paths if at_risk[path] is Kind.PACKAGES]
+    # A workspace has one for each of its packages, which holds little but links to the one at the top.
+    installations.sort(key=lambda path: (path.count("/"), path))
+    installations = installations[:_MOST_INSTALLATIONS]
+    caches = [f"{path}/{name}" for path in installations if path.endswith("node_modules") for name in NODE_CACHES]
+    return Guards([*precious, *installations], caches)
 
 
-def is_usual_output(path: str) -> bool:
-    """Return whether a build probably wrote a file and will want to replace it."""
-    *folders, _ = path.split("/")
-    return not _USUAL_OUTPUT.isdisjoint(folders) and not _is_rebuilt(path)
-
-
-def _build_folders(project: Project, paths: Collection[str]) -> set[str]:
-    """Return the folders named `build` that are known to be a build tool's own. Any other may hold anything."""
-    named = [folder for folder in _mounts_for(paths) if os.path.basename(folder) == "build"]
-    return {folder for folder in named if any((project.root / folder / mark).exists() for mark in _BUILD_FOLDER_MARKS)}
-
-
-def _groups(project: Project, paths: list[str]) -> list[list[str]]:
-    """Return each folder on its own, and then the files of each type, the rarest first.
-
-    One of a kind, like `.env` or a database, is likelier to be precious than one of a thousand generated files.
-    """
-    folders = []
-    by_type: dict[str, list[str]] = defaultdict(list)
-    for path in sorted(paths):
-        if os.path.isdir(f"{project.root}/{path}"):
-            folders.append([path])
-        else:
-            by_type[os.path.splitext(path)[1]].append(path)
-    return folders + sorted(by_type.values(), key=len)
-
-
-def _is_rebuilt(path: str) -> bool:
-    return any(name in _REBUILT_NAMES or name.endswith(_REBUILT_ENDINGS) for name in path.split("/"))
-
-
-def _mounts_for(paths: Collection[str]) -> set[str]:
-    """Return the paths and the folders above them, which are mounted too so that they cannot be moved away."""
-    mounts = set(paths)
-    for path in paths:
-        mounts.update(parent_folders(path))
-    return mounts - {"."}
-
-
-def _by_whole_folders(project: Project, paths: list[str]) -> list[str]:
-    """Put each folder that holds nothing but ignored files in the place of those files."""
-    if not project.is_git:
-        return paths
-    entries = Git(project.root).paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    folders = {entry.removesuffix("/") for entry in entries if entry.endswith("/")}
-    folders &= _mounts_for(paths)
-    remaining = {*folders, *paths}
-    return [path for path in remaining if not is_within(os.path.dirname(path), folders)]
+def _by_whole_folders(paths: list[str]) -> list[str]:
+    """Put a folder in the place of the paths in it, where those are too many to mount one by one."""
+    guarded = set(paths)
+    counts = Counter(folder for path in paths for folder in parent_folders(path))
+    for folder in sorted(counts, key=len, reverse=True):
+        surplus = counts[folder] - 1
+        if folder != "." and counts[folder] > _MOST_MOUNTS_IN_A_FOLDER:
+            guarded.add(folder)
+            counts.subtract(dict.fromkeys(parent_folders(folder), surplus))
+    return sorted(outermost(guarded))

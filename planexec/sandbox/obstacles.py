@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from planexec.paths import Kind, kind_of
 from planexec.policy.commands import rules_for
 from planexec.project import Project
 from planexec.results import Obstacle
@@ -90,6 +91,10 @@ def _writing(command: str, path: Path, tree: Project) -> Obstacle:
     what = f"writing {_display(path, tree)}"
     if {".git", ".claude", ".mcp.json"}.intersection(path.parts):
         return Obstacle(command, what, "allow")  # for one command, rather than for all
+    if path.is_relative_to(tree.root):
+        inner = path.relative_to(tree.root)
+        if any(kind_of(tree.root, str(part)) is Kind.PACKAGES for part in (inner, *inner.parents[:-1])):
+            return Obstacle(command, "changing installed packages, which could not be fetched again", "network")
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     return Obstacle(command, what, "writable", (_display(nearest, tree),))
 

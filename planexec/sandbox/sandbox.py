@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from planexec.config import claude_files
@@ -16,6 +17,7 @@ from planexec.project import Project, user_state_dir
 from planexec.sandbox import claude_settings, denied_paths, places, proof
 from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
 from planexec.sandbox.confinement import Access, Confinement, Mechanism, parents_of
+from planexec.sandbox.ignored import Guards
 from planexec.sandbox.seatbelt import Seatbelt
 
 # These tools fail if they cannot write their caches, which they keep in the tree.
@@ -37,6 +39,7 @@ class Sandbox:
         self._origin = origin
         self._settings = settings
         self._denied: dict[Path, dict[Path, Access]] = {}
+        self._caches_made: list[Path] = []
         self._proof: Future[Mechanism] | None = None
         # Which of these exist is looked at for each command.
         self._caches = places.caches(self.environment)
@@ -70,6 +73,9 @@ class Sandbox:
     def close(self) -> None:
         if self._proof and not self._proof.exception():  # which waits for a proof that is under way
             self._proof.result().stop_background_commands()
+        for cache in self._caches_made:
+            with suppress(OSError):  # it has been used
+                cache.rmdir()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def for_reading(self, tree: Project) -> Confinement:
@@ -80,16 +86,17 @@ class Sandbox:
         paths[tree.root] = Access.READ
         return Confinement(paths=self._with_denials(paths, tree))
 
-    def for_writing(self, tree: Project, protected: Iterable[str] = (), *, may_linger: bool = False) -> Confinement:
-        """Return the confinement of a command that may change `tree`, bar the `protected` paths from its root."""
+    def for_writing(self, tree: Project, guards: Guards, *, may_linger: bool = False) -> Confinement:
+        """Return the confinement of a command that may change `tree`, bar what is guarded."""
         paths = self._paths_outside()
         paths[tree.root] = Access.WRITE
         named = self._named_writable(tree)
-        ignored = [tree.root / path for path in protected]
+        ignored = [tree.root / path for path in guards.read_only]
         read_only = [path for path in ignored if not any(path.is_relative_to(folder) for folder in named)]
         read_only += places.existing([tree.root / ".git", *claude_settings.places_in(tree)])
         paths |= dict.fromkeys(read_only, Access.READ)
         paths |= dict.fromkeys(named, Access.WRITE)
+        paths |= dict.fromkeys(self._make_caches(tree.root / path for path in guards.caches), Access.WRITE)
         paths = self._with_denials(paths, tree)
         _pin_parents(paths, tree.root)
         return Confinement(paths=paths, may_linger=may_linger)
@@ -142,6 +149,17 @@ class Sandbox:
         needed += [*places.existing(self._caches), *self._named_writable(self._origin)]
         return Bubblewrap(self.folder, needed, network=self.has_network)
 
+    def _make_caches(self, caches: Iterable[Path]) -> list[Path]:
+        """Make the folders that are missing, since a tool could not, and return all that are real ones."""
+        folders = []
+        for cache in caches:
+            with suppress(OSError):
+                cache.mkdir()
+                self._caches_made.append(cache)
+            if cache.is_dir() and not cache.is_symlink():
+                folders.append(cache)
+        return folders
+
     def _paths_outside(self) -> dict[Path, Access]:
         paths = dict.fromkeys(places.existing(self._caches), Access.WRITE)
         # They are named because one may lie in a cache, in a `writable` folder or in the tree.
@@ -178,6 +196,7 @@ class Sandbox:
         if confinement.access_to(tree.root) is Access.READ:
             for name in _CACHES_IN_TREE:
                 variables[name] = str(temporary / name.lower())
+        if any(confinement.access_to(folder / ".venv") is Access.READ for folder in tree.folders):
             variables["UV_NO_SYNC"] = "1"
         return variables
 

@@ -3,10 +3,14 @@
 import shutil
 import time
 
+from planexec.changes import Version
 from planexec.store import family
 from planexec.store.family import Member
+from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.workspace.clearing import clear_shared
 from planexec.store.workspace.stored import open_for_reading
+from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree.removal import remove_if_merged
 
 _SECONDS_A_DAY = 86_400
@@ -31,6 +35,7 @@ def prune_runs(runs: Runs, days: float) -> tuple[list[str], dict[str, str]]:
             else:
                 shutil.rmtree(folder.path)
                 removed.append(folder.id)
+    clear_shared(runs.shared_copies)
     return removed, kept
 
 
@@ -50,11 +55,28 @@ def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
         return None
     run_files = set()
     check_artifacts = set()
-    for member in members:
-        ledger = open_for_reading(member.folder).ledger
-        run_files |= ledger.worked_on
-        check_artifacts |= ledger.check_artifacts
+    journals = [open_for_reading(member.folder) for member in members]
+    for journal in journals:
+        run_files |= journal.ledger.worked_on
+        check_artifacts |= journal.ledger.check_artifacts
     root = runs.project.state / "worktrees" / first.folder.id
     return remove_if_merged(
-        runs.project, first.result.branch, root, run_files=run_files, check_artifacts=check_artifacts
+        runs.project,
+        first.result.branch,
+        root,
+        run_files=run_files,
+        check_artifacts=check_artifacts,
+        applied=_applied_files(journals),
     )
+
+
+def _applied_files(journals: list[Journal]) -> set[str] | None:
+    """Return the files that are still in the worktree as they were applied, or None if the work has not been."""
+    as_left: dict[str, Version | None] = {}
+    for journal in journals:
+        if not journal.ledger.is_undone:
+            as_left |= {change.path: change.new for change in journal.ledger.changes_between(0)}
+        if journal.ledger.is_applied:
+            on_disk = Workspace(journal).blobs.add_files(as_left)
+            return {path for path in as_left if on_disk[path] == as_left[path]}
+    return None

@@ -21,6 +21,7 @@ from planexec.store import lines, old_journals
 
 _TIME_IN_AN_ID = "%Y%m%d-%H%M%S"
 _TIME_LENGTH = len("20270101-093000")
+_SHARED_COPIES = "copies"
 _GUARD_SECONDS = 3
 """How long the guard may need to end a killed run's processes."""
 
@@ -46,6 +47,11 @@ class RunFolder:
     @property
     def snapshots(self) -> Path:
         return self.path / "snapshots"
+
+    @property
+    def shared_copies(self) -> Path:
+        """The folder through which the project's runs share their copies of large files."""
+        return self.path.parent.parent / _SHARED_COPIES
 
     @property
     def discarded(self) -> Path:
@@ -99,6 +105,10 @@ class RunFolder:
         first = next(self.stored_events(), None)
         return first.at if first else 0.0
 
+    def format(self) -> int:
+        first = next(self.stored_events(), None)
+        return first.format if isinstance(first, events.Started) else events.FORMAT
+
     def is_running(self) -> bool:
         from planexec.store.locks import holder
 
@@ -108,6 +118,7 @@ class RunFolder:
 class Runs:
     def __init__(self, project: Project) -> None:
         self.project = project
+        self.shared_copies = project.state / _SHARED_COPIES
         self._folder = project.state / "runs"
 
     @classmethod
@@ -124,7 +135,7 @@ class Runs:
             with suppress(FileExistsError):
                 (self._folder / name).mkdir()
                 break
-        return self._open(name)
+        return self.open(name)
 
     def ids(self) -> list[str]:
         """Return the ids, newest first."""
@@ -135,7 +146,7 @@ class Runs:
     def results(self) -> Iterator[tuple[RunFolder, Result]]:
         """Yield each run that can be read with its receipt, newest first."""
         for name in self.ids():
-            folder = self._open(name)
+            folder = self.open(name)
             with suppress(Invalid):
                 yield folder, folder.result()
 
@@ -146,14 +157,14 @@ class Runs:
             raise Invalid("There are no runs in this project yet.", 'Start one with `planexec run "<task>"`.')
         if name is None:
             # Ids tell the time to the second, and two runs may share one.
-            latest = [self._open(run) for run in ids if run[:_TIME_LENGTH] == ids[0][:_TIME_LENGTH]]
+            latest = [self.open(run) for run in ids if run[:_TIME_LENGTH] == ids[0][:_TIME_LENGTH]]
             return max(latest, key=RunFolder.started_at)
         if name in ids:
-            return self._open(name)
+            return self.open(name)
         matches = [run for run in ids if name and name in run]
         if len(matches) != 1:
             raise Invalid(f"{len(matches) or 'No'} runs match {name!r}.", "List them with `planexec runs`.")
-        return self._open(matches[0])
+        return self.open(matches[0])
 
-    def _open(self, name: str) -> RunFolder:
+    def open(self, name: str) -> RunFolder:
         return RunFolder(self._folder / name, self.project.relocate)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.results import Result
-from planexec.spelling import list_some
-from planexec.ui.console import Part, out, say
+from planexec.spelling import by_reason, list_some
+from planexec.ui.console import Part, err, out, say
 from planexec.ui.formats import model_pair, plural
 from planexec.ui.messages import styled_status
 from planexec.ui.table import Column, show_table
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from planexec.store.statistics import PairStats
     from planexec.store.workspace.undo import Outcome
 
+_MOST_FILES_ASKED_ABOUT = 200
 _RUN_COLUMNS = (
     Column("run"),
     Column("status"),
@@ -94,8 +95,15 @@ def _stats_row(pair: "PairStats") -> list[str]:
 
 def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
     """Say what `undo` or `apply` has done, and how to take it back."""
-    files = ", ".join(outcome.paths) or "nothing, as all was already so"
-    say(out, f"{verb}: {files}")
+    written = [change.path for change in outcome.changes if change.new]
+    removed = [change.path for change in outcome.changes if not change.new]
+    if written or not removed:
+        say(out, f"{verb}: {', '.join(written) or 'nothing, as all was already so'}")
+    if removed:
+        say(out, f"Removed: {', '.join(removed)}")
+    if outcome.left:
+        say(out, f"Left, since they may be yours: {list_some(outcome.left)}")
+        say(out, (f"To take those back too: `planexec undo {run} --all`", "dim"))
     if outcome.copies:
         say(out, f"Copies of what this replaced are in {outcome.copies}")
     if outcome.in_worktree:
@@ -110,9 +118,23 @@ def show_committed(outcome: "committing.Outcome") -> None:
     say(out, f"Committed on {outcome.branch}:")
     for commit in outcome.commits:
         say(out, (commit.id[:8], "yellow"), f" {commit.subject} ", (f"({plural(len(commit.paths), 'file')})", "dim"))
-    for reason in sorted(set(outcome.left_out.values())):
-        paths = [path for path in outcome.left_out if outcome.left_out[path] == reason]
+    for reason, paths in by_reason(outcome.left_out).items():
         say(out, f"Left out ({reason}): {list_some(paths)}")
     if outcome.run_status not in (Status.VERIFIED, Status.PASSED):
         say(out, "No check has passed this work: the run ended as ", styled_status(outcome.run_status), ".")
+    elif outcome.commit_status == "edited":
+        say(out, "This is not just what passed the checks, so its status is ", ("edited", "bold yellow"), ".")
     say(out, (f"For a pull request's body: `planexec show {outcome.runs[-1]} --markdown`", "dim"))
+
+
+def ask_about_files(question: str, reasons: Mapping[str, str]) -> bool:
+    """List some files under the reason for doubting each, and ask what becomes of them."""
+    import anyio
+
+    from planexec.ui.keyboard import choose
+
+    for reason, paths in by_reason(reasons).items():
+        say(err, (f"{reason.capitalize()}:", "yellow"))
+        say(err, f"  {list_some(paths, most=_MOST_FILES_ASKED_ABOUT)}")
+    say(err, (question, "bold"))
+    return anyio.run(choose, "yes", "no") == "y"

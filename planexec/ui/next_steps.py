@@ -36,18 +36,19 @@ def next_actions(result: Result) -> list[Action]:
         return []
     is_finished = result.status in _FINISHED and bool(result.attempts)
     is_follow_up = result.parent is not None
-    has_work = bool(result.changed) or is_follow_up
+    has_changes = bool(result.changed or result.unclaimed)
+    has_work = has_changes or is_follow_up
     is_in_worktree = result.branch is not None and not result.applied
 
     actions = []
-    if result.changed:
+    if has_changes:
         actions.append(Action.DIFF)
     if is_finished:
         actions.append(Action.FOLLOW)
     if is_finished and has_work:
         actions.append(Action.APPLY if is_in_worktree else Action.COMMIT)
     # A worktree that is not wanted can just be left, but a follow-up in one stands on work that may be.
-    if result.changed and (is_follow_up or not is_in_worktree):
+    if has_changes and (is_follow_up or not is_in_worktree):
         actions.append(Action.UNDO)
     return actions
 

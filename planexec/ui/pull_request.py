@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from planexec.committing.message import title_of
+from planexec.committing.status import status_of
 from planexec.cost.money import dollars
+from planexec.errors import Status
 from planexec.files import replace_surrogates
 from planexec.results import Result, StepResult, add_usd
 from planexec.store.journal import Journal
@@ -25,7 +27,7 @@ _CODE_OR_MARKUP = re.compile(
 
 
 def pull_request_body(journals: Sequence[Journal]) -> str:
-    """Return what was asked, what was done and what the checks showed. The last run's verdict is the family's."""
+    """Return what was asked, what was done and what the checks showed."""
     results = [journal.receipt.result for journal in journals]
     title = title_of(journals[0])
     sections = [f"## {_text(title)}"]
@@ -33,7 +35,7 @@ def pull_request_body(journals: Sequence[Journal]) -> str:
         sections.append(f"Task: {_text(results[0].task)}")
     sections += _section("Steps", _at_most(_MOST_STEPS, [_step(step) for step in results[0].step_results]))
     sections += _section("Follow-ups", [f"{_text(result.task)} ({result.status})" for result in results[1:]])
-    sections += _section("Verification", _verification(results[-1]))
+    sections += _section("Verification", _verification(results[-1], status_of(journals)))
     sections += _section("Files", _files(results))
     sections.append(_credit(results))
     return replace_surrogates("\n\n".join(sections) + "\n")
@@ -55,8 +57,10 @@ def _step(step: StepResult) -> str:
     return line
 
 
-def _verification(result: Result) -> list[str]:
-    status = f"Status: **{result.status}**"
+def _verification(result: Result, overall: Status) -> list[str]:
+    status = f"Status: **{overall}**"
+    if overall is not result.status:
+        status += f" (the last follow-up {result.status}, with the earlier tests intact)"
     if result.undone:
         status += ", and then undone"
     items = [status]

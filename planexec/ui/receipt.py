@@ -98,6 +98,8 @@ def _show_failure_output(console: Console, check: Check) -> None:
 def headline(result: Result) -> str:
     """Return the sentence that follows the status: what happened, or what to do next."""
     changed = f"{plural(len(result.changed), 'file')} changed"
+    if result.unclaimed:
+        changed += f", {len(result.unclaimed)} more unclaimed"
     match result.status:
         case Status.VERIFIED if result.evidence:
             command = one_line(result.evidence.command)
@@ -225,8 +227,10 @@ def _file_facts(result: Result) -> Iterator[Fact]:
         if result.undone:
             changed += " (undone)"
         yield "Changed", changed
+    if result.unclaimed:
+        yield "Unclaimed", f"{list_some(result.unclaimed)} (changed while a command ran, perhaps by you)"
     if result.ignored:
-        yield "Ignored", f"{list_some(result.ignored)} (made by the run where git does not look)"
+        yield "Ignored", f"{list_some(result.ignored)} (changed where git does not look; not in the diff)"
     if result.unplanned:
         yield "Unplanned", list_some(result.unplanned)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import anyio
 from msgspec.structs import replace
@@ -10,8 +10,12 @@ from msgspec.structs import replace
 from planexec import events
 from planexec.claude.faults import RateLimited
 from planexec.errors import RESUME, Status, Stop, unwrapping_groups
+from planexec.files import replace_surrogates
 from planexec.results import Result
+from planexec.spelling import list_some
 from planexec.store.journal import Journal
+from planexec.store.runs import Runs
+from planexec.store.workspace.clearing import clear_after
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow import worktree
 from planexec.workflow.execution.ticking import tick_steps
@@ -20,7 +24,7 @@ from planexec.workflow.main import run_phases
 from planexec.workflow.notifying import NotifiedUser, Notifier
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import recorder_for_threads
+from planexec.workflow.shared.threads import in_thread, recorder_for_threads
 from planexec.workflow.waiting import LimitWaiter
 
 
@@ -65,6 +69,8 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
     except Exception as error:
         outcome = as_stop(error, journal)
     journal.add(events.Ended(result_of(journal, outcome)))
+    with suppress(OSError):  # the next run tries again
+        await in_thread(clear_after, Runs(journal.setup.origin), journal.folder)
 
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
@@ -72,6 +78,10 @@ async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
         return
     workspace = Workspace(journal, recorder_for_threads(journal))
+    put_back = await in_thread(workspace.put_back_missing)
+    if put_back:
+        remark = f"these ignored files went missing during a command, and were put back: {list_some(put_back)}"
+        journal.note("put-back", replace_surrogates(remark), "info")
     has_passed = status.exit_code == 0
     await tick_steps(journal, plans, workspace, has_passed=has_passed)
     if journal.setup.worktree and (has_passed or status is Status.FAILED):

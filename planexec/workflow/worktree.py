@@ -7,6 +7,7 @@ from planexec.committing.message import commit_message
 from planexec.errors import Invalid, Status, Stop
 from planexec.results import Check
 from planexec.spelling import list_some
+from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.state.setup import Setup
 from planexec.store.workspace.branch import select_for_commit
@@ -45,7 +46,7 @@ async def prepare_worktree(journal: Journal, checks: Checks, baseline: Baseline)
     if journal.execution.has_begun or setup.started.parent:
         return
     if not journal.ledger.edits and not setup.started.chain:  # a chain's base has those changes already
-        tracked = await in_thread(lambda: commits.tracked(setup.origin.root) | commits.tracked(setup.project.root))
+        tracked = await in_thread(lambda: Git(setup.origin.root).tracked() | Git(setup.project.root).tracked())
         paths = [path for path in setup.worktree.carried if path in tracked]
         await in_thread(commits.commit, setup.project.root, paths, commits.USERS_CHANGES, branch=setup.worktree.branch)
         await in_thread(commits.mark_start, setup.project.root)

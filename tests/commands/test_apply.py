@@ -3,7 +3,7 @@
 import stat
 
 import pytest
-from world import CHECK, FIX, PASS, PLAN, bash, fixer, step, write
+from world import CHECK, FIX, PASS, PLAN, Person, bash, fixer, step, write
 
 from planexec.store.journal import Journal
 from planexec.testing import say
@@ -25,9 +25,17 @@ def finished(world):
     world.write({"app.txt": BEFORE["app.txt"], "old.txt": BEFORE["old.txt"], ".worktreeinclude": ".env\n"})
     world.commit()
     world.write(BEFORE)
-    command = bash("rm old.txt; echo changed > notes.txt; sh -c 'echo MORE=2 >> .env'")
-    world.script(haiku=[PASS, command, write("build/new.py", "new\n"), step(1, "app.txt", AFTER["app.txt"])])
-    result = world.handoff(worktree=True, permissions="bypass")
+    command = bash("rm old.txt; echo changed > notes.txt")
+    world.script(
+        haiku=[
+            PASS,
+            command,
+            bash("echo MORE=2 >> .env"),
+            write("build/new.py", "new\n"),
+            step(1, "app.txt", AFTER["app.txt"]),
+        ]
+    )
+    result = world.handoff(f"{PLAN}- Modify: `.env`\n", worktree=True, permissions="bypass", user=Person(permit=[True]))
     assert result.status == "verified"
     assert files(world) == BEFORE
     return result
@@ -112,3 +120,46 @@ def test_the_winner_of_a_comparison_can_be_applied(world):
     [winner] = [run for run in batch["runs"] if run["branch"] == batch["keep"]]
     assert world.cli("apply", winner["run"]).returncode == 0
     assert world.read("app.txt") == "fixed\n"
+
+
+def test_build_output_does_not_stand_in_the_way(world):
+    world.write({".gitignore": "*.o\n*.log\n"})
+    world.commit()
+    world.script(haiku=[PASS, bash("echo theirs | tee app.o test.log"), FIX])
+    world.handoff(worktree=True, permissions="bypass")
+    world.write({"app.o": "mine", "test.log": "mine"})
+    assert world.json("apply")[1]["changed"] == ["app.txt"]
+    assert (world.read("app.o"), world.read("test.log")) == ("mine", "mine")
+
+
+@pytest.mark.parametrize("users", ["total\nmy discount\nreturn\n", "total\nmy discount\nrounded return\n"])
+def test_rival_insertions_at_one_place_are_a_conflict(world, users):
+    world.write({"app.txt": "total\nreturn\n"})
+    world.commit()
+    world.script(haiku=[PASS, step(1, "app.txt", "total\nfixed discount\nreturn\n")])
+    world.handoff(worktree=True)
+    world.write({"app.txt": users})
+    assert world.cli("apply").returncode == 1
+    assert world.read("app.txt") == users
+
+
+@pytest.mark.parametrize("is_edited_after", [False, True])
+def test_a_worktree_that_was_applied_and_committed_is_pruned_unless_it_holds_more(world, finished, is_edited_after):
+    worktree = Journal(world.latest).setup.project.root
+    world.cli("apply")
+    world.commit()
+    world.write({"app.txt": "the user has moved on\n"})
+    if is_edited_after:
+        world.write({"app.txt": "more work\n"}, worktree)
+    pruned = world.json("runs", "--prune", "--older-than", "0")[1]
+    assert pruned["removed"] == ([] if is_edited_after else [finished.run])
+    assert worktree.exists() is is_edited_after
+
+
+def test_a_fix_made_by_hand_makes_the_commit_edited(world, finished):
+    world.write({".gitconfig": "[user]\nname = Test\nemail = test@localhost\n"}, world.home)
+    world.git("add", "notes.txt")
+    world.git("commit", "-qm", "Notes")
+    world.write({"app.txt": "fixed by hand\nend\n"}, Journal(world.latest).setup.project.root)
+    world.cli("apply")
+    assert world.json("commit")[1]["commit_status"] == "edited"

@@ -109,7 +109,7 @@ def test_a_command_that_fails_has_still_made_its_changes(world):
 
 
 def test_a_roll_back_lists_and_keeps_what_was_saved_during_a_command(world):
-    world.script(haiku=[PASS, bash("echo mine > notes.txt"), WRONG], sonnet=fixer())
+    world.script(haiku=[PASS, write("notes.txt", ""), bash("echo mine > notes.txt"), WRONG], sonnet=fixer())
     world.handoff(f"{PLAN}- Check: `{CHECK}`\n", retries=0, escalate=["sonnet"], permissions="bypass")
     [rollback] = [edit for edit in world.saw(events.Edited) if edit.cause == "rollback"]
     assert "notes.txt" in [change.path for change in rollback.changes]
@@ -139,7 +139,7 @@ def stopped_in_mid_command(request, world):
 
 @pytest.mark.slow
 def test_a_command_that_was_cut_short_is_undone(world, stopped_in_mid_command):
-    assert world.json("undo")[1]["changed"] == ["app.txt", "begun"]
+    assert world.json("undo", "--all")[1]["changed"] == ["app.txt", "begun"]
     assert world.read("app.txt") == "uncommitted\n"
     assert world.read("notes.txt") == "mine\n"
 
@@ -149,7 +149,7 @@ def test_a_command_that_was_cut_short_is_part_of_the_resumed_run(world, stopped_
     world.script()
     result = planexec.resume()
     assert result.status == "verified"
-    assert result.changed == ["app.txt", "begun"]
+    assert (result.changed, result.unclaimed) == (["app.txt"], ["begun"])
     assert "-uncommitted" in diff(world)
 
 

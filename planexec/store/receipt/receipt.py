@@ -124,6 +124,7 @@ class Receipt:
         self.result.ignored = list(compared.coverage.ignored)
         self.result.untouched = list(compared.coverage.untouched)
         self.result.unplanned = list(compared.coverage.unplanned)
+        self.result.unclaimed = list(compared.coverage.unclaimed)
         self.result.diff_lines = compared.diff_lines
 
     def _update_findings(self, event: events.Event) -> None:

@@ -1,20 +1,33 @@
-"""The contents of files, kept as git objects in a folder of the run's own."""
+"""The contents of files, kept as git objects in a folder of the run's own.
+
+A project's runs share the large ones by hard links, so the file system counts who still needs each.
+"""
 
 import hashlib
-import io
 import os
+import stat
+import tempfile
 import threading
-import zlib
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 from planexec.changes import FileChange, Version
+from planexec.disk import Disk
 from planexec.errors import Invalid
 from planexec.files import replace_bytes
 from planexec.project import Project
 from planexec.store.git import Git
-from planexec.store.workspace import writer
+from planexec.store.runs import RunFolder
+from planexec.store.workspace import objects
+
+LARGEST_SMALL_FILE = 100_000
+"""A larger one is streamed and shared. It is not compressed, which would take ten times as long."""
+LARGEST_TEXT = 20_000_000
+"""A larger file is never held in memory, and so is not compared or merged by its lines."""
 
 # Whatever the user has configured, files are compared and kept byte for byte.
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
@@ -28,18 +41,24 @@ _SETTINGS = (
     "core.checkStat=default",
     "core.ignoreStat=false",
     "core.symlinks=true",
+    "core.ignoreCase=false",
     "core.fsync=none",
+    f"core.bigFileThreshold={LARGEST_TEXT}",
     f"core.hooksPath={os.devnull}",
 )
-_ENOUGH_FOR_A_HEADER = 1024
 
 
 class Blobs:
     """Objects are written here without starting git, so that noting an edit costs next to nothing."""
 
-    def __init__(self, project: Project, folder: Path) -> None:
+    def __init__(self, project: Project, folder: Path, shared: Path | None = None) -> None:
         self.project = project
         self.folder = folder
+        self._shared = shared
+
+    @classmethod
+    def of_run(cls, project: Project, run: RunFolder) -> "Blobs":
+        return cls(project, run.snapshots, run.shared_copies)
 
     def git(self, index: Path | None = None, **variables: str) -> Git:
         """Return git, aimed at this folder in the place of the user's `.git`."""
@@ -57,13 +76,12 @@ class Blobs:
         """Keep `content`, and return its id."""
         blob = self.id_of(content)
         if not self.has(blob):
-            compressor = zlib.compressobj(level=1)
-            pieces = [compressor.compress(_header(content)), compressor.compress(content), compressor.flush()]
-            self._write(blob, b"".join(pieces))
+            draft = self._write_draft([objects.header(len(content)), content], level=1)
+            os.replace(draft, self._new_place(blob))
         return blob
 
     def id_of(self, content: bytes) -> str:
-        digest = hashlib.new(self._object_format, _header(content))
+        digest = hashlib.new(self._object_format, objects.header(len(content)))
         digest.update(content)
         return digest.hexdigest()
 
@@ -71,50 +89,70 @@ class Blobs:
         """Return the digest with which git would end a file of its own."""
         return hashlib.new(self._object_format, data).digest()
 
-    def add_file(self, path: str) -> Version | None:
+    def add_file(self, path: str, disk: Disk | None = None) -> Version | None:
         """Keep a file of the working tree as it is now. Return None if there is no such file."""
-        file = writer.read_file(str(self.project.root), path)
-        if file is None:
+        disk = disk or self.look_at_disk()
+        status = disk.status(path)
+        if status is None:
             return None
-        mode, content = file
-        return Version(mode, self.add(content))
+        place = f"{disk.root}/{path}"
+        try:
+            if stat.S_ISLNK(status.st_mode):
+                return Version(stat.S_IFLNK, self.add(os.fsencode(os.readlink(place))))
+            with open(place, "rb") as file:
+                return Version(status.st_mode, self._add_from(file, status.st_size))
+        except FileNotFoundError:
+            return None
+
+    def add_files(self, paths: Iterable[str]) -> dict[str, Version | None]:
+        disk = self.look_at_disk()
+        return {path: self.add_file(path, disk) for path in paths}
+
+    def look_at_disk(self) -> Disk:
+        return Disk(str(self.project.root))
 
     def has(self, blob: str) -> bool:
-        return os.path.exists(self._path(blob))
+        return os.path.exists(self.place_of(blob))
 
-    def read_file(self, version: Version | None) -> writer.File | None:
-        """Return a version's mode and content."""
-        if version is None:
-            return None
-        return version.mode, self.read(version)
+    def place_of(self, blob: str) -> str:
+        # A string, because a Path would take as long as the writing itself.
+        return f"{self.folder}/objects/{blob[:2]}/{blob[2:]}"
 
-    def read(self, version: Version | None) -> bytes:
-        """Return a version's content, which for a missing file is empty."""
-        if version is None:
-            return b""
+    def pieces(self, version: Version) -> Iterator[bytes]:
+        """Yield a version's content, however large."""
         try:
-            with open(self._path(version.blob), "rb", buffering=0) as file:
-                stored = zlib.decompress(file.read())
-        except (FileNotFoundError, zlib.error):
+            yield from objects.read(self.place_of(version.blob))
+        except objects.Damaged:
             cause = f"The run's copy of a file (object {version.blob}) is missing or damaged, so nothing was changed."
             raise Invalid(cause, f"Restore {self.folder} from a backup, or use git to take the work back.") from None
-        return stored.partition(b"\0")[2]
+
+    def read(self, version: Version | None) -> bytes:
+        """Return a version's content. It is empty for a missing file, and for one that is too large to be text."""
+        if version is None or self.size(version) > LARGEST_TEXT:
+            return b""
+        return b"".join(self.pieces(version))
 
     def size(self, version: Version | None) -> int:
-        """Return the length of a version's content, from the object's header alone. A missing one counts as empty."""
-        if version is None or not self.has(version.blob):
-            return 0
-        with open(self._path(version.blob), "rb") as file:
-            start = zlib.decompressobj().decompress(file.read(_ENOUGH_FOR_A_HEADER), _ENOUGH_FOR_A_HEADER)
-        header = start.partition(b"\0")[0]
-        return int(header.removeprefix(b"blob "))
+        """Return the length of a version's content. One that is missing counts as empty."""
+        if version is not None:
+            with suppress(objects.Damaged):
+                return objects.size(self.place_of(version.blob))
+        return 0
 
     def copy_changes(self, source: "Blobs", changes: Iterable[FileChange]) -> None:
         """Keep both sides of changes whose contents another store has."""
         for change in changes:
-            for version in (change.old, change.new):
-                if version and not self.has(version.blob):
-                    self.add(source.read(version))
+            self.copy_version(source, change.old)
+            self.copy_version(source, change.new)
+
+    def copy_version(self, source: "Blobs", version: Version | None) -> None:
+        if version is None or self.has(version.blob):
+            return
+        size = source.size(version)
+        if size > LARGEST_SMALL_FILE:
+            self._add_large(size, partial(source.pieces, version))
+        else:
+            self.add(source.read(version))
 
     def borrow_from_repository(self) -> None:
         """Let git read the user's objects through this folder. It never writes there."""
@@ -129,25 +167,63 @@ class Blobs:
         missing = [blob for blob in wanted if not self.has(blob)]
         if not missing:
             return
-        answers = io.BytesIO(self.git().run("cat-file", "--batch", stdin="\n".join(missing).encode()))
-        while header := answers.readline().split():
-            if header[1] == b"blob":
-                self.add(answers.read(int(header[2])))
-                answers.readline()
+        git = self.git()
+        with tempfile.TemporaryFile(dir=self.folder) as answers:
+            git.stream("cat-file", "--batch", stdin="\n".join(missing).encode(), stdout=answers)
+            answers.seek(0)
+            while header := answers.readline().split():
+                if header[1] == b"blob":
+                    self._add_from(answers, int(header[2]))
+                    answers.readline()
 
-    def _path(self, blob: str) -> str:
-        # A string, because a Path would take as long as the writing itself.
-        return f"{self.folder}/objects/{blob[:2]}/{blob[2:]}"
+    def _add_from(self, file: IO[bytes], size: int) -> str:
+        """Keep the next `size` bytes of a file."""
+        if size <= LARGEST_SMALL_FILE:
+            return self.add(file.read(size))
+        return self._add_large(size, partial(_pieces_of, file, file.tell(), size))
 
-    def _write(self, blob: str, compressed: bytes) -> None:
-        """Write, then rename, so that no exit leaves half an object."""
-        place = self._path(blob)
-        draft = f"{place}.{os.getpid()}-{threading.get_ident()}"
+    def _add_large(self, size: int, read: Callable[[], Iterator[bytes]]) -> str:
+        """Keep the content that `read` yields. It is read a second time only if no run has it yet."""
+        digest = hashlib.new(self._object_format, objects.header(size))
+        for piece in read():
+            digest.update(piece)
+        blob = digest.hexdigest()
+        if self._shared:
+            with suppress(OSError):
+                os.link(self._shared / blob, self._new_place(blob))
+        if self.has(blob):
+            return blob
+        return self._write_large(size, read())
+
+    def _write_large(self, size: int, content: Iterable[bytes]) -> str:
+        digest = hashlib.new(self._object_format)  # anew, since the file may have been saved meanwhile
+
+        def digested() -> Iterator[bytes]:
+            for piece in chain([objects.header(size)], content):
+                digest.update(piece)
+                yield piece
+
+        draft = self._write_draft(digested(), level=0)
+        blob = digest.hexdigest()
+        os.replace(draft, self._new_place(blob))
+        if self._shared:
+            with suppress(OSError):  # another run was first, or the disk has no hard links
+                self._shared.mkdir(exist_ok=True, mode=0o700)
+                os.link(self.place_of(blob), self._shared / blob)
+        return blob
+
+    def _write_draft(self, pieces: Iterable[bytes], level: int) -> str:
+        """Write an object under a passing name, so that no exit leaves half of one under its own."""
+        draft = f"{self.folder}/objects/draft-{os.getpid()}-{threading.get_ident()}"
+        with open(draft, "wb") as file:
+            objects.write(file, pieces, level)
+        return draft
+
+    def _new_place(self, blob: str) -> str:
+        place = self.place_of(blob)
         if not os.path.isdir(os.path.dirname(place)):
             os.makedirs(os.path.dirname(place), exist_ok=True)
-        with open(draft, "wb") as file:
-            file.write(compressed)
-        os.replace(draft, place)
+        return place
 
     @cached_property
     def _object_format(self) -> str:
@@ -166,5 +242,10 @@ class Blobs:
         self._object_format = object_format
 
 
-def _header(content: bytes) -> bytes:
-    return b"blob %d\0" % len(content)
+def _pieces_of(file: IO[bytes], start: int, size: int) -> Iterator[bytes]:
+    file.seek(start)
+    while size:
+        length = min(size, objects.PIECE_BYTES)
+        # A file that is cut short meanwhile must still make a whole object. The next scan reads it again.
+        yield file.read(length).ljust(length, b"\0")
+        size -= length

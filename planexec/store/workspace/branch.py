@@ -1,14 +1,13 @@
 """Which files of a worktree belong on the run's branch."""
 
-import stat
 from collections.abc import Callable, Collection
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from planexec import events
 from planexec.changes import FileChange, Version
-from planexec.store.git import Git
-from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
+from planexec.paths import is_in_inner_repository
+from planexec.store.git import Git, is_submodule
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import repository
 
@@ -33,14 +32,14 @@ def select_for_commit(
 
     touched = {change.path for change in ledger.changes_between(0)}
     new = (touched & ledger.created) - committed.keys()
-    made = {path for path in new if not _is_in_inner_repository(root, path)}
-    doubtful = PrivateIndex(workspace.blobs).ignored_among(made) | _copies_of(private, made, workspace)
+    made = {path for path in new if not is_in_inner_repository(root, path)}
+    doubtful = Git(root).ignored(made) | _copies_of(private, made, workspace)
     chosen = touched & committed.keys()
     chosen.update(path for path in made if path not in doubtful or is_planned(path))
 
     left_out = []
     for change in workspace.all_changes():
-        is_inner = _is_in_inner_repository(root, change.path)
+        is_inner = is_in_inner_repository(root, change.path)
         is_removed_already = change.new is None and change.path not in private and not is_inner
         if change.path not in chosen and not is_removed_already:
             left_out.append(change.path)
@@ -73,15 +72,4 @@ def _adopt_edits_by_hand(workspace: Workspace, committed: dict[str, Version]) ->
 def _files_on_branch(root: Path, branch: str) -> dict[str, Version]:
     git = Git(root)
     tip = repository.branch_tip(git, branch) or "HEAD"  # the executor may have renamed the branch
-    files = {}
-    for line in git.paths("ls-tree", "-r", "-z", tip):
-        header, _, path = line.partition("\t")
-        git_mode, _, blob = header.split()
-        mode = int(git_mode, 8)
-        if git_mode != SUBMODULE_MODE:
-            files[path] = Version(stat.S_IFLNK if stat.S_ISLNK(mode) else mode, blob)
-    return files
-
-
-def _is_in_inner_repository(root: Path, path: str) -> bool:
-    return any((root / folder / ".git").exists() for folder in PurePosixPath(path).parents[:-1])
+    return {path: version for path, version in git.files_in(tip).items() if not is_submodule(version)}

@@ -20,7 +20,7 @@ def save(blobs: Blobs, parent: Path, checkpoint: int, versions: dict[str, Versio
     parent.mkdir(exist_ok=True)
     folder = tempfile.mkdtemp(dir=parent, prefix=f"{checkpoint}-")
     for path, version in versions.items():
-        writer.write_file(f"{folder}/{path}", (version.mode, blobs.read(version)))
+        writer.write_file(f"{folder}/{path}", version.mode, blobs.pieces(version))
     return folder
 
 
@@ -45,13 +45,13 @@ def overwritten_after_commands(blobs: Blobs, ledger: Ledger, start: int) -> dict
 
     A save during a command cannot be told from the command's own work, and no later version has those lines.
     """
-    final = {change.path: change.new for change in ledger.changes_between(start)}
+    final = {change.path: change.new for change in ledger.changes_between(start, with_unclaimed=True)}
     found = {}
     for checkpoint, edit in enumerate(ledger.edits[start:], start + 1):
         if edit.cause != "command":
             continue
-        for change in edit.changes:
-            if change.new in (None, final[change.path]) or change.path in ledger.byproducts:
+        for change in ledger.changes_between(checkpoint - 1, checkpoint, with_unclaimed=True):
+            if change.new in (None, final[change.path]):
                 continue
             added = _lines(blobs, change.new) - _lines(blobs, change.old)
             if change.new and added - _lines(blobs, final[change.path]):

@@ -5,11 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from planexec.store.git import Git
-
-SUBMODULE_MODE = "160000"
-_PLAIN = "H"
-"""The tag of an entry that is not in conflict, and not marked assume-unchanged or skip-worktree."""
+from planexec.store.git import Git, is_submodule
 
 
 class Inspection(NamedTuple):
@@ -25,15 +21,13 @@ def inspect_entries(git: Git, root: Path) -> Inspection:
     blobs = {}
     inexact = set()
     submodules = []
-    for line in git.paths("ls-files", "-z", "--stage", "-v"):
-        header, _, path = line.partition("\t")
-        tag, git_mode, blob, _stage = header.split()
-        if git_mode == SUBMODULE_MODE:
-            submodules.append(path)
+    for entry in git.index_entries():
+        if is_submodule(entry.version):
+            submodules.append(entry.path)
             continue
-        blobs[path] = blob
-        if tag != _PLAIN:
-            inexact.add(path)
+        blobs[entry.path] = entry.version.blob
+        if not entry.is_plain:
+            inexact.add(entry.path)
 
     with ThreadPoolExecutor() as pool:
         filtered = pool.submit(_filtered, root)

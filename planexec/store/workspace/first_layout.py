@@ -11,14 +11,12 @@ from planexec.changes import FileChange, Version
 from planexec.errors import Status
 from planexec.paths import is_within
 from planexec.store import old_journals
+from planexec.store.git import is_submodule
 from planexec.store.journal import Journal
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.index import SUBMODULE_MODE, PrivateIndex
+from planexec.store.workspace.index import PrivateIndex
 from planexec.store.workspace.recovery import CallsInFlight
 from planexec.store.workspace.scanner import TreeState
-
-_ABSENT_MODE = "000000"
-_LINK_MODE = "120000"
 
 
 class _Snapshot(msgspec.Struct, frozen=True):
@@ -29,12 +27,11 @@ class _Snapshot(msgspec.Struct, frozen=True):
     unheld: list[bytes]
     """Ignored files and folders, and other repositories inside this one."""
 
-    def version(self, path: str, git_mode: str, blob: str) -> Version | None:
-        if git_mode == _ABSENT_MODE:
-            return None
-        if git_mode == _LINK_MODE:
-            return Version(stat.S_IFLNK, blob)
-        return Version(stat.S_IFREG | self.modes.get(os.fsencode(path), self.usual_mode), blob)
+    def with_mode(self, path: str, version: Version | None) -> Version | None:
+        """Return a version that git gave, with the permissions that git does not keep."""
+        if version is None or version.is_link:
+            return version
+        return Version(stat.S_IFREG | self.modes.get(os.fsencode(path), self.usual_mode), version.blob)
 
 
 class _History(NamedTuple):
@@ -109,24 +106,21 @@ def _read_history(journal: Journal, blobs: Blobs) -> _History | None:
 
 def _changes_between(blobs: Blobs, old: _Snapshot, new: _Snapshot) -> list[FileChange]:
     git = blobs.git()
-    found = {}
-    fields = git.paths("diff-tree", "-r", "-z", "--no-renames", old.tree, new.tree)
-    for header, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
-        if SUBMODULE_MODE not in (old_mode, new_mode):
-            found[path] = FileChange(path, old.version(path, old_mode, old_blob), new.version(path, new_mode, new_blob))
-
-    with_new_permissions = {os.fsdecode(path) for path, _ in old.modes.items() ^ new.modes.items()} - found.keys()
+    in_git = {change.path: change for change in git.changes_between(old.tree, new.tree)}
+    with_new_permissions = {os.fsdecode(path) for path, _ in old.modes.items() ^ new.modes.items()} - in_git.keys()
     if with_new_permissions:
-        for line in git.paths("ls-tree", "-r", "-z", old.tree):
-            header, _, path = line.partition("\t")
-            git_mode, _, blob = header.split()
+        for path, version in git.files_in(old.tree).items():
             if path in with_new_permissions:
-                found[path] = FileChange(path, old.version(path, git_mode, blob), new.version(path, git_mode, blob))
+                in_git[path] = FileChange(path, version, version)
+
+    found = []
+    for path, change in in_git.items():
+        if not (is_submodule(change.old) or is_submodule(change.new)):
+            found.append(FileChange(path, old.with_mode(path, change.old), new.with_mode(path, change.new)))
 
     # A file that was ignored and no longer is was not made by the run, and undo must not remove it.
     ignored = {os.fsdecode(path) for path in old.unheld}
-    return [change for change in found.values() if change.old or not is_within(change.path, ignored)]
+    return [change for change in found if change.old or not is_within(change.path, ignored)]
 
 
 def _leave_for_recovery(journal: Journal, blobs: Blobs, last: _Snapshot) -> None:

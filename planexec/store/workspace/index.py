@@ -11,26 +11,19 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from planexec.changes import Version
 from planexec.files import replace_bytes
-from planexec.paths import CACHES, parent_folders
-from planexec.store.git import Git, nul_separated
+from planexec.paths import CACHES
+from planexec.store.git import Git, GitError, TreeStatus, is_submodule, nul_separated
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.entries import SUBMODULE_MODE as SUBMODULE_MODE
 from planexec.store.workspace.entries import Inspection, inspect_entries
 from planexec.store.workspace.head import HeadWatch
 
 _PATTERN_SYNTAX = re.compile(r"[\\*?\[ ]")
-
-
-class TreeStatus(NamedTuple):
-    uncommitted: list[str]
-    """The listed files that are changed or staged. No commit holds those, so git may collect their blobs."""
-    ignored_folders: list[str]
-    """The outermost ones."""
+_PLACEHOLDER = ".planexec-placeholder"
 
 
 class PrivateIndex:
@@ -57,16 +50,7 @@ class PrivateIndex:
 
     def status(self) -> TreeStatus:
         """Ask git about the whole tree. That also brings the times in the index up to date."""
-        options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
-        status = TreeStatus([], [])
-        for entry in self._blobs.git(GIT_OPTIONAL_LOCKS="1").paths("status", *options):
-            letters = entry[:2]
-            path = entry[3:]
-            if letters == "!!" and path.endswith("/"):
-                status.ignored_folders.append(path.removesuffix("/"))
-            elif letters not in ("!!", "??"):
-                status.uncommitted.append(path)
-        return status
+        return self._blobs.git(GIT_OPTIONAL_LOCKS="1").status("--ignored=matching", "--ignore-submodules=all")
 
     def leave_out(self, inspection: Inspection, uncommitted: Iterable[str]) -> set[str]:
         """Take out the files that the index cannot vouch for. Return those of them that are on disk."""
@@ -89,7 +73,7 @@ class PrivateIndex:
             self._write_modes(self._usual_mode, self._other_modes | modes)
         else:
             self._save_modes(self._other_modes | modes)
-        return files.keys() & git.paths("ls-files", "-z")
+        return files.keys() & git.tracked()
 
     def reset_to(self, tree: str, usual_mode: int, other_modes: dict[str, int]) -> None:
         """List the files of a git tree instead."""
@@ -109,15 +93,35 @@ class PrivateIndex:
             return self._project.is_git
         return self._head.has_moved()
 
+    def equal_to_a_new_head(self, paths: Collection[str]) -> set[str]:
+        """Return the paths that are as HEAD has them, if that has moved since the index was copied."""
+        if not (paths and self._project.is_git and self.is_outdated()):
+            return set()
+        theirs = Git(self._project.root)
+        old_head = self._blobs.git().head()
+        new_head = theirs.head()
+        if new_head in (None, old_head):
+            return set()
+        known_to_git = theirs.tracked()
+        if old_head:
+            with suppress(GitError):  # it has been collected
+                known_to_git.update(self._blobs.git().files_in(old_head))
+        return known_to_git.intersection(paths).difference(theirs.uncommitted())
+
+    def look_into(self, repository: str) -> None:
+        """Have the files of an inner repository listed. Git passes over one only while the index has nothing in it."""
+        placeholder = Version(stat.S_IFREG, self._blobs.add(b""))
+        add_to_index(self._blobs.git(), {f"{repository}/{_PLACEHOLDER}": placeholder})
+
     def touched(self) -> dict[str, Version]:
         """Return the listed files that may have changed, each as it was."""
-        fields = self._blobs.git().paths("diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules=all")
-        versions = {}
-        for header, path in zip(fields[::2], fields[1::2], strict=True):
-            git_mode, _, blob, *_ = header.removeprefix(":").split()
-            if git_mode != SUBMODULE_MODE:
-                versions[path] = Version(self._mode_of(path, git_mode), blob)
-        return versions
+        return self._with_modes(self._blobs.git().touched())
+
+    def in_another_case(self, paths: Collection[str]) -> dict[str, Version]:
+        """Return the listed files whose paths differ from one of these only in case."""
+        folded = {path.casefold() for path in paths}
+        entries = self._blobs.git().index_entries()
+        return self._with_modes({entry.path: entry.version for entry in entries if entry.path.casefold() in folded})
 
     def unlisted(self, skipped_folders: Iterable[str]) -> list[str]:
         """Return all other files, ignored ones too. A repository inside this one is a single path that ends in `/`."""
@@ -126,24 +130,6 @@ class PrivateIndex:
             patterns.append("/" + _PATTERN_SYNTAX.sub(r"\\\g<0>", folder) + "/")
         excludes = [f"--exclude={pattern}" for pattern in patterns]
         return self._blobs.git().paths("ls-files", "-z", "--others", *excludes)
-
-    def ignored_among(self, paths: Collection[str]) -> set[str]:
-        """Return those of `paths` that git ignores."""
-        if not paths:
-            return set()
-        # The prefix keeps git from reading a leading colon as magic.
-        asked = nul_separated(f"./{path}" for path in paths)
-        git = self._blobs.git(GIT_FLUSH="0")  # or it would write each answer on its own
-        found = git.paths("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
-        return {path.removeprefix("./") for path in found}
-
-    def ignored_folders_above(self, paths: Iterable[str]) -> set[str]:
-        """Return the outermost folders that git ignores, among those that hold `paths`."""
-        folders = {os.path.dirname(path) for path in paths}
-        for folder in list(folders):
-            folders.update(parent_folders(folder))
-        ignored = self.ignored_among(folders - {"", "."})
-        return {folder for folder in ignored if os.path.dirname(folder) not in ignored}
 
     def _copy_users_index(self) -> None:
         theirs = Git(self._project.root)
@@ -164,10 +150,15 @@ class PrivateIndex:
     def _refresh(self) -> None:
         self._blobs.git().run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
 
-    def _mode_of(self, path: str, git_mode: str) -> int:
-        if stat.S_ISLNK(int(git_mode, 8)):
-            return stat.S_IFLNK
-        return self._other_modes.get(path, self._usual_mode)
+    def _with_modes(self, files: dict[str, Version]) -> dict[str, Version]:
+        """Return those of git's entries that are files or links, with the permissions that git does not keep."""
+        versions = {}
+        for path, version in files.items():
+            if version.is_link:
+                versions[path] = version
+            elif not (is_submodule(version) or path.endswith(_PLACEHOLDER)):
+                versions[path] = Version(self._other_modes.get(path, self._usual_mode), version.blob)
+        return versions
 
     @property
     def _modes_file(self) -> Path:

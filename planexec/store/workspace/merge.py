@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from planexec.changes import FileChange, Version
-from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.blobs import LARGEST_TEXT, Blobs
 
 _HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
@@ -27,6 +27,16 @@ class _Hunk(NamedTuple):
 
     def overlaps(self, other: "_Hunk") -> bool:
         return self.start < other.end and other.start < self.end
+
+    def rivals(self, other: "_Hunk") -> bool:
+        """Say whether both add lines at one place, so that to keep both may do the same thing twice."""
+        is_touching = self.start <= other.end and other.start <= self.end
+        is_insertion = self.start == self.end or other.start == other.end
+        return is_touching and is_insertion and self.grows and other.grows
+
+    @property
+    def grows(self) -> bool:
+        return len(self.lines) > self.end - self.start
 
 
 def by_file(changes: Iterable[FileChange]) -> dict[str, list[FileChange]]:
@@ -48,9 +58,8 @@ def revert(blobs: Blobs, history: list[FileChange], current: Version | None, *, 
     Where both changed the same lines, the other's stay or, with `force`, those from before the run come back.
     """
     without_the_run = history[0].old
-    later_saves = [change.old for change in history[1:]]
     is_clean = True
-    for change, saved in zip(history, [*later_saves, current], strict=True):
+    for change, saved in _with_next_saves(history, current):
         so_far = FileChange(change.path, without_the_run, change.new)
         without_the_run, was_clean = _revert_one(blobs, so_far, saved, force=force)
         is_clean = is_clean and was_clean
@@ -59,7 +68,32 @@ def revert(blobs: Blobs, history: list[FileChange], current: Version | None, *, 
 
 def apply(blobs: Blobs, change: FileChange, version: Version | None) -> Reverted:
     """Return `version` with a change that was made to another version of the file."""
-    return revert(blobs, [change.reversed()], version)
+    merged, is_clean = revert(blobs, [change.reversed()], version)
+    return Reverted(merged, is_clean and not has_rival(blobs, change, version))
+
+
+def has_rival(blobs: Blobs, change: FileChange, version: Version | None) -> bool:
+    """Say whether `version` has gained other lines just where `change` adds some."""
+    if not (change.old and change.new and version) or version.blob in (change.old.blob, change.new.blob):
+        return False
+    theirs = _hunks(blobs, change.old, version)
+    still_needed = _not_yet_made(_hunks(blobs, change.old, change.new), theirs)
+    by_edge = defaultdict(list)
+    for hunk in theirs:
+        by_edge[hunk.start].append(hunk)
+        by_edge[hunk.end].append(hunk)
+    return any(hunk.rivals(other) for hunk in still_needed for other in by_edge[hunk.start] + by_edge[hunk.end])
+
+
+def is_intact(blobs: Blobs, history: list[FileChange], current: Version | None) -> bool:
+    """Say whether `current` has all the changes in one file's history, whatever else has been done to it."""
+    without_the_run = history[0].old
+    for change, saved in _with_next_saves(history, current):
+        so_far = FileChange(change.path, without_the_run, change.new)
+        if not _keeps(blobs, so_far, saved):
+            return False
+        without_the_run = _revert_one(blobs, so_far, saved, force=False).version
+    return True
 
 
 def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]:
@@ -73,12 +107,16 @@ def net_changes(blobs: Blobs, changes: Iterable[FileChange]) -> list[FileChange]
     return net
 
 
-def as_it_stands(blobs: Blobs, change: FileChange) -> FileChange:
-    """Return what is left of a change on disk. If someone has taken it back, its two versions are the same.
+def as_they_stand(blobs: Blobs, changes: list[FileChange]) -> list[FileChange]:
+    """Return what is left of each change on disk. If someone has taken one back, its two versions are the same.
 
     A later edit elsewhere in the file is in both versions. One to the same lines is taken to mend the change.
     """
-    current = blobs.add_file(change.path)
+    on_disk = blobs.add_files(change.path for change in changes)
+    return [_as_it_stands(blobs, change, on_disk[change.path]) for change in changes]
+
+
+def _as_it_stands(blobs: Blobs, change: FileChange, current: Version | None) -> FileChange:
     if current == change.new:
         return change
     if current is None:
@@ -87,6 +125,30 @@ def as_it_stands(blobs: Blobs, change: FileChange) -> FileChange:
     if not reverted.is_clean:
         return FileChange(change.path, change.old, current)
     return FileChange(change.path, reverted.version, current)
+
+
+def _with_next_saves(history: list[FileChange], current: Version | None) -> Iterable[tuple[FileChange, Version | None]]:
+    """Pair each change with the file as it was next seen."""
+    later_saves = [change.old for change in history[1:]]
+    return zip(history, [*later_saves, current], strict=True)
+
+
+def _keeps(blobs: Blobs, change: FileChange, later: Version | None) -> bool:
+    """Say whether a later version leaves alone the lines and the permissions that `change` gave the file."""
+    old = change.old
+    new = change.new
+    if new in (old, later):
+        return True
+    if not (new and later) or new.is_link or later.is_link:
+        return False
+    if old and (old.mode ^ new.mode) & (new.mode ^ later.mode):
+        return False
+    if new.blob == later.blob or (old and old.blob == new.blob):
+        return True
+    own = _hunks(blobs, new, old or Version(new.mode, blobs.add(b"")))
+    theirs = _hunks(blobs, new, later)
+    is_text = bool(own and theirs)
+    return is_text and _clear_of(_not_yet_made(own, theirs), theirs) == own
 
 
 def _revert_one(blobs: Blobs, change: FileChange, current: Version | None, *, force: bool) -> Reverted:
@@ -156,6 +218,8 @@ def _not_yet_made(hunks: list[_Hunk], made: list[_Hunk]) -> list[_Hunk]:
 
 def _hunks(blobs: Blobs, old: Version, new: Version) -> list[_Hunk]:
     """Return the differences, in order. `git merge-file` will not do: it calls changes on adjacent lines a conflict."""
+    if max(blobs.size(old), blobs.size(new)) > LARGEST_TEXT:
+        return []
     options = ("--unified=0", "--inter-hunk-context=0", "--no-color", "--no-ext-diff", "--no-textconv")
     new_lines = _lines(blobs.read(new))
     diff = blobs.git().run("diff", *options, old.blob, new.blob)

@@ -3,18 +3,15 @@
 Only git reads a pack, so such a version is like one in the user's repository: see `Blobs.copy_borrowed`.
 """
 
-import os
+import stat
 import struct
 import zlib
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
 
 from planexec.changes import Version
-from planexec.store.workspace import writer
-from planexec.store.workspace.blobs import Blobs
+from planexec.store.workspace.blobs import LARGEST_SMALL_FILE, Blobs
 
-_LARGEST_PACKED_FILE = 100_000
-"""Git reads a pack through once more to index it, which for a larger file costs more than is saved."""
 _PACK_BYTES = 30_000_000
 _PACK_VERSION = 2
 _BLOB_TYPE = 3
@@ -22,22 +19,18 @@ _BLOB_TYPE = 3
 
 def keep_files(blobs: Blobs, paths: Iterable[str]) -> dict[str, Version | None]:
     """Keep files of the working tree as they are now. A missing one is None, and an unreadable one is left out."""
-    root = str(blobs.project.root)
-    is_linked_folder = cache(writer.is_linked_folder)
+    disk = blobs.look_at_disk()
     pack = _Pack(blobs)
     versions: dict[str, Version | None] = {}
     for path in paths:
-        file = None
-        if not is_linked_folder(root, os.path.dirname(path)):
-            try:
-                file = writer.read_place(f"{root}/{path}")
-            except PermissionError:
-                continue
-        if file is None:
-            versions[path] = None
-        else:
-            mode, content = file
-            versions[path] = Version(mode, pack.add(content))
+        with suppress(PermissionError, FileNotFoundError):
+            status = disk.status(path)
+            # Git reads a pack through once more to index it, which for a large file costs more than is saved.
+            if status and stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_SMALL_FILE:
+                with open(f"{disk.root}/{path}", "rb", buffering=0) as file:
+                    versions[path] = Version(status.st_mode, pack.add(file.read()))
+            else:
+                versions[path] = blobs.add_file(path, disk)
     pack.write()
     return versions
 
@@ -52,8 +45,6 @@ class _Pack:
 
     def add(self, content: bytes) -> str:
         """Return the id of `content`, which is kept by the time that `write` returns."""
-        if len(content) > _LARGEST_PACKED_FILE:
-            return self._blobs.add(content)
         blob = self._blobs.id_of(content)
         self._objects[blob] = _object_header(len(content)) + zlib.compress(content, level=1)
         self._size += len(content)

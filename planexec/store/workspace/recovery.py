@@ -15,8 +15,8 @@ from planexec.store import lines
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
 from planexec.store.workspace import copies
+from planexec.store.workspace.attribution import Listing, attribute, describe_edit
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.recording import describe_edit
 from planexec.store.workspace.scanner import Scan, Scanner, TreeState
 
 
@@ -26,50 +26,41 @@ class CallsInFlight(msgspec.Struct):
     checkpoint: int
     files: dict[str, Version | None]
     tree: TreeState | None
+    listing: Listing | None = None
 
     def save(self, folder: RunFolder) -> None:
         replace_bytes(folder.calls_in_flight, lines.encode(self))
 
 
 def record_last_calls(journal: Journal, blobs: Blobs) -> None:
-    """Record as the run's whatever changed between the start of its last calls and the end of its processes."""
+    """Record what changed between the start of the run's last calls and the end of its processes."""
     folder = journal.folder
     root = blobs.project.root
     if not folder.calls_in_flight.exists() or not root.is_dir():
         return
     calls = lines.decode(folder.calls_in_flight.read_bytes(), msgspec.json.Decoder(CallsInFlight))
     ended = folder.wait_for_processes(running_at=folder.calls_in_flight.stat().st_mtime)
-    scan = _changes_since(calls, journal, blobs)
-    ours = []
-    saved_since = []
-    for change in scan.changes:
-        if _changed_at(root / change.path) <= ended:
-            ours.append(change)
-        else:
-            saved_since.append(change)
+    recorded = journal.ledger.all_changes_since(calls.checkpoint)
+    before = calls.files | {change.path: change.new for change in recorded if change.path in calls.files}
+    edits = [FileChange(path, before[path], new) for path, new in blobs.add_files(before).items()]
+    edits = [change for change in edits if change.old != change.new]
+    scanner = Scanner(blobs, calls.tree)
+    scanner.accept([*recorded, *edits])
+    scan = scanner.scan() if calls.tree else Scan([], [])
 
+    saved_since = [change for change in (*scan.changes, *edits) if _changed_at(root / change.path) > ended]
     note = _keep_versions_before(saved_since, journal, blobs)
     if note:
         journal.add(events.Noted(note, at=ended))  # dated back, since the time until now is not the run's
-    ignored = {change.path for change in ours}.intersection(scan.ignored)
-    edited = describe_edit(blobs, "command", ours, ignored=sorted(ignored))
-    if edited:
+    users = {change.path for change in saved_since}
+    by_commands = Scan([change for change in scan.changes if change.path not in users], [])
+    entries = [
+        attribute(scanner, by_commands, "command", journal.ledger, calls.listing).edited,
+        describe_edit(blobs, "edit", [change for change in edits if change.path not in users]),
+    ]
+    for edited in filter(None, entries):
         journal.add(edited)
     folder.calls_in_flight.unlink()
-
-
-def _changes_since(calls: CallsInFlight, journal: Journal, blobs: Blobs) -> Scan:
-    """Return what has changed since the calls began, and is not in the ledger."""
-    recorded = journal.ledger.changes_between(calls.checkpoint)
-    before = calls.files | {change.path: change.new for change in recorded if change.path in calls.files}
-    edits = [FileChange(path, old, blobs.add_file(path)) for path, old in before.items()]
-    scan = Scan([], [], [])
-    if calls.tree:
-        scanner = Scanner(blobs, calls.tree)
-        scanner.accept([*recorded, *edits])
-        scan = scanner.scan()
-    scan.changes.extend(change for change in edits if change.old != change.new)
-    return scan
 
 
 def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Blobs) -> Finding | None:

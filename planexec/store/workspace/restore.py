@@ -9,10 +9,14 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from planexec.changes import FileChange
+from planexec.changes import FileChange, Version
+from planexec.disk import Disk
 from planexec.errors import Status, Stop
 from planexec.store.workspace import writer
 from planexec.store.workspace.blobs import Blobs
+
+_IMPORT_PATH = Path(writer.__file__).parents[writer.__name__.count(".")]
+_START_WRITER = f"import sys; sys.path.append(sys.argv[1]); from {writer.__name__} import main; main(*sys.argv[2:])"
 
 
 class NothingWritten(Stop):
@@ -42,8 +46,8 @@ class Restore:
         if not self._replacements:
             return
         project = self._blobs.project
-        arguments = [project.root, project.workdir, self._progress_file]
-        command = [sys.executable, "-I", "-S", writer.__file__, *map(str, arguments)]
+        arguments = [_IMPORT_PATH, project.root, project.workdir, self._progress_file]
+        command = [sys.executable, "-I", "-S", "-c", _START_WRITER, *map(str, arguments)]
         pipe = subprocess.PIPE
         # Not `subprocess.run`, which kills its child at a Ctrl-C.
         with (
@@ -71,11 +75,12 @@ class Restore:
         if self._progress() is None:
             return
         project = self._blobs.project
+        disk = self._blobs.look_at_disk()
         written = []
         for change in self._changes:
             with suppress(OSError):
                 (project.root / change.path).with_name(writer.DRAFT_NAME).unlink()
-            if self._blobs.add_file(change.path) == change.new:
+            if self._blobs.add_file(change.path, disk) == change.new:
                 written.append(change.reversed())
         blocked = obstacles(project.root, written)
         replacements = [self._replacement(change) for change in written if change.path not in blocked]
@@ -87,7 +92,15 @@ class Restore:
         self._progress_file.unlink()
 
     def _replacement(self, change: FileChange) -> writer.Replacement:
-        return change.path, self._blobs.read_file(change.old), self._blobs.read_file(change.new)
+        return change.path, self._whole_copy(change.old), self._whole_copy(change.new)
+
+    def _whole_copy(self, version: Version | None) -> writer.File | None:
+        """Return where a version is kept, once that has been read to its end."""
+        if version is None:
+            return None
+        for _ in self._blobs.pieces(version):
+            pass
+        return version.mode, self._blobs.place_of(version.blob)
 
     def _progress(self) -> bytes | None:
         if not self._progress_file.exists():
@@ -108,24 +121,25 @@ class Restore:
 def obstacles(root: Path, changes: Collection[FileChange]) -> dict[str, str]:
     """Return the paths that cannot be written, each with a file of someone else's that is in its way."""
     removed = {change.path for change in changes if change.new is None}
+    disk = Disk(str(root))
     found = {}
     for change in changes:
         if change.old or change.new is None:
             continue  # the file is there, so nothing else can be
-        for path in _files_in_the_way(root, change.path):
+        for path in _files_in_the_way(root, disk.spelling(change.path)):
             if path not in removed:
                 found[change.path] = path
     return found
 
 
 def _files_in_the_way(root: Path, path: str) -> Iterator[str]:
-    """Yield the files that stand where `path` needs a folder, or that lie in a folder of that name."""
-    for parent in reversed(PurePosixPath(path).parents):
-        if (root / parent).is_symlink() or (root / parent).is_file():
-            yield str(parent)
+    """Yield the files that stand at `path` or where it needs a folder, or that lie in a folder of that name."""
+    for part in (*reversed(PurePosixPath(path).parents), PurePosixPath(path)):
+        if (root / part).is_symlink() or (root / part).is_file():
+            yield str(part)
             return
     place = root / path
-    if place.is_dir() and not place.is_symlink():
+    if place.is_dir():
         for inner in place.rglob("*"):
             if inner.is_symlink() or not inner.is_dir():
                 yield str(inner.relative_to(root))

@@ -1,45 +1,68 @@
-"""Tells the run's edits from the user's: a change is the run's only if it came about during one of its tool calls."""
+"""Looks at the tree around each of the run's tool calls and checks, and writes what changed in the ledger."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from planexec import events
 from planexec.changes import FileChange, Version
+from planexec.files import replace_surrogates
+from planexec.results import Finding
+from planexec.spelling import list_some
 from planexec.store.runs import RunFolder
 from planexec.store.state.ledger import Ledger
-from planexec.store.workspace.recording import describe_edit
+from planexec.store.workspace.attribution import Listing, attribute, describe_edit
+from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.recovery import CallsInFlight
 from planexec.store.workspace.scanner import Scanner
+
+_CHECK = "check"
+"""In the place of a call's id."""
+
+
+class OutsideEdit(NamedTuple):
+    path: str
+    during_check: bool
+    """A check was running, and so may have made it."""
 
 
 class EditTracker:
     """Subagents work side by side, so calls may overlap and may come from several threads."""
 
     def __init__(
-        self, folder: RunFolder, scanner: Scanner, ledger: Ledger, record: Callable[[events.Event], None]
+        self, folder: RunFolder, blobs: Blobs, ledger: Ledger, record: Callable[[events.Event], None], *, is_alone: bool
     ) -> None:
+        """`is_alone` says that nobody else works in the tree."""
+        self.outside_edits: list[OutsideEdit] = []
+        """The changes that the run did not make, whichever caller's scan came upon them."""
+        self.is_check_running = False
         self._folder = folder
-        self._blobs = scanner.blobs
+        self._blobs = blobs
         self._ledger = ledger
         self._record = record
+        self._is_alone = is_alone
         self._lock = threading.RLock()
-        self._scanner = scanner
+        self._scanner = Scanner(blobs)
+        self._listing = Listing()
         self._commands: set[str] = set()
-        self._edits: dict[str, str] = {}
+        self._edits: dict[str, set[str]] = {}
         self._before_edit: dict[str, Version | None] = {}
+        self._too_large: set[str] = set()
 
     def begin(self, call: str, path: str | None) -> None:
         """Note that a tool call is about to write the file `path` or, without one, may write anywhere."""
         with self._lock:
             if path is None:
                 if not self._commands:
-                    self._scanner.catch_up()
+                    self.catch_up()
                 self._commands.add(call)
             else:
                 if self._commands:
                     self._record_commands()  # or what they have done to this file would pass for the user's
-                self._before_edit.setdefault(path, self._blobs.add_file(path))
-                self._edits[call] = path
+                # Where case is ignored, the file may be there, or end up, under either spelling.
+                self._edits[call] = {path, self._blobs.look_at_disk().spelling(path)}
+                self._before_edit = self._blobs.add_files(self._edits[call]) | self._before_edit
             self._save_calls_in_flight()
 
     def end(self, call: str) -> None:
@@ -52,65 +75,87 @@ class EditTracker:
                 self._record_edit(self._edits.pop(call))
             self._save_calls_in_flight()
 
-    def catch_up(self) -> list[str]:
-        """Take in what someone else has changed, and return those paths."""
-        with self._lock:
-            if not self._commands:
-                return self._scanner.catch_up()
-            self._record_commands()
-            return []
+    def begin_check(self) -> None:
+        self.begin(_CHECK, None)
 
-    def watch(self, paths: Iterable[str]) -> None:
-        """Look at these files around every command, even where they are ignored."""
+    def end_check(self) -> None:
+        self.end(_CHECK)
+
+    def catch_up(self) -> None:
+        """Take in what has changed since the last look."""
+        with self._lock:
+            if self._commands:
+                self._record_commands()
+            else:
+                self._note_outside(self._scanner.catch_up(), during_check=self.is_check_running)
+                self._name_what_is_too_large()
+
+    def follow_plan(self, listing: Listing, watched: Collection[str]) -> None:
+        """Count what commands do to the listed files as the run's. The `watched` are looked at even if ignored."""
         with self._lock:
             self.catch_up()
-            self._scanner.watch(paths)
+            self._listing = listing
+            self._scanner.watch(watched)
 
-    def record_checks_changes(self, tracked: Collection[str]) -> None:
-        """Count what has changed since `catch_up` as the checks' doing, and as the run's where git tracks it."""
+    @contextmanager
+    def writing(self, changes: Iterable[FileChange]) -> Iterator[None]:
+        """Keep changes that planexec itself makes in the block from passing for anyone else's."""
         with self._lock:
-            changes = self._scanner.scan().changes
-            self._record_changes("check", [change for change in changes if change.path in tracked])
-            artifacts = tuple(change.path for change in changes if change.path not in tracked)
-            if artifacts:
-                self._record(events.ChecksLeft(artifacts))
+            yield
+            self._scanner.accept(changes)
 
     def unsaved_paths(self) -> frozenset[str]:
         """Return the files and folders whose loss could not be undone."""
         with self._lock:
-            return frozenset(self._scanner.state.ignored | self._scanner.state.unwatched)
+            state = self._scanner.state
+            inner_git_folders = {f"{repository}/.git" for repository in state.opened}
+            return frozenset(state.ignored | state.unwatched | state.too_large | inner_git_folders)
 
-    def _record_edit(self, path: str) -> None:
-        change = FileChange(path, self._before_edit[path], self._blobs.add_file(path))
-        if change.old != change.new:
-            self._record_changes("edit", [change])
-            self._scanner.accept([change])
-        if path not in self._edits.values():
+    def _record_edit(self, paths: set[str]) -> None:
+        after = self._blobs.add_files(sorted(paths))
+        changes = [FileChange(path, self._before_edit[path], new) for path, new in after.items()]
+        changes = [change for change in changes if change.old != change.new]
+        self._take_changes(describe_edit(self._blobs, "edit", changes), changes)
+        self._scanner.accept(changes)
+        for path in paths.difference(*self._edits.values()):
             del self._before_edit[path]
 
     def _record_commands(self) -> None:
         """Record what the commands in flight have changed so far."""
+        cause: Literal["command", "check"] = "check" if self._commands == {_CHECK} else "command"
         scan = self._scanner.scan()
-        self._record_changes("command", scan.changes, ignored=scan.ignored, unsaved=scan.unsaved)
+        found = attribute(self._scanner, scan, cause, self._ledger, self._claims)
+        self._take_changes(found.edited, scan.changes)
+        if found.left_by_check:
+            self._record(events.ChecksLeft(tuple(found.left_by_check)))
+        self._note_outside(found.users, during_check=False)
+        self._note_outside(set(found.left_by_check).difference(scan.unsaved), during_check=True)
+        self._name_what_is_too_large()
 
-    def _record_changes(
-        self,
-        cause: events.EditCause,
-        changes: list[FileChange],
-        *,
-        ignored: Collection[str] = (),
-        unsaved: Collection[str] = (),
-    ) -> None:
-        edited = describe_edit(self._blobs, cause, changes, ignored=ignored, unsaved=unsaved)
+    def _take_changes(self, edited: events.Edited | None, changes: list[FileChange]) -> None:
         if edited:
             self._record(edited)
         for change in changes:
             if change.path in self._before_edit:
                 self._before_edit[change.path] = change.new
 
+    def _note_outside(self, paths: Iterable[str], *, during_check: bool) -> None:
+        self.outside_edits += [OutsideEdit(path, during_check) for path in paths]
+
+    def _name_what_is_too_large(self) -> None:
+        too_large = sorted(self._scanner.state.too_large - self._too_large)
+        if too_large:
+            self._too_large.update(too_large)
+            message = f"too large to keep a copy of, so `undo` does not cover {list_some(too_large)}"
+            self._record(events.Noted(Finding("warning", "too-large", None, replace_surrogates(message))))
+
+    @property
+    def _claims(self) -> Listing | None:
+        return None if self._is_alone else self._listing
+
     def _save_calls_in_flight(self) -> None:
         if not (self._commands or self._edits):
             self._folder.calls_in_flight.unlink(missing_ok=True)
             return
         tree = self._scanner.state if self._commands else None
-        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree).save(self._folder)
+        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, self._claims).save(self._folder)

@@ -1,5 +1,6 @@
 """`undo` and `apply`: take a run's changes out of a working tree, or put them in."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from planexec import events
@@ -10,6 +11,7 @@ from planexec.store import family, locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.workspace import merge
+from planexec.store.workspace.attribution import UNCLAIMED, Ask
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.workspace import Reversal, Workspace
@@ -18,17 +20,26 @@ from planexec.store.workspace.workspace import Reversal, Workspace
 class Outcome(NamedTuple):
     is_present: bool
     """Whether the run's work is in the tree now."""
-    paths: list[str]
+    changes: Sequence[FileChange]
     copies: str | None = None
     """The folder that holds what `--force` removed, and lines that came during a command and were overwritten."""
     in_worktree: str | None = None
     """The branch, if it was the run's worktree that changed."""
     applied_run: str | None = None
     """The run whose `undo` takes an apply back."""
+    left: Sequence[str] = ()
+    """The unclaimed files that are as they were."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.changes]
 
 
-def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
-    """Take the run's changes back, or bring them back if they have been undone."""
+def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> Outcome:
+    """Take the run's changes back, or bring them back if they have been undone.
+
+    Unclaimed changes go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
+    """
     with locks.hold_run(folder.path):
         journal = Journal(folder)
         # Once a worktree's changes have been applied, it is the user's own tree that they mean.
@@ -41,8 +52,16 @@ def undo(folder: RunFolder, *, force: bool = False) -> Outcome:
             if journal.ledger.last_apply:
                 return _toggle_apply(journal, journal.ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
-                return Outcome(is_present=False, paths=[])
-            return _toggle_undo(journal, workspace, force=force)
+                return Outcome(is_present=False, changes=[])
+            if not workspace.project.root.is_dir():
+                advice = f"`planexec show {folder.id} --diff` has the changes."
+                raise Invalid(f"{workspace.project.root} is gone.", advice)
+            in_doubt = [change.path for change in (*workspace.unclaimed(since=0), *workspace.overwritten())]
+            if journal.ledger.is_undone and not (take_all and in_doubt):
+                return _bring_back(journal, workspace, force=force)
+            if in_doubt and take_all is None and ask:
+                take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
+            return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
 
 
 def apply(folder: RunFolder) -> Outcome:
@@ -62,21 +81,21 @@ def apply(folder: RunFolder) -> Outcome:
             workspace, finished = reopen(journal)
             if isinstance(finished, events.Applied) and finished.applied:
                 return _outcome(journal, finished)
-            changes = _changes_to_apply([*earlier, journal], workspace)
+            changes, is_edited = _changes_to_apply([*earlier, journal], workspace)
             users_tree = Workspace(journal, project=journal.setup.origin)
             # To make a change is to take back its opposite.
-            reversal = users_tree.plan_reversal(change.reversed() for change in changes)
+            reversal = users_tree.plan_reversal((change.reversed() for change in changes), adds_work=True)
             if reversal.conflicts or reversal.obstacles:
                 paths = list_some([*reversal.conflicts, *reversal.obstacles])
                 advice = f"See `planexec show {folder.id} --diff`, or merge {setup.worktree.branch} with git."
                 raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
-            applied = events.Applied(True, tuple(reversal.changes))
+            applied = events.Applied(True, tuple(reversal.changes), is_edited)
             users_tree.restore(applied)
             return _outcome(journal, applied)
 
 
-def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileChange]:
-    """Return the runs' changes, and on top of them any edits made by hand to those files in the worktree."""
+def _changes_to_apply(line: list[Journal], workspace: Workspace) -> tuple[list[FileChange], bool]:
+    """Return the runs' changes with any edits made to those files in the worktree since, and whether there are any."""
     history = []
     for journal in line:
         _refuse_to_apply_again(journal)
@@ -85,13 +104,13 @@ def _changes_to_apply(line: list[Journal], workspace: Workspace) -> list[FileCha
         workspace.blobs.copy_changes(blobs, changes)
         history += changes
 
-    to_apply = []
-    for path, changes in merge.by_file(history).items():
-        new = workspace.blobs.add_file(path) if workspace.project.root.is_dir() else changes[-1].new
-        to_apply.append(FileChange(path, changes[0].old, new))
-    if not to_apply:
+    histories = merge.by_file(history)
+    if not histories:
         raise Invalid(f"Run {line[-1].folder.id} changed no file.", "`planexec runs` lists the others.")
-    return to_apply
+    passed = line[-1].ledger.passed
+    as_left = {path: passed.get(path, changes[-1].new) for path, changes in histories.items()}
+    now = workspace.blobs.add_files(histories) if workspace.project.root.is_dir() else as_left
+    return [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()], now != as_left
 
 
 def _net_changes_from_first_versions(journal: Journal, blobs: Blobs) -> list[FileChange]:
@@ -110,35 +129,62 @@ def _refuse_to_apply_again(journal: Journal) -> None:
         raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
 
 
-def _toggle_undo(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:
+def _take_back(journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool) -> Outcome:
+    """Undo the run. If it is undone already, take back what was left then."""
     run = journal.folder.id
     ledger = journal.ledger
-    if not workspace.project.root.is_dir():
-        raise Invalid(f"{workspace.project.root} is gone.", f"`planexec show {run} --diff` has the changes.")
-
-    earlier = {}
-    if ledger.last_undo and ledger.is_undone:
-        reversal = workspace.plan_reversal(ledger.last_undo.changes, force=force)
+    taken = set(in_doubt) if take_all else set()
+    if ledger.is_undone:
+        changes = [change for change in ledger.unclaimed_since(0) if change.path in taken]
     else:
-        reversal = workspace.plan_reversal(ledger.changes_between(0), force=force)
-        earlier = workspace.earlier_versions(0, reversal.conflicts)
-        if not (earlier or reversal.conflicts or workspace.all_changes()):
-            raise Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
+        own = set(ledger.changes_between(0))
+        recorded = ledger.changes_between(0, with_unclaimed=True)
+        changes = [change for change in recorded if change in own or change.path in taken]
+    changes += [change for change in workspace.overwritten() if change.path in taken]
+
+    reversal = workspace.plan_reversal(changes, force=force)
     _refuse_if_in_the_way(reversal, run, force=force)
+    earlier = workspace.earlier_versions(0, reversal.conflicts)
+    left = [path for path in in_doubt if path not in taken]
+    if not reversal.changes:
+        had_changes = bool(workspace.all_changes())
+        if had_changes or not earlier:
+            raise _nothing_to_take_back(run, left, had_changes=had_changes)
     copies = workspace.keep_copies(reversal.forced_changes(), earlier)
-    undone = events.Undone(not ledger.is_undone, tuple(reversal.changes))
+    undone = events.Undone(True, tuple(reversal.changes))
     workspace.restore(undone)
-    return _outcome(journal, undone, copies)
+    return _outcome(journal, undone, copies)._replace(left=left)
+
+
+def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:
+    reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    copies = workspace.keep_copies(reversal.forced_changes())
+    redone = events.Undone(False, tuple(reversal.changes))
+    workspace.restore(redone)
+    return _outcome(journal, redone, copies)
 
 
 def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Outcome:
     users_tree = Workspace(journal, project=journal.setup.origin)
-    reversal = users_tree.plan_reversal(last.changes, force=force)
+    reversal = users_tree.plan_reversal(last.changes, force=force, adds_work=not last.applied)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    if last.applied and last.changes and not reversal.changes:
+        raise _nothing_to_take_back(journal.folder.id, [], had_changes=True)
     copies = users_tree.keep_copies(reversal.forced_changes())
-    applied = events.Applied(not last.applied, tuple(reversal.changes))
+    applied = events.Applied(not last.applied, tuple(reversal.changes), last.is_edited)
     users_tree.restore(applied)
     return _outcome(journal, applied, copies)
+
+
+def _nothing_to_take_back(run: str, left: list[str], *, had_changes: bool) -> Invalid:
+    if had_changes:
+        advice = "If it is stashed, or on another branch, go back to it first."
+        return Invalid(f"Nothing was undone, because the work of run {run} is not in the tree.", advice)
+    if left:
+        cause = f"Run {run} changed no file for certain. These were {UNCLAIMED}: {list_some(left)}."
+        return Invalid(cause, f"`planexec undo {run} --all` takes them back.")
+    return Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
 
 
 def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
@@ -153,8 +199,7 @@ def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
 
 
 def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> Outcome:
-    paths = [change.path for change in event.changes]
     if isinstance(event, events.Applied):
-        return Outcome(event.applied, paths, copies, applied_run=journal.folder.id)
+        return Outcome(event.applied, event.changes, copies, applied_run=journal.folder.id)
     worktree = journal.setup.worktree
-    return Outcome(not event.undone, paths, copies, worktree.branch if worktree else None)
+    return Outcome(not event.undone, event.changes, copies, worktree.branch if worktree else None)

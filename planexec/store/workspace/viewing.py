@@ -4,31 +4,19 @@ from planexec.changes import FileChange
 from planexec.errors import Invalid
 from planexec.results import Result
 from planexec.store.journal import Journal
-from planexec.store.workspace.excerpt import Excerpt, make_excerpt
 from planexec.store.workspace.workspace import Workspace
 
 
-def diff_of(journal: Journal, *, step: int | None = None, attempt: int | None = None) -> str:
+def changes_to_show(
+    journal: Journal, *, step: int | None = None, attempt: int | None = None, with_unclaimed: bool = False
+) -> list[FileChange]:
     workspace = Workspace(journal)
-    return workspace.diff(_changes_to_show(journal, workspace, step, attempt))
-
-
-def excerpt_of(journal: Journal, *, step: int | None = None, attempt: int | None = None) -> Excerpt:
-    """Return as much of the same diff as a page can show."""
-    workspace = Workspace(journal)
-    return make_excerpt(workspace.blobs, _changes_to_show(journal, workspace, step, attempt))
-
-
-def _changes_to_show(journal: Journal, workspace: Workspace, step: int | None, attempt: int | None) -> list[FileChange]:
     result = journal.receipt.result
     if attempt is not None:
-        changes = workspace.changes(*_checkpoints_of_try(result, attempt))
-    elif step is not None:
-        changes = workspace.changes(*_checkpoints_of_step(result, step))
-    else:
-        changes = workspace.all_changes()
-    unplanned_byproducts = journal.ledger.byproducts.difference(result.changed)
-    return [change for change in changes if change.path not in unplanned_byproducts]
+        return workspace.changes(*_checkpoints_of_try(result, attempt), with_unclaimed=with_unclaimed)
+    if step is not None:
+        return workspace.changes(*_checkpoints_of_step(result, step), with_unclaimed=with_unclaimed)
+    return workspace.all_changes(with_unclaimed=with_unclaimed)
 
 
 def _checkpoints_of_step(result: Result, number: int) -> tuple[int, int]:

@@ -1,15 +1,16 @@
 """The working tree as a run sees it. Its methods block, so a running workflow calls them in a thread."""
 
+import os
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from planexec import events
 from planexec.changes import FileChange, Version
+from planexec.disk import Disk
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.workspace import copies, merge, restore
 from planexec.store.workspace.blobs import Blobs
-from planexec.store.workspace.outside_edits import RememberingScanner
 from planexec.store.workspace.patch import unified_diff
 from planexec.store.workspace.tracker import EditTracker
 
@@ -36,26 +37,60 @@ class Workspace:
         """`record` stands in for `journal.add`, and `project` for the tree that the run works in."""
         self.project = project or journal.setup.project
         self.ledger = journal.ledger
-        self.blobs = Blobs(self.project, journal.folder.snapshots)
+        self.blobs = Blobs.of_run(self.project, journal.folder)
         self._folder = journal.folder
         self.record = record or journal.add
-        # A worktree's ignored files are copies of the user's, and `apply` must carry any change to them.
-        self.scanner = RememberingScanner(self.blobs, keeps_ignored=journal.setup.started.worktree)
-        self.tracker = EditTracker(journal.folder, self.scanner, self.ledger, self.record)
+        is_alone = journal.setup.started.worktree or _is_in_ci()
+        self.tracker = EditTracker(journal.folder, self.blobs, self.ledger, self.record, is_alone=is_alone)
+        self._started_at = journal.setup.started.at
         self._latest_diff: tuple[list[FileChange], str] = ([], "")
 
-    def changes(self, start: int = 0, end: int | None = None) -> list[FileChange]:
+    def changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return what the run changed between two checkpoints, apart from ticking the plan."""
-        return merge.net_changes(self.blobs, self.ledger.work_between(start, end))
+        return merge.net_changes(self.blobs, self.ledger.work_between(start, end, with_unclaimed=with_unclaimed))
 
-    def all_changes(self) -> list[FileChange]:
+    def all_changes(self, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return all that the run has changed."""
-        return merge.net_changes(self.blobs, self.ledger.changes_between(0))
+        return merge.net_changes(self.blobs, self.ledger.changes_between(0, with_unclaimed=with_unclaimed))
 
-    def work_on_the_plan(self) -> list[FileChange]:
-        """Return what executors have changed, in this run and in the unfinished one that it carries on."""
-        changes = [*self.ledger.inherited, *self.ledger.work_between(0)]
-        return merge.net_changes(self.blobs, [change for change in changes if change.path in self.ledger.worked_on])
+    def work_on_the_plan(self, *, with_unclaimed: bool = False) -> list[FileChange]:
+        """Return the work of this run, and of the unfinished one that it carries on."""
+        inherited = self.ledger.inherited(with_unclaimed=with_unclaimed)
+        changes = self.ledger.work_between(0, with_unclaimed=with_unclaimed)
+        return merge.net_changes(self.blobs, [*inherited, *changes])
+
+    def unclaimed(self, since: int | None = None) -> list[FileChange]:
+        """Return the unclaimed changes that are still on disk. Without a checkpoint, inherited ones count too."""
+        changes = self.ledger.unclaimed_since(since or 0)
+        if since is None and self.ledger.continued:
+            changes = [*self.ledger.continued.unclaimed, *changes]
+        standing = merge.as_they_stand(self.blobs, merge.net_changes(self.blobs, changes))
+        return [change for change in standing if change.old != change.new]
+
+    def overwritten(self) -> list[FileChange]:
+        """Return the changes to ignored files that were there before, as far as they are still on disk."""
+        changes = [change for change in self.ledger.all_changes_since(0) if change.path in self.ledger.byproducts]
+        latest = [history[-1] for history in merge.by_file(changes).values()]
+        latest = [change for change in latest if change.old and change.path not in self.ledger.unsaved]
+        on_disk = self.blobs.add_files(change.path for change in latest)
+        return [change for change in latest if on_disk[change.path] == change.new]
+
+    def put_back_missing(self) -> list[str]:
+        """Put back the ignored files that went missing during a command, and return them."""
+        missing = [change.reversed() for change in self.overwritten() if change.new is None]
+        blocked = restore.obstacles(self.project.root, missing)
+        changes = tuple(change for change in missing if change.path not in blocked)
+        if changes:
+            self.restore(events.Edited("putback", changes))
+        for change in changes:
+            # A build must not take old output for newer than the run's edits.
+            os.utime(self.project.root / change.path, (self._started_at, self._started_at), follow_symlinks=False)
+        return [change.path for change in changes]
+
+    def record_as_passed(self) -> None:
+        """Write down the run's files as they are, which is how `commit` will take them."""
+        paths = self.ledger.own_files | {change.path for change in self.ledger.work_between(0, with_unclaimed=True)}
+        self.record(events.TreePassed(self.blobs.add_files(sorted(paths))))
 
     def diff(self, changes: Collection[FileChange]) -> str:
         """Return the changes as a unified diff. Judging asks for the same one several times, so the latest is kept."""
@@ -66,11 +101,11 @@ class Workspace:
         return diff
 
     def read_without_the_runs_edits(self, path: str) -> bytes | None:
-        """Return a file as the user has it, or None if it is gone."""
+        """Return a file as the user has it for certain, or None if it is gone."""
         current = self.blobs.add_file(path)
         if current is None:
             return None
-        history = merge.by_file(self.ledger.changes_between(0)).get(path)
+        history = merge.by_file(self.ledger.all_changes_since(0)).get(path)
         if history is None:
             return self.blobs.read(current)
         return self.blobs.read(merge.revert(self.blobs, history, current).version or current)
@@ -85,22 +120,24 @@ class Workspace:
             self.restore(events.Edited("ticks", (FileChange(path, old, new),)))
 
     def roll_back(self, checkpoint: int) -> None:
-        """Take back the work done since a checkpoint. The user's edits stay, and a copy is kept of all that goes."""
+        """Take back the work done since a checkpoint. Unclaimed changes stay, and a copy is kept of all that goes."""
         reversal = self.plan_reversal(self.ledger.work_between(checkpoint))
         earlier = self.earlier_versions(checkpoint, reversal.conflicts)
         folder = self.keep_copies(reversal.changes, earlier)
         self.restore(events.Edited("rollback", tuple(reversal.changes), copies=folder))
 
-    def plan_reversal(self, changes: Iterable[FileChange], *, force: bool = False) -> Reversal:
-        """Work out how to take `changes` back. With `force`, others' edits to the same lines go too."""
+    def plan_reversal(self, changes: Iterable[FileChange], *, force: bool = False, adds_work: bool = False) -> Reversal:
+        """Work out how to take `changes` back. With `force`, others' edits to the same lines go too.
+
+        Where that `adds_work` to the tree, lines that someone has added at the same place are a conflict too.
+        """
+        disk = self.blobs.look_at_disk()
         needed = []
         conflicts = []
         for path, history in merge.by_file(changes).items():
-            current = self._current_version(path)
+            current = self._current_version(path, disk)
             wanted, is_clean = merge.revert(self.blobs, history, current, force=force)
-            if not is_clean and path in self.ledger.byproducts:
-                continue  # a build or a server has written it since, and it is no longer the run's
-            if not is_clean:
+            if not is_clean or (adds_work and merge.has_rival(self.blobs, history[-1].reversed(), current)):
                 conflicts.append(path)
             if wanted != current:
                 needed.append(FileChange(path, current, wanted))
@@ -123,9 +160,9 @@ class Workspace:
         writing = restore.Restore(self.blobs, outcome.changes)
         writing.prepare()
         self.record(events.Restoring(outcome))
-        self.scanner.expect(outcome.changes)
         try:
-            writing.write()
+            with self.tracker.writing(outcome.changes):
+                writing.write()
         except restore.NothingWritten:
             self.record(events.Restoring(None))
             raise
@@ -144,8 +181,12 @@ class Workspace:
         self.record(events.Restoring(None))
         return False
 
-    def _current_version(self, path: str) -> Version | None:
+    def _current_version(self, path: str, disk: Disk) -> Version | None:
         try:
-            return self.blobs.add_file(path)
+            return self.blobs.add_file(path, disk)
         except OSError as error:
             raise restore.NothingWritten(path, str(error.strerror)) from None
+
+
+def _is_in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")

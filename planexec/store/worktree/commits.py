@@ -15,11 +15,6 @@ _START = "refs/worktree/planexec-start"
 """References under `refs/worktree/` belong to one worktree, and go with it."""
 
 
-def tracked(root: Path) -> set[str]:
-    """Return the paths in the index of the working tree at `root`."""
-    return set(Git(root).paths("ls-files", "-z"))
-
-
 def commit(root: Path, paths: Collection[str], message: str, *, branch: str, allow_empty: bool = False) -> None:
     """Commit exactly `paths`, as they stand on disk, to `branch`, and leave the worktree on that branch.
 
@@ -65,7 +60,7 @@ def mark_start(root: Path) -> None:
 def files_at_start(root: Path) -> set[str]:
     """Return the files of the commit on which the run began. Release 0.1 marked none, and then HEAD stands in."""
     git = Git(root)
-    return set(git.paths("ls-tree", "-r", "-z", "--name-only", _start(git) or "HEAD"))
+    return set(git.files_in(start_of_run(git) or "HEAD"))
 
 
 def uncommit(root: Path, paths: Collection[str], *, branch: str) -> None:
@@ -74,13 +69,13 @@ def uncommit(root: Path, paths: Collection[str], *, branch: str) -> None:
     An executor that runs `git add -A` and commits would otherwise publish the user's untracked files.
     """
     git = git_without_hooks(root)
-    start = _start(git)
+    start = start_of_run(git)
     tip = repository.branch_tip(git, branch)
     if not (paths and start and tip):
         return
     unwanted = set(paths)
     for candidate in git.text("rev-list", "--reverse", "--first-parent", f"{start}..{tip}", "--").split():
-        added = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{candidate}^", candidate, "--")
+        added = [change.path for change in git.changes_between(f"{candidate}^", candidate) if change.old is None]
         if unwanted.intersection(added):
             git.run("update-ref", "-m", "planexec: uncommit", f"refs/heads/{branch}", f"{candidate}^", tip)
             git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
@@ -88,7 +83,7 @@ def uncommit(root: Path, paths: Collection[str], *, branch: str) -> None:
             return
 
 
-def _start(git: Git) -> str | None:
+def start_of_run(git: Git) -> str | None:
     return git.ask("rev-parse", "--verify", "--quiet", _START)
 
 

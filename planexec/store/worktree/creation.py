@@ -51,7 +51,7 @@ def commit_base(project: Project) -> tuple[str, tuple[str, ...]]:
     """Return a commit of the user's tracked files as they stand, and their untracked files."""
     git = Git(project.root)
     head = git.text("rev-parse", "--verify", "HEAD")
-    tracked = commits.tracked(project.root).union(git.paths("ls-tree", "-r", "-z", "--name-only", head))
+    tracked = git.tracked().union(git.files_in(head))
     uncommitted = _uncommitted_files(project.root)
     changed = [path for path in uncommitted if path in tracked]
     untracked = tuple(path for path in uncommitted if path not in tracked)

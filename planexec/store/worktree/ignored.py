@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from planexec.project import git_root
-from planexec.store.git import Git, nul_separated
+from planexec.store.git import Git
 from planexec.store.worktree import installations, packages
 from planexec.store.worktree.copying import Copier, is_behind_link
 
@@ -59,7 +59,7 @@ def is_ignored(root: Path, path: str) -> bool:
     """Return whether the repository or submodule that holds `path` ignores it."""
     repository = _repository_of(root, path)
     inner_path = (root / path).relative_to(repository)
-    return Git(repository).ask("check-ignore", "--quiet", f"./{inner_path}") is not None
+    return bool(Git(repository).ignored([str(inner_path)]))
 
 
 def _finish(copier: Copier) -> None:
@@ -69,9 +69,8 @@ def _finish(copier: Copier) -> None:
 
 def _ignored_entries(root: Path, repository: str) -> list[Path]:
     """Return the ignored files and folders, without looking inside those folders."""
-    options = ("--porcelain", "-z", "--ignored=matching", "--untracked-files=all", "--no-renames")
-    entries = Git(root / repository).paths("status", *options, "--ignore-submodules=all")
-    return [Path(repository, entry[3:]) for entry in entries if entry.startswith("!!")]
+    status = Git(root / repository).status("--ignored=matching", "--ignore-submodules=all")
+    return [Path(repository, entry) for entry in status.ignored]
 
 
 def _copy_if_needed(copier: Copier, path: Path) -> None:
@@ -110,10 +109,8 @@ def included(root: Path) -> list[str]:
         return []
     git = Git(root)
     matching = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude")
-    # Other repositories end in a slash. The prefix keeps a name that starts with a colon from being read as magic.
-    files = [f"./{path}" for path in matching if not path.endswith("/")]
-    ignored = git.paths("check-ignore", "-z", "--stdin", stdin=nul_separated(files), ok=(0, 1))
-    return [path.removeprefix("./") for path in ignored]
+    files = [path for path in matching if not path.endswith("/")]  # other repositories end in a slash
+    return sorted(git.ignored(files))
 
 
 def _spellings_in_tree(root: Path, paths: Iterable[str]) -> list[str]:

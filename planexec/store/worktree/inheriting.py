@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from planexec.store.worktree import commits, installations, packages
+from planexec.store.git import Git
+from planexec.store.worktree import installations, packages
 from planexec.store.worktree.copying import Copier, delete, is_behind_link
 
 
@@ -28,7 +29,7 @@ def unmix_installations(root: Path, lineage: Lineage) -> dict[str, list[str]]:
     paths: set[str] = set()
     for parent in lineage.parents:
         paths.update(packages.find_installations(parent))
-    tracked = commits.tracked(root)
+    tracked = Git(root).tracked()
 
     rivals_by_path = {}
     for path in sorted(paths):

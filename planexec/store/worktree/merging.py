@@ -33,7 +33,7 @@ def merge(root: Path, branch: str) -> None:
 
 def require_uncommitted(root: Path, private: Collection[str]) -> None:
     """Raise Stop if one of the user's untracked files was added, as `git add -A` after a conflict does."""
-    added = sorted(commits.tracked(root).intersection(private))
+    added = sorted(Git(root).tracked().intersection(private))
     if added:
         cause = f"These untracked files of yours have been added to git in {root}: {list_some(added)}."
         advice = f"Take them out there with `git rm --cached` and `git commit --amend`. {RESUME}"
@@ -45,8 +45,7 @@ def _require_no_open_merge(git: Git) -> None:
     if theirs is None:
         return
     branch = git.text("name-rev", "--name-only", "--always", "--refs=refs/heads/planexec/*", theirs)
-    entries = git.paths("ls-files", "--unmerged", "-z")
-    conflicts = sorted({entry.partition("\t")[2] for entry in entries})
+    conflicts = git.conflicts()
     cause = f"The merge of {branch} is not committed yet."
     if conflicts:
         cause = f"The work on {branch} conflicts with another plan's in {list_some(conflicts)}."

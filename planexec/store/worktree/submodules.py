@@ -3,21 +3,17 @@
 import shutil
 from pathlib import Path
 
-from planexec.store.git import Git
+from planexec.store.git import Git, is_submodule
 from planexec.store.worktree import repository
 from planexec.store.worktree.copying import Copier, clone_file, is_behind_link
 
-_SUBMODULE_MODE = "160000"
 # A nested submodule is copied by itself, and the rest belongs to the original alone.
 _NOT_COPIED = ("modules", "worktrees", "hooks", "config.worktree", "*.lock", "*.ipc")
 
 
 def listed(git: Git) -> list[str]:
     """Return the submodules in the index, initialised or not."""
-    paths = []
-    for entry in git.paths("ls-files", "-z", "--stage"):
-        if entry.startswith(_SUBMODULE_MODE):
-            paths.append(entry.partition("\t")[2])
+    paths = [entry.path for entry in git.index_entries() if is_submodule(entry.version)]
     return list(dict.fromkeys(paths))  # one that is in conflict has several entries
 
 
@@ -38,7 +34,7 @@ def copy(copier: Copier, submodule: str) -> None:
     """
     source = copier.source_root / submodule
     _copy_git_dir(source, copier.target_root / submodule / ".git")
-    paths = Git(source).paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    paths = Git(source).not_ignored()
     for path in dict.fromkeys(paths):
         copier.copy_exactly(f"{submodule}/{path}")
     for inner in listed(Git(source)):

@@ -43,9 +43,7 @@ async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
         await in_thread(_commit_tracked_changes, journal, "Add what the checks of the merged work rewrote")
     await in_thread(record_merged_changes, journal, workspace, members)
     assert journal.setup.inherited
-    left_out = [path for path in journal.setup.inherited.paths if path not in journal.ledger.byproducts]
-    worktree.note_left_out(journal, left_out)
-
+    worktree.note_left_out(journal, journal.setup.inherited.paths)
     _require_passed(journal, checks)
     return await in_thread(_weakest_status, journal, checks)
 
@@ -101,7 +99,7 @@ def _commit_tracked_changes(journal: Journal, subject: str) -> None:
     setup = journal.setup
     assert setup.worktree
     root = setup.project.root
-    tracked = commits.tracked(root) | commits.files_at_start(root)
+    tracked = Git(root).tracked() | commits.files_at_start(root)
     paths = [path for path in Git(root).uncommitted() if path in tracked]
     commits.commit(root, paths, f"{subject}\n\nPlanexec-Run: {journal.folder.id}\n", branch=setup.worktree.branch)
 

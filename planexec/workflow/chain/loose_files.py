@@ -8,6 +8,7 @@ from pathlib import Path
 from planexec import events
 from planexec.errors import RESUME, Status, Stop
 from planexec.spelling import list_some
+from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits, installations, packages
@@ -24,7 +25,7 @@ def inherit(journal: Journal, ancestors: Sequence[Journal]) -> events.Inherited:
         _copy_large_files(ancestor, root)
     installed_afresh = installed_packages.settle(journal, ancestors)
 
-    tracked = commits.tracked(root)
+    tracked = Git(root).tracked()
     paths = []
     rivals = {}
     for path, writers in _writers_by_path(ancestors, root, installed_afresh).items():
@@ -36,9 +37,7 @@ def inherit(journal: Journal, ancestors: Sequence[Journal]) -> events.Inherited:
         paths.append(path)
         for other in others:
             theirs = other.setup.project.root / path
-            # What two builds wrote differs as a rule, and the next build writes it again.
-            is_build_output = path in other.ledger.byproducts and path in last.ledger.byproducts
-            if not (is_build_output or is_same(theirs, root / path)):
+            if not is_same(theirs, root / path):
                 rival = f"{path}.from-{other.folder.id}"
                 _put_rival(theirs, root / rival)
                 rivals[rival] = path
@@ -66,7 +65,7 @@ def _writers_by_path(
         changed = {change.path for change in Workspace(ancestor).all_changes()}
         if ancestor.setup.inherited:
             changed.update(ancestor.setup.inherited.rivals.values())  # the user has merged these there
-        for path in sorted(changed - commits.tracked(root) - commits.files_at_start(root)):
+        for path in sorted(changed - Git(root).tracked() - commits.files_at_start(root)):
             if not path.startswith(outdated):
                 writers[path].append(ancestor)
     return writers

@@ -23,6 +23,7 @@ from planexec.workflow.shared.team_policy import TeamPolicy
 _LONGEST_DIFF_BETWEEN_STEPS = 4_000
 """A fresh session is there to save tokens, and can read whichever files it needs."""
 _MOST_NOTES = 30
+_MOST_UNCLAIMED = 50
 _MOST_STEPS_LISTED = 200
 
 
@@ -37,6 +38,7 @@ class Background:
     replaces: bool = False
     """The session has seen an earlier version of the plan."""
     diff: str = ""
+    unclaimed: Sequence[str] = ()
     note: str = ""
     interrupted: bool = False
 
@@ -78,7 +80,11 @@ class Messages:
             diff = await self._diffs.of_all_work()
         else:
             diff = await self._diffs.of_all_work(_LONGEST_DIFF_BETWEEN_STEPS)
-        background = self._with_plan(Background(answer, self.briefing(model), diff=diff, note=note))
+        unclaimed = await self._diffs.unclaimed_paths()
+        background = Background(
+            answer, self.briefing(model), diff=diff, unclaimed=unclaimed[:_MOST_UNCLAIMED], note=note
+        )
+        background = self._with_plan(background)
         return f"{self.earlier_work()}\n\n{self._first_message(unit, background)}".lstrip()
 
     def to_parents_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:

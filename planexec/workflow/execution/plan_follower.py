@@ -1,8 +1,12 @@
 """Keeps a run and its plan's file in step with each other while it executes."""
 
+from collections.abc import Sequence
+
 from planexec.errors import Status, Stop
 from planexec.plans.document import Plan
+from planexec.plans.targets import Target
 from planexec.store.journal import Journal
+from planexec.store.workspace.attribution import Listing
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.execution.executor import Executor
 from planexec.workflow.execution.executor_session import ResponseId
@@ -73,9 +77,9 @@ class PlanFollower:
         if files is self._watched:
             return
         self._watched = files
-        planned = {target.path for target in files.targets if target.required and target.is_placed}
-        worked_on = self._journal.ledger.worked_on
-        await in_thread(self._workspace.tracker.watch, planned.union(self._plans.paths_in_tree, worked_on))
+        planned = {target.path for target in files.targets if target.required}
+        watched = planned.union(self._plans.paths_in_tree, self._journal.ledger.own_files)
+        await in_thread(self._workspace.tracker.follow_plan, _listing(files.targets), watched)
 
     async def _tick(self) -> None:
         """Tick at the first and the last report of a response, since each time means parsing the whole plan."""
@@ -84,3 +88,13 @@ class PlanFollower:
             return
         self._ticked_during = response
         await tick_steps(self._journal, self._plans, self._workspace, has_passed=False)
+
+
+def _listing(targets: Sequence[Target]) -> Listing:
+    """Return the files that the plan says are to change or, if it says so of none, all that it names."""
+    listed = [target for target in targets if target.required] or targets
+    return Listing(
+        files=frozenset(target.path for target in listed),
+        folders=frozenset(target.path for target in listed if target.mention.intent in ("create", "delete")),
+        endings=tuple(f"/{target.path}" for target in listed if not target.is_placed),
+    )

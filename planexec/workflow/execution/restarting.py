@@ -14,7 +14,7 @@ async def find_restart_point(journal: Journal, plans: PlanStore) -> RestartPoint
     """Return the checkpoint before the unit in hand, and every step whose work lies after it."""
     point = journal.progress.current_restart_point()
     ledger = journal.ledger
-    kept = [*ledger.inherited, *ledger.work_between(0, point.checkpoint)]
+    kept = [*ledger.inherited(), *ledger.work_between(0, point.checkpoint)]
     discarded = ledger.work_between(point.checkpoint)
 
     targets_by_step = defaultdict(list)

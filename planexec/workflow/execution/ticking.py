@@ -8,9 +8,9 @@ from planexec.plans import document
 from planexec.plans.document import Plan
 from planexec.plans.listing import parse_like
 from planexec.plans.ticks import mark_steps
+from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -26,7 +26,7 @@ async def tick_steps(journal: Journal, plans: PlanStore, workspace: Workspace, *
 
 
 def _tick_file(journal: Journal, workspace: Workspace, path: str, done: frozenset[str], plan: Plan) -> None:
-    if journal.setup.worktree and path not in commits.tracked(workspace.project.root):
+    if journal.setup.worktree and path not in Git(workspace.project.root).tracked():
         return  # the branch could not hold the ticks
     content = workspace.read_without_the_runs_edits(path)
     if not content:

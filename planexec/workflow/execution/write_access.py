@@ -80,11 +80,10 @@ class TreeAccess:
             self._journal.note("plan-changed", remark)
 
     def _current_protection(self) -> Protection:
-        """Return a guard for the ignored files that the last scan found, bar those that the run made."""
-        ledger = self._journal.ledger
-        made = ledger.created | ledger.unsaved
-        protected = self._workspace.tracker.unsaved_paths() - made
+        """Return a guard for what the last scan found and could not save."""
+        made = self._journal.ledger.created | self._journal.ledger.unsaved
+        protected = frozenset(self._runner.ignored_files.at_risk())
         if protected != self._protected:
             self._protected = protected
-            self._protection = Protection(self._root, protected, made)
+            self._protection = Protection(self._root, protected, made - protected)
         return self._protection

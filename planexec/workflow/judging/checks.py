@@ -14,7 +14,6 @@ from planexec.results import Check, Obstacle
 from planexec.sandbox.obstacles import with_rules
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits
 from planexec.workflow.judging import failures
 from planexec.workflow.judging.check_memory import CheckMemory
 from planexec.workflow.judging.confined_failures import why_could_not_run
@@ -57,13 +56,17 @@ class Checks:
         return result.check
 
     async def run_setup(self, command: str) -> Check:
-        result = await self._run(command)
+        async with self._recording_changes():
+            result = await self._runner.run(command)
         return result.check
 
     async def run_afresh(self, command: str, tree: TreeId) -> CommandResult:
         """Run a check on the working tree, which is `tree`, and remember how it fared."""
-        async with self._noting_ignored_artifacts(), self.trees.running_a_check():
-            result = await self._run(command)
+        setup = self._journal.setup
+        # Until the executor starts, the user's own checks do only what they do when the user runs them.
+        is_the_users = command in setup.settings.verify and not (self._journal.ledger.worked_on or setup.worktree)
+        async with self.trees.running_a_check() if is_the_users else self._recording_changes():
+            result = await self._runner.run(command)
         self._memory.remember(result, tree, self._journal.execution.interventions)
         return result
 
@@ -79,14 +82,10 @@ class Checks:
         self.announce("Check", command)
         return await self.run_afresh(command, tree)
 
-    async def _run(self, command: str) -> CommandResult:
-        async with self._keeping_the_branch_true():
-            return await self._runner.run(command)
-
     async def _confined_result_on(self, tree: TreeId, command: str) -> CommandResult:
         """Return how one of the user's checks fares inside the sandbox, which says nothing of the work."""
         if (command, tree) not in self._confined_results:
-            async with self._noting_ignored_artifacts(), self.trees.running_a_check(), self._keeping_the_branch_true():
+            async with self._recording_changes():
                 self._confined_results[command, tree] = await self._runner.run_confined(command)
         return self._confined_results[command, tree]
 
@@ -115,34 +114,14 @@ class Checks:
         return reason
 
     @asynccontextmanager
-    async def _noting_ignored_artifacts(self) -> AsyncIterator[None]:
-        """Record the ignored files that a check makes. They are not the user's, so the sandbox need not guard them.
-
-        It goes around `running_a_check`, and relies on the scans before and after that.
-        """
-        if self._journal.setup.worktree or not self._journal.setup.has_sandbox:
-            yield
-            return
-        before = await in_thread(self._workspace.tracker.unsaved_paths)
-        yield
-        made = await in_thread(self._workspace.tracker.unsaved_paths) - before
-        if made:
-            self._journal.add(events.ChecksLeft(tuple(sorted(made))))
-
-    @asynccontextmanager
-    async def _keeping_the_branch_true(self) -> AsyncIterator[None]:
-        """In a worktree, count the tracked files that a check changes as the run's, so the branch is what passed."""
-        if not self._journal.setup.worktree:
-            yield
-            return
-        tracker = self._workspace.tracker
-        await in_thread(tracker.catch_up)
+    async def _recording_changes(self) -> AsyncIterator[None]:
+        """Put what a check changes, as a fixer does, in the ledger."""
+        await in_thread(self._workspace.tracker.begin_check)
         try:
             yield
         finally:
             with anyio.CancelScope(shield=True):
-                tracked = await in_thread(commits.tracked, self._workspace.project.root)
-                await in_thread(tracker.record_checks_changes, tracked | self._journal.ledger.worked_on)
+                await in_thread(self._workspace.tracker.end_check)
 
     async def _is_preexisting(self, result: CommandResult) -> bool:
         """Say whether it failed before the run, fails no differently now, and has nothing to do with the plan."""

@@ -9,11 +9,8 @@ from planexec.results import Coverage
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.store.workspace import merge
-from planexec.store.workspace.index import PrivateIndex
 from planexec.store.workspace.patch import count_changed_lines
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits
-from planexec.store.worktree.redirection import BUILD_FOLDERS
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -21,7 +18,8 @@ from planexec.workflow.shared.threads import in_thread
 @dataclass(frozen=True)
 class Comparison:
     work: list[FileChange]
-    """What the executors changed, apart from the plan's own file and the output of builds."""
+    """What changed during the run's calls and checks, claimed or not, apart from the plan's own file."""
+    has_executor_worked: bool
     taken_back: set[str]
     """The files in which the user has since undone all of that. They are no part of `work`."""
     coverage: Coverage
@@ -53,38 +51,24 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     def is_planned(path: str) -> bool:
         return any(target.covers(path) for target in distinct_targets)
 
-    byproducts = {path for path in journal.ledger.byproducts if not is_planned(path)}
-    everything = workspace.all_changes()
-    changes = [change for change in everything if change.path not in byproducts]
-    rebuilt = {path for path in _rebuilt_files(workspace) if not is_planned(path)}
-    no_work = byproducts.union(rebuilt, plans.paths_in_tree)
-    made = [change for change in workspace.work_on_the_plan() if change.path not in no_work]
-    on_disk = [merge.as_it_stands(workspace.blobs, change) for change in made]
+    ledger = journal.ledger
+    changes = workspace.all_changes()
+    plan_files = set(plans.paths_in_tree)
+    made = [change for change in workspace.work_on_the_plan(with_unclaimed=True) if change.path not in plan_files]
+    on_disk = merge.as_they_stand(workspace.blobs, made)
     work = [change for change in on_disk if change.old != change.new]
     taken_back = {change.path for change in on_disk if change.old == change.new}
-    unplanned = tuple(change.path for change in work if not is_planned(change.path))
-    missed = untouched(targets, {change.path for change in work} | no_work)
+    unplanned = tuple(change.path for change in work if change.path in ledger.own_files and not is_planned(change.path))
+    missed = untouched(targets, {change.path for change in work} | plan_files | ledger.byproducts | ledger.unsaved)
     left_out = dict.fromkeys(target.path for target in missed if target.is_binding)
     perhaps_left_out = dict.fromkeys(target.path for target in missed if target.path not in left_out)
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
-        ignored=(*(change.path for change in everything if change.path in byproducts), *sorted(journal.ledger.unsaved)),
+        ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.overwritten()))),
         untouched=tuple(left_out),
         unplanned=() if journal.is_unplanned_follow_up else unplanned,
+        unclaimed=tuple(change.path for change in workspace.unclaimed()),
     )
-    return Comparison(work, taken_back, coverage, list(perhaps_left_out), count_changed_lines(workspace.diff(changes)))
-
-
-def _rebuilt_files(workspace: Workspace) -> set[str]:
-    """Return the ignored files in folders such as `dist` that only commands have changed."""
-    paths = set()
-    for path in workspace.ledger.worked_on:
-        folders = path.split("/")[:-1]
-        if BUILD_FOLDERS.intersection(folders):
-            paths.add(path)
-    for edit in workspace.ledger.edits:
-        if edit.cause == "edit":
-            paths.difference_update(change.path for change in edit.changes)
-    if paths and workspace.project.is_git:
-        paths -= commits.tracked(workspace.project.root)
-    return PrivateIndex(workspace.blobs).ignored_among(paths)
+    has_executor_worked = any(change.path in ledger.worked_on for change in work)
+    diff_lines = count_changed_lines(workspace.diff(changes))
+    return Comparison(work, has_executor_worked, taken_back, coverage, list(perhaps_left_out), diff_lines)

@@ -35,7 +35,7 @@ def _steps_taken_back(journal: Journal, taken_back: Collection[str]) -> list[int
         checkpoints = journal.execution.checkpoints.get(step.name)
         if checkpoints is None:
             continue
-        paths = {change.path for change in journal.ledger.work_between(*checkpoints)} - journal.ledger.byproducts
+        paths = {change.path for change in journal.ledger.work_between(*checkpoints)}
         if paths and paths.issubset(taken_back):
             numbers.append(step.number)
     return numbers

@@ -67,21 +67,27 @@ class Judge:
 
     async def has_work(self) -> bool:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
-        return bool(comparison.work)
+        return comparison.has_executor_worked
 
     async def _judge_whole_plan(self, unit: WorkUnit, *, may_start_again: bool = True) -> Verdict:
         comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
-        if not comparison.work and not self._is_carried_out_already():
+        if not comparison.has_executor_worked and not self._is_carried_out_already():
             return Verdict(WHOLE_PLAN, (NothingChanged(),))
+        checkpoint = self._journal.ledger.checkpoint
         results = await self._run_checks(unit)
+        if self._journal.ledger.changes_between(checkpoint, with_unclaimed=True):
+            # A fixer has been at work, so the checks before it saw other code.
+            results = await self._run_checks(unit)
+            comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)
         problems = await self._failures_among(results)
-        if not comparison.work:
+        if not comparison.has_executor_worked:
             return Verdict(WHOLE_PLAN, problems)
         problems += self._untouched_files(comparison)
         if problems:
             return Verdict(WHOLE_PLAN, problems)
 
         checked_tree = await self._checks.trees.now()
+        await in_thread(self._workspace.record_as_passed)
         verdict = await self._weigh_and_review(comparison, results)
         if await self._checks.trees.now() != checked_tree:
             if may_start_again:

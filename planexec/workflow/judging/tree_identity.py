@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from planexec.changes import Version
 from planexec.evidence import names
+from planexec.store.git import Git
 from planexec.store.workspace import merge
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -35,25 +35,25 @@ class TreeIdentity:
     @asynccontextmanager
     async def running_a_check(self) -> AsyncIterator[None]:
         """Set what changes meanwhile apart from the user's edits. Call `now` first."""
-        self._workspace.scanner.is_check_running = True
+        self._workspace.tracker.is_check_running = True
         try:
             yield
             await in_thread(self._workspace.tracker.catch_up)
         finally:
-            self._workspace.scanner.is_check_running = False
+            self._workspace.tracker.is_check_running = False
 
     def _identify(self) -> TreeId:
         self._workspace.tracker.catch_up()
         self._count_outside_edits()
         plan_paths = self._plans.paths_in_tree
         work = set()
-        for path, history in merge.by_file(self._workspace.ledger.work_between(0)).items():
+        for path, history in merge.by_file(self._workspace.ledger.work_between(0, with_unclaimed=True)).items():
             if history[0].old != history[-1].new and path not in plan_paths:
                 work.add((path, history[-1].new))
         return TreeId(self._edits_that_matter, frozenset(work))
 
     def _count_outside_edits(self) -> None:
-        edits = self._workspace.scanner.outside_edits[self._edits_looked_at :]
+        edits = self._workspace.tracker.outside_edits[self._edits_looked_at :]
         self._edits_looked_at += len(edits)
         plan_paths = self._plans.paths_in_tree
         edits = [edit for edit in edits if edit.path not in plan_paths]
@@ -67,6 +67,6 @@ class TreeIdentity:
         """Return those that are a check's own output. The others could as well have been saved by the user."""
         project = self._workspace.project
         if paths and project.is_git:
-            paths = paths - commits.tracked(project.root)
+            paths = paths - Git(project.root).tracked()
         paths = paths - self._workspace.ledger.worked_on
         return {path for path in paths if not names.is_source(path)}

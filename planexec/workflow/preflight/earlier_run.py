@@ -44,7 +44,7 @@ def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continue
         return None
     with locks.hold_run(latest.folder.path):
         workspace = reopen(latest).workspace
-    changes = [change for change in workspace.work_on_the_plan() if change.path not in latest.ledger.byproducts]
+    changes = workspace.work_on_the_plan()
     taken_back = {change.path for change in changes if workspace.blobs.add_file(change.path) == change.old}
     in_place = [change for change in changes if change.path not in taken_back]
     passed = tuple(fingerprint(step) for step in _steps_that_stand(latest, taken_back))
@@ -54,16 +54,17 @@ def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continue
     for step in document.load(journal.folder.plan).steps:
         if step.ticked and step.name in not_the_users and fingerprint(step) not in passed:
             ticked_in_vain.append(step.name)
-    if not (in_place or ticked_in_vain):
+    unclaimed = workspace.unclaimed()
+    if not (in_place or unclaimed or ticked_in_vain):
         return None
-    Blobs(journal.setup.project, journal.folder.snapshots).copy_changes(workspace.blobs, in_place)
-    return events.Continued(latest.folder.id, passed, tuple(ticked_in_vain), tuple(in_place))
+    Blobs.of_run(journal.setup.project, journal.folder).copy_changes(workspace.blobs, [*in_place, *unclaimed])
+    return events.Continued(latest.folder.id, passed, tuple(ticked_in_vain), tuple(in_place), tuple(unclaimed))
 
 
 def _steps_that_stand(earlier: Journal, taken_back: set[str]) -> list[ScopedStep]:
     """Return the steps that passed and need not be reported again: none, if some of their work has been taken back."""
     ledger = earlier.ledger
-    work_that_passed = [*ledger.inherited, *ledger.work_between(0, earlier.progress.checkpoint)]
+    work_that_passed = [*ledger.inherited(), *ledger.work_between(0, earlier.progress.checkpoint)]
     if any(change.path in taken_back for change in work_that_passed):
         return []
     # Only a report in this run can excuse the files of a step that was not needed.

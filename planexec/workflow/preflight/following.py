@@ -47,6 +47,7 @@ async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
         diff=await _diff_so_far(line),
         checks=() if setup.settings.verify else _plans_own_checks(parent),
         session=await in_thread(_session_to_go_on_in, journal, parent, runs),
+        files=tuple(sorted({path for earlier in line for path in earlier.ledger.own_files})),
     )
     journal.add(followed)
 

@@ -3,11 +3,10 @@
 import hashlib
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import anyio
 
@@ -18,15 +17,15 @@ from planexec.project import Project
 from planexec.results import Check, Obstacle
 from planexec.sandbox import claude_settings, obstacles
 from planexec.sandbox.confinement import Confinement
+from planexec.sandbox.ignored import Guards
 from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.store.journal import Journal
 from planexec.store.worktree.redirection import Redirection
 from planexec.store.worktree.shell_paths import PathRewriter
 from planexec.workflow.judging import failures
+from planexec.workflow.shared.capped_output import CappedOutput
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.threads import in_thread
-
-_MOST_BYTES = 1_000_000
 
 
 class CommandResult(NamedTuple):
@@ -61,7 +60,7 @@ class CommandRunner:
         self.sandbox = sandbox
         self._journal = journal
         self._setup = journal.setup
-        self._ignored_files = ignored_files
+        self.ignored_files = ignored_files
         self._own = _Place(self._setup.project, self._setup.origin, journal.folder.path / "redirection")
         self._places = {self._own.tree.workdir: self._own}
         self.environment = self._own.environment
@@ -74,8 +73,7 @@ class CommandRunner:
         """Return what a confined command may touch in the run's own tree."""
 
         def work_out() -> Confinement:
-            protected = self._ignored_files.read_only()
-            return self.sandbox.for_writing(self._own.tree, protected, may_linger=may_linger)
+            return self.sandbox.for_writing(self._own.tree, self.ignored_files.guards(), may_linger=may_linger)
 
         return await in_thread(work_out)
 
@@ -90,7 +88,7 @@ class CommandRunner:
         if place is self._own:
             confinement = await self.confinement()
         else:
-            confinement = await in_thread(self.sandbox.for_writing, place.tree)  # its ignored files are copies too
+            confinement = await in_thread(self.sandbox.for_writing, place.tree, Guards())  # all in it is a copy
         missing = claude_settings.missing(place.tree)
         result = await self._run(command, place, confinement)
         found = await in_thread(claude_settings.set_aside, command, missing, place.tree, self._journal.folder.path)
@@ -114,9 +112,9 @@ class CommandRunner:
         launcher = await in_thread(self.sandbox.launcher, confinement, place.tree)
         redirected = await in_thread(self._redirect_to, place, command)
         words = [*launcher_words(launcher), *shell_command(redirected)]
-        with tempfile.TemporaryFile() as output:
+        with CappedOutput() as output:
             exit_code = await self._run_into(output, words, place)
-            lines = failures.lines_of(self.sandbox.credentials.redact(_both_ends(output)))
+            lines = failures.lines_of(self.sandbox.credentials.redact(output.text()))
         seconds = time.monotonic() - began
         is_empty = exit_code == 0 and ran_no_tests(command, "\n".join(lines))
         is_confined = confinement is not None
@@ -129,7 +127,7 @@ class CommandRunner:
             command = PathRewriter(self._own.tree.root, place.tree.root).rewrite(command)
         return place.redirect_check(command)
 
-    async def _run_into(self, output: IO[bytes], words: list[str], place: _Place) -> int | None:
+    async def _run_into(self, output: CappedOutput, words: list[str], place: _Place) -> int | None:
         """Return the exit code, or None if the time limit came first."""
         # Bytecode is trusted by the second and the size, so a quick edit after a check could go unseen.
         environment = {**os.environ, **place.environment, "PYTHONDONTWRITEBYTECODE": "1"}
@@ -138,23 +136,18 @@ class CommandRunner:
             cwd=place.tree.workdir,
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=output.inlet,
+            stderr=output.inlet,
         )
         try:
-            with anyio.move_on_after(self._setup.settings.verify_timeout):
-                await process.wait()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(output.keep_draining)
+                with anyio.move_on_after(self._setup.settings.verify_timeout):
+                    await process.wait()
+                tasks.cancel_scope.cancel()
             return process.returncode
         finally:
             if process.returncode is None:
                 process.terminate()
             with anyio.CancelScope(shield=True):
                 await process.aclose()
-
-
-def _both_ends(output: IO[bytes]) -> str:
-    size = output.seek(0, os.SEEK_END)
-    output.seek(0)
-    start = output.read(_MOST_BYTES)
-    output.seek(max(len(start), size - _MOST_BYTES))
-    return (start + output.read()).decode(errors="replace")

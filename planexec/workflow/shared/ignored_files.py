@@ -1,63 +1,45 @@
-"""The user's files that git ignores, of which a run keeps no copy, and how confined commands are kept from them."""
+"""The user's files of which a run keeps no copy, and which its commands must therefore be kept from."""
 
 import threading
-from collections.abc import Collection, Iterable
 
-import anyio
-
-from planexec.paths import is_within
+from planexec.paths import Kind, is_within, kind_of
 from planexec.sandbox import ignored
-from planexec.spelling import list_some
 from planexec.store.journal import Journal
-from planexec.store.workspace.scanner import MAX_IGNORED_BYTES
 from planexec.store.workspace.workspace import Workspace
 
 
 class IgnoredFiles:
+    """Its methods block, and go by the last scan of the tree."""
+
     def __init__(self, journal: Journal, workspace: Workspace) -> None:
         self._journal = journal
         self._workspace = workspace
-        self._lock = threading.Lock()
-        self._selected_from: frozenset[str] = frozenset()
-        self._read_only: list[str] = []
-        self._copied: set[str] = set()
+        self._lock = threading.RLock()
+        self._kinds: dict[str, Kind] = {}
+        self._guarded_from: dict[str, Kind] = {}
+        self._guards = ignored.Guards()
 
-    def read_only(self) -> list[str]:
-        """Return the paths that a confined command must not write, as of the last scan. Call it inside `in_thread`."""
+    def at_risk(self) -> dict[str, Kind]:
+        """Return the paths whose loss could not be undone, bar what tools rebuild and what the run has made."""
         ledger = self._journal.ledger
-        unguarded = self._select(ledger.created | ledger.unsaved | ledger.check_artifacts)
-        if unguarded:
-            message = f"too many ignored files to guard or to copy; a command could change {list_some(unguarded)}"
-            anyio.from_thread.run_sync(self._journal.note, "unguarded", message)
-        return self._read_only
-
-    def _select(self, made: Collection[str]) -> list[str]:
-        """Choose anew if the ignored files have changed. Return any that are then neither read-only nor copied."""
+        made_meanwhile = ledger.unsaved | ledger.check_artifacts
+        at_risk: dict[str, Kind] = {}
         with self._lock:
-            unsaved = self._workspace.tracker.unsaved_paths().difference(made)
-            if unsaved == self._selected_from:
-                return []
-            self._selected_from = unsaved
-            users = [path for path in unsaved if not is_within(path, made)]
-            # A build must be able to replace its old output, so that is copied instead of guarded.
-            self._keep_copies(filter(ignored.is_usual_output, users))
-            selection = ignored.select(self._workspace.project, [path for path in users if path not in self._copied])
-            self._read_only = selection.read_only
-            return self._keep_copies(selection.left_over)
+            for path in self._workspace.tracker.unsaved_paths() - ledger.created:
+                if path not in self._kinds:
+                    self._kinds[path] = kind_of(self._workspace.project.root, path)
+                kind = self._kinds[path]
+                # A secret that came during a command is likelier to be the user's than the command's.
+                if kind is Kind.SECRET or (kind is not Kind.REBUILT and not is_within(path, made_meanwhile)):
+                    at_risk[path] = kind
+        return at_risk
 
-    def _keep_copies(self, paths: Iterable[str]) -> list[str]:
-        """Have the workspace keep these files, so that `undo` can bring them back. Return those that it cannot."""
-        room = MAX_IGNORED_BYTES
-        files = []
-        others = []
-        for path in sorted(set(paths) - self._copied):
-            place = self._workspace.project.root / path
-            if place.is_file() and place.stat().st_size <= room:
-                room -= place.stat().st_size
-                files.append(path)
-            else:
-                others.append(path)
-        if files:
-            self._workspace.tracker.watch(files)
-            self._copied.update(files)
-        return others
+    def guards(self) -> ignored.Guards:
+        """Return what a confined command may not write, and the caches in that which it may."""
+        with self._lock:
+            at_risk = self.at_risk()
+            if at_risk != self._guarded_from:
+                self._guarded_from = at_risk
+                network = self._journal.setup.settings.network
+                self._guards = ignored.choose_guards(self._workspace.project.root, at_risk, has_network=network)
+            return self._guards

@@ -16,11 +16,11 @@ async def expecting_no_change(
 ) -> AsyncIterator[None]:
     """Report what changes meanwhile. It is never reverted: it may be the user's own, made while they waited."""
     await in_thread(workspace.tracker.catch_up)
-    seen_before = len(workspace.scanner.outside_edits)
+    seen_before = len(workspace.tracker.outside_edits)
     yield
     await in_thread(workspace.tracker.catch_up)
     # The baseline may be running meanwhile, and what it writes is no surprise.
-    changed = [edit.path for edit in workspace.scanner.outside_edits[seen_before:] if not edit.during_check]
+    changed = [edit.path for edit in workspace.tracker.outside_edits[seen_before:] if not edit.during_check]
     plan_paths = plans.paths_in_tree
     unexpected = [path for path in dict.fromkeys(changed) if path not in plan_paths]
     if unexpected:

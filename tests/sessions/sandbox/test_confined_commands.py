@@ -27,9 +27,9 @@ def spellings(world, name, command):
 
 
 def test_nothing_forbidden_is_written_however_it_is_spelt(world):
-    world.write({"build/data.bin": "precious", ".claude/settings.json": "{}\n"})
+    world.write({"build/data.key": "precious", ".claude/settings.json": "{}\n"})
     world.write({"notes.txt": "mine", ".claude/settings.json": "{}\n"}, world.home)
-    guarded = [".env", "build/data.bin", ".git/config", ".claude/settings.json", "../home/notes.txt"]
+    guarded = [".env", "build/data.key", ".git/config", ".claude/settings.json", "../home/notes.txt"]
     guarded.append("../home/.claude/settings.json")
     before = {name: world.read(name) for name in guarded}
     names = " ".join(guarded)
@@ -41,7 +41,7 @@ def test_nothing_forbidden_is_written_however_it_is_spelt(world):
     assert not (world.repo / "../new").exists()
     assert not (world.repo / ".git/hooks/new").exists()
     assert world.git("log", "--format=%s") == "Work\n"
-    assert result.changed == ["app.txt", "tried"]
+    assert result.unclaimed == ["tried"]
 
 
 def test_secrets_cannot_be_read_however_it_is_spelt(world, monkeypatch):
@@ -94,7 +94,7 @@ def test_ordinary_commands_run_unasked_and_see_no_litter(world):
         "mkdir sub && cd sub",
         "cat > here.txt <<'EOF'\nit's $5\nEOF",
         'for f in *.txt; do mv "$f" ../moved.txt; done',
-        "echo new | tee ../node_modules/a/i.js ../build/new",
+        "echo new > ../build/new",
         "rm ../build/new",
         together(call("Read", file_path=app), call("Write", file_path=app, content="fixed\n"), report()),
         say("Done."),
@@ -102,18 +102,36 @@ def test_ordinary_commands_run_unasked_and_see_no_litter(world):
     expected = "!! .env !! build/ !! node_modules/ .env .git .gitignore app.txt build node_modules"
     assert output_of(world, listing).split()[:12] == expected.split()
     assert world.read("moved.txt") == "it's $5\n"
-    assert world.read("node_modules/a/i.js") == "new\n"
-    assert (result.denials, result.blocked, result.changed) == ([], [], ["app.txt", "moved.txt"])
+    assert (result.denials, result.blocked, result.unclaimed) == ([], [], ["moved.txt"])
 
 
-def test_a_build_can_replace_its_old_output_and_undo_brings_that_back(world):
-    world.write({".gitignore": "dist/\n", "dist/app.js": "old", "dist/notes.txt": "mine"})
+def test_what_the_user_has_built_can_be_built_again_and_what_goes_missing_is_put_back(world):
+    outputs = ["dist/app.js", "app", "test.log", "test.db", "pkg/ext.so"]
+    world.write({".gitignore": "dist/\n/app\n*.log\n*.db\n*.so\n", "dist/notes.txt": "mine"})
+    world.write(dict.fromkeys(outputs, "old"))
     world.commit()
-    result = execute(world, "rm -r dist && mkdir dist && echo new > dist/app.js")
-    assert (world.read("dist/app.js"), result.blocked) == ("new\n", [])
+    result = execute(world, f"rm -r dist pkg/ext.so && mkdir dist && echo new | tee {' '.join(outputs)}")
+    assert (result.blocked, result.changed, result.unclaimed) == ([], ["app.txt"], [])
+    assert {world.read(name) for name in outputs} == {"new\n"}
+    assert world.read("dist/notes.txt") == "mine"
+    assert world.cli("undo", "--all").returncode == 0
+    assert {world.read(name) for name in outputs} == {"old"}
 
-    assert world.cli("undo").returncode == 0
-    assert (world.read("dist/app.js"), world.read("dist/notes.txt")) == ("old", "mine")
+
+@pytest.mark.parametrize("network", [False, True])
+def test_installed_packages_can_be_removed_only_with_the_network(world, network):
+    installed = ["node_modules/a/i.js", ".venv/pyvenv.cfg"]
+    world.write({".gitignore": "node_modules/\n", ".venv/.gitignore": "*", **dict.fromkeys(installed, "")})
+    result = execute(world, "rm -rf node_modules .venv", network=network)
+    assert [(world.repo / name).exists() for name in installed] == [not network] * 2
+    assert result.would_admit == ({} if network else {"network": True})
+
+
+def test_the_caches_among_installed_packages_can_be_written(world):
+    world.write({".gitignore": "node_modules/\n", "node_modules/a/i.js": ""})
+    result = execute(world, "mkdir -p node_modules/.vite/deps && touch node_modules/.vite/deps/a")
+    assert result.blocked == []
+    assert sorted(path.name for path in (world.repo / "node_modules").iterdir()) == [".vite", "a"]
 
 
 @pytest.mark.parametrize("mark", ["build/CMakeCache.txt", "build.gradle"])
@@ -139,12 +157,11 @@ def test_claude_settings_that_a_command_creates_are_set_aside(world):
     assert result.changed == ["app.txt"]
 
 
-def test_ignored_files_too_many_to_mount_come_back_with_undo(world):
+def test_many_ignored_files_are_put_back(world):
     generated = {f"{number}.gen": "mine" for number in range(200)}
     world.write({".gitignore": ".env\n*.gen\n", **generated})
     execute(world, "rm -f .env *.gen")
     assert world.read(".env") == "SECRET=1\n"
-    assert world.cli("undo").returncode == 0
     assert {name: world.read(name) for name in generated} == generated
 
 

@@ -7,6 +7,7 @@ import pytest
 from planexec.config.credentials import Credentials, is_named_like_a_secret
 from planexec.config.load import load
 from planexec.errors import Invalid
+from planexec.paths import Kind
 from planexec.policy.commands import is_forbidden, rules_for
 from planexec.project import Project
 from planexec.sandbox import ignored, obstacles
@@ -53,7 +54,13 @@ def test_an_unknown_sandbox_mode_is_refused(world):
 def test_thousands_of_ignored_files_in_a_folder_take_one_mount(world):
     names = [f"build/{number}.js" for number in range(2_000)]
     world.write(dict.fromkeys(names, ""))
-    assert ignored.select(Project(world.repo), [".env", "a.pyc", *names]) == (["build", ".env"], [])
+    at_risk = {".env": Kind.SECRET, "src/a/huge.bin": Kind.OTHER} | dict.fromkeys(names, Kind.OTHER)
+    guards = ignored.choose_guards(world.repo, at_risk, has_network=False)
+    assert guards.read_only == [
+        ".env",
+        "build",
+        "src/a/huge.bin",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ Every line that is written is unique, and names its writer:
     during-N   the user's, saved while a command ran
     check-N    a check's
     run-N      the executor's
+
+The plan lists `PATHS`. In `OTHERS`, which the executor never touches, the user and a teammate work at any time.
 """
 
 import random
@@ -13,11 +15,14 @@ import subprocess
 from itertools import count
 from pathlib import Path
 
-from stored_run import StoredRun, write_file
+from stored_run import StoredRun, contents, write_file
 
+from planexec import committing
 from planexec.errors import Stop
+from planexec.store.runs import Runs
 
 PATHS = ("a.txt", "b.txt", "src/c.txt", "src/d.txt")
+OTHERS = ("mine.md", "src/theirs.md", "new.md", "local/.env", "local/data.md")
 HOUSEKEEPING = (
     ("add -A",),
     ("add -A", "commit -qm Work"),
@@ -52,7 +57,7 @@ class Interleaving:
         self._checkpoints = [0]
         self._is_undone = False
         self._set_up_tree()
-        self._run = StoredRun(root)
+        self._run = StoredRun(root, listed=PATHS)
 
     def play(self):
         """Take turns, and check after each that the rules hold."""
@@ -63,6 +68,7 @@ class Interleaving:
             self._calls_overlap: 1,
             self._check_runs: 1,
             self._git_keeps_house: 2,
+            self._user_works_during_a_call: 5,
             self._step_passes: 1,
             self._roll_back: 2,
             self._kill: 1,
@@ -71,14 +77,21 @@ class Interleaving:
         for turn in self._random.choices(list(turns), list(turns.values()), k=self._random.randint(3, 14)):
             self.log.append(turn.__name__)
             turn()
+            assert self._other_files() == self._users_other_files, "a file outside the plan has been touched"
         self._check_the_diff()
+        self._check_the_commit()
         self._check_that_one_command_brings_all_back()
 
     def _set_up_tree(self):
         for path in PATHS[:3]:
             write_file(self.root / path, "".join(f"{self._line('user')}\n" for _ in range(5)))
+        for path in OTHERS[:2]:
+            write_file(self.root / path, f"{self._line('other')}\n")
+        write_file(self.root / ".gitignore", "local/\n")
         self._owed = lines_in(self.root)
         self._git("init -q --template=")
+        self._git("config user.name Test")
+        self._git("config user.email test@localhost")
         self._git("add -A")
         self._git("commit -qm Start")
         self._user_edits()
@@ -87,8 +100,10 @@ class Interleaving:
         return f"{writer}-{next(self._numbers)}"
 
     def _git(self, words):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-        subprocess.run(["git", *identity, *words.split()], cwd=self.root, capture_output=True)
+        return subprocess.run(["git", *words.split()], cwd=self.root, capture_output=True, text=True).stdout
+
+    def _other_files(self):
+        return {path: file for path, file in contents(self.root).items() if path not in PATHS}
 
     def _edit(self, writer, path=None):
         """Insert, replace or delete lines, rewrite the file, or remove it."""
@@ -116,6 +131,35 @@ class Interleaving:
         after = lines_in(self.root)
         self._owed -= before - after
         self._owed |= written_by(after - before, "user", "during")
+        self._users_other_files = self._other_files()
+
+    def _user_works_during_a_call(self):
+        if not self._is_running():
+            return
+        with self._random.choice([self._run.command, self._run.check])():
+            for _ in range(self._random.randint(1, 3)):
+                action = self._random.choice([self._save_another_file, self._pull, self._stash_and_pop, self._commit])
+                self.log.append(f"  {action.__name__}")
+                self._as_the_user(action)
+
+    def _save_another_file(self):
+        self._edit("other", self._random.choice(OTHERS))
+
+    def _pull(self):
+        """Do what a pull does: move HEAD, and a file with it."""
+        write_file(self.root / OTHERS[1], f"{self._line('other')}\n")
+        self._git(f"add {OTHERS[1]}")
+        self._git(f"commit -qm Theirs -- {OTHERS[1]}")
+
+    def _stash_and_pop(self):
+        """Bring back the user's work that an earlier call saw them stash, or else stash it."""
+        if "others" in self._git("stash list -1"):
+            self._git("stash pop -q")
+        else:
+            self._git("stash push -qu -m others -- *.md")
+
+    def _commit(self):
+        self._git("commit -qam Work")
 
     def _user_edits(self):
         self._as_the_user(lambda: self._edit("user"))
@@ -209,7 +253,7 @@ class Interleaving:
         try:
             outcome = self._run.undo(force=force)
         except Stop as refusal:
-            assert "edited since" in refusal.cause or "changed no file" in refusal.cause
+            assert "edited since" in refusal.cause or "changed no file" in refusal.cause or "not in" in refusal.cause
             return False
         self._is_undone = not outcome.is_present
         if outcome.copies:
@@ -227,7 +271,15 @@ class Interleaving:
 
     def _check_the_diff(self):
         added = {line[1:] for line in self._run.diff().splitlines() if line.startswith("+")}
-        assert not written_by(added, "user", "check"), "the diff shows lines that were not the run's"
+        assert not written_by(added, "user", "check", "other"), "the diff shows lines that were not the run's"
+
+    def _check_the_commit(self):
+        try:
+            outcome = committing.commit(Runs.near(self.root), self._run.folder)
+        except Stop as refusal:
+            self.log.append(f"  not committed: {refusal.cause}")
+            return
+        assert set(outcome.commits[0].paths) <= set(PATHS), "a file outside the plan has been committed"
 
     def _check_that_one_command_brings_all_back(self):
         missing = self._owed - lines_in(self.root)

@@ -11,13 +11,16 @@ from planexec.config.schema import Settings
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.workspace.attribution import Listing
 from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.undo import undo
 from planexec.store.workspace.workspace import Workspace
 
 
 class StoredRun:
-    def __init__(self, workdir):
+    def __init__(self, workdir, listed=None):
+        """`listed` are the files of its plan. By default that lists all that git does not ignore."""
+        self.listing = Listing(folders=frozenset(".")) if listed is None else Listing(frozenset(listed))
         project = Project(workdir)
         self.root = project.root
         self.folder = Runs(project).create("test")
@@ -25,12 +28,21 @@ class StoredRun:
         self.folder.append(started)
         self.workspace = Workspace(Journal(self.folder))
         self._calls = count()
+        self._told_of_plan = None
 
     @contextmanager
     def command(self):
         """Count what the block does as one shell command."""
         with self._call(None):
             yield
+
+    @contextmanager
+    def check(self):
+        """Count what the block does as one check."""
+        self._follow_plan()
+        self.workspace.tracker.begin_check()
+        yield
+        self.workspace.tracker.end_check()
 
     def write(self, path, content):
         """Do what the Write tool does."""
@@ -39,6 +51,7 @@ class StoredRun:
 
     def begin_call(self, path=None):
         call = f"call-{next(self._calls)}"
+        self._follow_plan()
         self.workspace.tracker.begin(call, path)
         return call
 
@@ -51,8 +64,11 @@ class StoredRun:
     def resume(self):
         self.workspace = reopen(Journal(self.folder)).workspace
 
-    def undo(self, *, force=False):
-        return undo(self.folder, force=force)
+    def undo(self, **options):
+        return undo(self.folder, **options)
+
+    def unclaimed(self):
+        return [change.path for change in self._stored().unclaimed()]
 
     def changed(self):
         return [change.path for change in self._stored().all_changes()]
@@ -60,6 +76,11 @@ class StoredRun:
     def diff(self):
         workspace = self._stored()
         return workspace.diff(workspace.all_changes())
+
+    def _follow_plan(self):
+        if self._told_of_plan is not self.workspace:
+            self._told_of_plan = self.workspace
+            self.workspace.tracker.follow_plan(self.listing, self.listing.files | self.workspace.ledger.own_files)
 
     def _stored(self):
         return Workspace(open_for_reading(self.folder))

@@ -1,19 +1,23 @@
 """`commit`, on real repositories and runs with no model."""
 
 import shutil
+from contextlib import suppress
 
 import pytest
+from msgspec.structs import replace
 from stored_run import StoredRun, contents
 from world import wait_for
 
 from planexec import committing, events
 from planexec.changes import FileChange, Version
 from planexec.config.schema import Settings
-from planexec.errors import Stop
+from planexec.errors import Status, Stop
 from planexec.project import Project
+from planexec.results import Doubt, Ruling
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.workspace.attribution import Listing
 from planexec.work import ScopedStep
 
 LINES = "a\nb\nc\nd\ne\n"
@@ -163,7 +167,7 @@ def test_ignored_files_are_left_out(world, run):
         world.write({"build/out": "x"})
     outcome = commit(run)
     assert outcome.commits[0].paths == ["app.txt"]
-    assert outcome.left_out == {".env": "ignored by git", "build/out": "ignored by git"}
+    assert outcome.left_out == {".env": "ignored by git"}
 
 
 def test_a_file_that_the_user_took_back_is_not_committed(world, run):
@@ -336,7 +340,7 @@ def test_a_new_branch_leaves_the_old_one(world, run):
     old = world.git("branch", "--show-current").strip()
     commit(run, branch="topic", message="Mine")
     assert world.git("branch", "--show-current") == "topic\n"
-    assert world.git("log", "--format=%B", f"{old}..topic").strip() == "Mine"
+    assert world.git("log", "--format=%s", f"{old}..topic") == "Mine\n"
 
 
 @pytest.mark.parametrize(("name", "reason"), [("taken", "exists"), ("-x", "valid"), ("", "valid"), ("a b", "valid")])
@@ -400,7 +404,7 @@ def test_a_refused_step_takes_the_earlier_commits_back(world, run):
 def test_a_long_title_is_kept_in_the_body(world, run):
     title = "Mend " + "the thing and " * 8 + "the end"
     run.folder.plan.write_text(f"# {title}\n")
-    subject, body, _ = committing.message.commit_message([Journal(run.folder)]).split("\n\n")
+    subject, body, _ = committing.message.commit_message([Journal(run.folder)], "passed").split("\n\n")
     assert len(subject) <= 72
     assert body.split() == title.split()
 
@@ -432,3 +436,165 @@ def test_a_kill_just_after_the_commit_leaves_nothing_staged(world, run):
     process.communicate()
     assert world.git("show", "HEAD:app.txt") == "fixed\n"
     assert world.git("status", "--porcelain") == ""
+
+
+def end(run, status, **details):
+    run.workspace.record_as_passed()
+    run.workspace.record(events.Weighed(None, details.get("doubts", ()), details.get("ruling")))
+    run.workspace.record(events.Ended(replace(Journal(run.folder).receipt.result, status=status)))
+
+
+def trailer(world, key):
+    return world.git("log", "-1", f"--format=%(trailers:key={key},valueonly)").strip()
+
+
+@pytest.fixture
+def with_a_key_file(world, run):
+    run.listing = Listing(frozenset(["app.txt"]))
+    with run.command():
+        world.write({"app.txt": "fixed\n", "service-account.json": "{}\n"})
+    end(run, Status.VERIFIED)
+
+
+def test_an_unclaimed_file_is_refused_where_nobody_can_be_asked(world, run, with_a_key_file):
+    assert_refused(world, run, r"service-account\.json.*--all.*--no-all")
+
+
+@pytest.mark.parametrize("answer", [{"take_all": False}, {"ask": lambda _: False}])
+def test_an_unclaimed_file_can_be_left_out(world, run, with_a_key_file, answer):
+    assert commit(run, **answer).left_out == {"service-account.json": "unclaimed"}
+    assert status(world) == ["?? service-account.json"]
+    assert trailer(world, "Planexec-Status") == "edited"
+
+
+@pytest.mark.parametrize("answer", [{"take_all": True}, {"ask": lambda _: True}])
+def test_an_unclaimed_file_can_be_taken(world, run, with_a_key_file, answer):
+    commit(run, **answer)
+    assert status(world) == []
+    assert trailer(world, "Planexec-Status") == "verified"
+
+
+@pytest.mark.parametrize("rule", [None, "*.json\n"], ids=["removed", "ignored"])
+def test_an_unclaimed_file_that_the_user_has_dealt_with_holds_nothing_up(world, run, with_a_key_file, rule):
+    if rule:
+        world.write({".git/info/exclude": rule})
+    else:
+        (world.repo / "service-account.json").unlink()
+    assert commit(run).commits[0].paths == ["app.txt"]
+
+
+@pytest.fixture(params=["a\nB\nc\nd\nTOKEN\ne\n", "a\nB\nTOKEN\nc\nd\ne\n"], ids=["a hunk", "part of one"])
+def with_a_token(request, run):
+    scope(run, "One", "Two")
+    run.write("lines.txt", request.param)
+    pass_step(run, 1)
+    edit(run, "a\n", "A\n")
+    pass_step(run, 2)
+
+
+def test_lines_that_the_user_has_changed_since_are_refused(world, run, with_a_token):
+    end(run, Status.VERIFIED)
+    edit_by_hand(world, "TOKEN\n", "")
+    assert_refused(world, run, r"lines\.txt \(you have changed")
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+def test_all_takes_them_from_disk(world, run, with_a_token, per_step):
+    end(run, Status.VERIFIED)
+    edit_by_hand(world, "TOKEN\n", "")
+    commit(run, take_all=True, per_step=per_step)
+    assert "TOKEN" not in world.git("log", "-p")
+    assert (status(world), trailer(world, "Planexec-Status")) == ([], "edited")
+
+
+def test_no_all_takes_them_as_they_passed(world, run, with_a_token):
+    end(run, Status.VERIFIED)
+    edit_by_hand(world, "TOKEN\n", "")
+    commit(run, take_all=False)
+    assert "TOKEN" in world.git("show", "HEAD:lines.txt")
+    assert trailer(world, "Planexec-Status") == "verified"
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_lines_that_the_user_took_out_before_the_checks_are_in_no_commit(world, run, with_a_token, goes_on):
+    edit_by_hand(world, "TOKEN\n", "")
+    if goes_on:
+        edit(run, "e\n", "E\n")
+    end(run, Status.VERIFIED)
+    commit(run, per_step=True)
+    assert "TOKEN" not in world.git("log", "-p")
+    assert (status(world), trailer(world, "Planexec-Status")) == ([], "verified")
+
+
+def test_a_commit_without_a_file_that_passed_is_edited(world, run):
+    run.write("app.txt", "fixed\n")
+    run.write("needed.txt", "x\n")
+    end(run, Status.VERIFIED)
+    (world.repo / "needed.txt").unlink()
+    assert commit(run).commit_status == "edited"
+
+
+NO_EVIDENCE = (Doubt("nothing_fails", ""),)
+FOLLOW_UPS = {
+    "a renaming": ({}, {}, "verified"),
+    "a further test": ({"test_app.py": "strict\nmore\n"}, {}, "verified"),
+    "a weaker test": ({"test_app.py": "lax\n"}, {}, "passed"),
+    "a judged test": ({}, {"ruling": Ruling((), "", "planner", True, "")}, "passed"),
+    "another doubt": ({}, {"doubts": (Doubt("old_tests_untried", ""),)}, "passed"),
+}
+
+
+@pytest.mark.parametrize(("files", "details", "expected"), FOLLOW_UPS.values(), ids=FOLLOW_UPS)
+def test_a_follow_up_that_leaves_the_tests_intact_keeps_the_commit_verified(world, run, files, details, expected):
+    run.write("test_app.py", "strict\n")
+    end(run, Status.VERIFIED)
+    child = follow_up(run, "Rename it")
+    for name, text in {"app.txt": "renamed\n", **files}.items():
+        child.write(name, text)
+    end(child, Status.PASSED, **{"doubts": NO_EVIDENCE, **details})
+    assert commit(child).run_status == "passed"
+    assert trailer(world, "Planexec-Status") == expected
+
+
+@pytest.mark.parametrize(("option", "flag"), [("--skip-worktree", "S"), ("--assume-unchanged", "h")])
+def test_the_marks_in_the_index_stay(world, run, option, flag):
+    world.git("update-index", option, "lines.txt")
+    edit_by_hand(world, "a", "local")
+    edit(run, "d", "D")
+    commit(run)
+    assert world.git("show", "HEAD:lines.txt") == "a\nb\nc\nD\ne\n"
+    assert world.git("ls-files", "-v", "lines.txt") == f"{flag} lines.txt\n"
+
+
+def test_the_users_message_keeps_the_trailers(world, run):
+    run.write("app.txt", "fixed\n")
+    commit(run, message="fix: mend the app\n\nRefs: 12")
+    assert world.git("log", "-1", "--format=%s") == "fix: mend the app\n"
+    assert (trailer(world, "Refs"), trailer(world, "Planexec-Run")) == ("12", run.folder.id)
+
+
+FORMATTERS = {
+    "stages": "sed -i.bak s/raw/formatted/ lines.txt; rm lines.txt.bak; git add lines.txt",
+    "does not stage": "sed -i.bak s/raw/formatted/ lines.txt; rm lines.txt.bak",
+    "refuses": "grep -q raw lines.txt || exit 0; sed -i.bak s/raw/formatted/ lines.txt; rm lines.txt.bak; exit 1",
+}
+
+
+@pytest.fixture(params=FORMATTERS.values(), ids=FORMATTERS)
+def formatted(request, world, run):
+    hook(world, "pre-commit", request.param)
+    edit(run, "b", "raw")
+    with suppress(Stop):
+        commit(run)
+
+
+def test_what_a_hook_formatted_is_undone_with_the_run(world, run, formatted):
+    run.undo()
+    assert world.read("lines.txt") == LINES
+
+
+def test_a_follow_up_may_change_what_a_hook_formatted(world, run, formatted):
+    child = follow_up(run, "Again")
+    edit(child, "formatted", "better")
+    commit(child)
+    assert status(world) == []

@@ -5,7 +5,7 @@ from stored_run import StoredRun
 
 from planexec.store.journal import Journal
 from planexec.store.workspace import excerpt
-from planexec.store.workspace.viewing import excerpt_of
+from planexec.store.workspace.viewing import changes_to_show
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def run(world):
 
 
 def shown(run):
-    return excerpt_of(Journal(run.folder))
+    return excerpt.make_excerpt(run.workspace.blobs, changes_to_show(Journal(run.folder)))
 
 
 def test_a_small_diff_is_whole(run):

@@ -37,8 +37,6 @@ MERGES = {
     "the line before": ("MINE RUN c d e", "MINE b c d e"),
     "an insertion beside it": ("a MINE RUN MORE c d e", "a MINE b MORE c d e"),
     "a deletion beside it": ("a RUN d e", "a b d e"),
-    "taken back by hand": ("a b c d MINE", "a b c d MINE"),
-    "taken back by hand, with a line more": ("a b MINE c d e", "a b MINE c d e"),
 }
 
 
@@ -47,6 +45,33 @@ def test_undo_keeps_the_users_lines(world, run, edited, undone):
     world.write({"app.txt": text(edited)})
     run.undo()
     assert world.read("app.txt") == text(undone)
+
+
+@pytest.mark.parametrize("edited", ["a b c d MINE", "a b MINE c d e"])
+def test_work_that_was_taken_back_by_hand_leaves_nothing_to_undo(world, run, edited):
+    world.write({"app.txt": text(edited)})
+    with pytest.raises(Stop, match="is not in the tree"):
+        run.undo()
+    assert world.read("app.txt") == text(edited)
+
+
+def test_stashed_work_is_not_marked_undone(world):
+    run = StoredRun(world.repo)
+    run.write("app.txt", "fixed\n")
+    world.git("stash")
+    with pytest.raises(Stop, match="stashed"):
+        run.undo()
+    world.git("stash", "pop")
+    assert not run.undo().is_present
+    assert world.read("app.txt") == "broken\n"
+
+
+def test_redo_does_not_add_its_lines_beside_the_users_own_version_of_them(world, run):
+    run.write("app.txt", text("a RUN c DISCOUNT d e"))
+    run.undo()
+    world.write({"app.txt": text("a b c MY_DISCOUNT d e")})
+    with pytest.raises(Stop, match="edited since"):
+        run.undo()
 
 
 def test_redo_keeps_what_the_user_wrote_after_the_undo(world, run):

@@ -66,9 +66,10 @@ def test_the_user_may_rewrite_history_between_commands(world):
 def test_a_command_that_destroys_the_only_commit_of_a_file_is_named_and_the_rest_is_undone(world):
     run = StoredRun(world.repo)
     with run.command():
-        world.write({"app.txt": "fixed\n", "new.txt": "new\n"})
+        world.write({"app.txt": "amended\n"})
         amend(world)
         collect_garbage(world)
+        world.write({"app.txt": "fixed\n", "new.txt": "new\n"})
     assert run.workspace.ledger.unsaved == {"app.txt"}
     assert run.undo().paths == ["new.txt"]
 

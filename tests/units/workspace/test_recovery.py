@@ -13,7 +13,7 @@ def test_a_killed_command_is_undone(world):
     run = StoredRun(world.repo)
     run.begin_call()
     (world.repo / os.fsdecode(b"caf\xe9.txt")).unlink()
-    world.write({"app.txt": "half", "build/new.o": ""})
+    world.write({"app.txt": "half", "new.txt": ""})
     run.kill()
     run.undo()
     assert contents(world.repo) == before
@@ -50,3 +50,12 @@ def test_what_a_killed_command_overwrote_is_kept_although_the_user_has_saved_sin
     [note] = Journal(run.folder).receipt.result.findings
     assert copy.read_text() == "uncommitted\n"
     assert str(copy.parent) in note.message
+
+
+def test_what_the_plan_does_not_list_is_unclaimed_after_a_kill_too(world):
+    run = StoredRun(world.repo, listed=["app.txt"])
+    run.begin_call()
+    world.write({"app.txt": "half", "notes.txt": "mine"})
+    run.kill()
+    assert run.undo().left == ["notes.txt"]
+    assert (world.read("app.txt"), world.read("notes.txt")) == ("broken\n", "mine")

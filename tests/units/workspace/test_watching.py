@@ -36,7 +36,7 @@ def test_a_large_folder_that_the_run_stopped_ignoring_is_not_its_own(world):
     run = StoredRun(world.repo)
     with run.command():
         world.write({".gitignore": ""})
-        world.commit()
+    world.commit()
     with run.command():
         pass
     assert run.changed() == [".gitignore"]
@@ -62,16 +62,6 @@ def test_undo_removes_what_write_put_in_an_ignored_folder(world):
     assert contents(world.repo) == before
 
 
-def test_undo_removes_what_a_command_put_in_an_ignored_folder(world):
-    world.write({"build/mine.txt": "mine"})
-    before = contents(world.repo)
-    run = StoredRun(world.repo)
-    with run.command():
-        world.write({"build/lib/new.py": "new"})
-    run.undo()
-    assert contents(world.repo) == before
-
-
 def test_undo_brings_back_an_ignored_file_that_write_replaced(world):
     run = StoredRun(world.repo)
     run.write(".env", "SECRET=2\n")
@@ -80,8 +70,7 @@ def test_undo_brings_back_an_ignored_file_that_write_replaced(world):
 
 
 def test_an_ignored_file_that_the_plan_names_is_watched_around_commands(world):
-    run = StoredRun(world.repo)
-    run.workspace.tracker.watch([".env"])
+    run = StoredRun(world.repo, listed=[".env"])
     with run.command():
         (world.repo / ".env").unlink()
     run.undo()
@@ -232,17 +221,6 @@ def test_a_new_commit_is_noticed_wherever_git_keeps_head(world, preparation):
     assert index.is_outdated()
 
 
-@pytest.fixture
-def submodule(world):
-    library = world.home / "library"
-    world.write({"lib.txt": "library\n"}, library)
-    world.git("init", "-q", cwd=library)
-    world.git("add", "-A", cwd=library)
-    world.git("commit", "-qm", "Library", cwd=library)
-    world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor")
-    world.commit()
-
-
 def test_a_write_inside_a_submodule_is_shown_and_undone(world, submodule):
     run = StoredRun(world.repo)
     run.write("vendor/lib.txt", "patched\n")
@@ -259,10 +237,37 @@ def test_a_submodule_is_among_what_commands_must_not_remove(world, submodule):
     assert "vendor" in run.workspace.tracker.unsaved_paths()
 
 
-def test_a_repository_that_a_command_made_is_named_and_left_in_place(world):
+def test_a_command_may_edit_a_planned_file_in_a_submodule(world, submodule):
+    run = StoredRun(world.repo, listed=["vendor/lib.txt"])
+    with run.command():
+        world.write({"vendor/lib.txt": "patched\n", "vendor/other.txt": "new\n"})
+    assert (run.changed(), run.unclaimed()) == (["vendor/lib.txt"], ["vendor/other.txt"])
+    assert run.workspace.tracker.unsaved_paths() == {".env", "vendor/.git"}
+    run.undo(take_all=True)
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_the_files_of_a_repository_that_a_command_made_are_seen(world):
+    run = StoredRun(world.repo, listed=["app/main.py"])
+    with run.command():
+        world.write({"app/main.py": "", "app/README.md": "", "app/.gitignore": ".venv\n", "app/.venv/x": ""})
+        world.git("init", "-q", "app")
+    assert (run.changed(), run.unclaimed()) == (["app/main.py"], ["app/.gitignore", "app/README.md"])
+
+
+def test_an_edit_within_one_tick_of_the_clock_is_found(world, monkeypatch):
+    """Both saves get the same times, as on a file system whose clock is coarse."""
+    now = time.time_ns()
+    fingerprint = scanner._fingerprint
+
+    def coarse_fingerprint(disk, path):
+        found = fingerprint(disk, path)
+        return found and found._replace(modified=now, changed=now)
+
+    monkeypatch.setattr(scanner, "_fingerprint", coarse_fingerprint)
+    monkeypatch.setattr(scanner.time, "time_ns", lambda: now + 1_000_000_000)
+    world.write({"notes.txt": "one\n"})
     run = StoredRun(world.repo)
     with run.command():
-        world.write({"clone/file": "", "app.txt": "fixed\n"})
-        world.git("init", "-q", "clone")
-    assert run.workspace.ledger.unsaved == {"clone"}
-    assert run.undo().paths == ["app.txt"]
+        world.write({"notes.txt": "two\n"})
+    assert run.changed() == ["notes.txt"]

@@ -41,7 +41,7 @@ def test_what_else_is_staged_stays_out(world, root):
 def test_a_file_that_became_a_folder_is_committed(world, root):
     shell("rm app.txt && mkdir app.txt && touch app.txt/part", root)
     commit(root, "app.txt/part", "app.txt")
-    assert commits.tracked(root) == {".gitignore", "app.txt/part"}
+    assert Git(root).tracked() == {".gitignore", "app.txt/part"}
 
 
 def test_no_change_makes_no_commit(world, root):

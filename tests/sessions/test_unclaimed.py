@@ -1,0 +1,136 @@
+"""What changes while a command or a check runs, from the run through to `undo`, `commit` and the page."""
+
+import shutil
+
+import pytest
+from shop import HONEST, SUITE, code, doing, open_shop
+from shop import PLAN as SHOP_PLAN
+from terminal import Terminal
+from world import BIN, CHECK, FIX, OPUS, PASS, PLAN, SONNET, WRONG, bash, fixer, step, write
+
+import planexec
+from planexec.testing.actors import report, ruling
+
+
+@pytest.fixture(autouse=True)
+def identity(world):
+    world.git("config", "user.name", "Test")
+    world.git("config", "user.email", "test@localhost")
+
+
+@pytest.fixture
+def with_a_key_file(world):
+    world.script(haiku=[PASS, bash("echo hush > service-account.json"), FIX])
+    return world.handoff(permissions="bypass")
+
+
+def test_an_unclaimed_file_is_listed_and_not_published(world, with_a_key_file):
+    result = with_a_key_file
+    assert (result.status, result.changed, result.unplanned) == ("verified", ["app.txt"], [])
+    assert result.unclaimed == ["service-account.json"]
+    assert "Unclaimed service-account.json" in world.cli("show").stdout
+    world.cli("show", "--html", str(world.home / "run.html"))
+    assert "hush" not in (world.home / "run.html").read_text()
+    assert "service-account" not in world.cli("show", "--markdown").stdout
+    assert "hush" not in world.cli("show", "--diff").stdout
+    assert "+hush" in world.cli("show", "--diff", "--all").stdout
+
+
+def test_without_a_terminal_commit_refuses_and_undo_leaves_it(world, with_a_key_file):
+    assert world.cli("commit").returncode == 1
+    assert world.json("undo")[1]["unclaimed"] == ["service-account.json"]
+    assert world.git("status", "--porcelain") == "?? service-account.json\n"
+    assert "Removed: service-account.json" in world.cli("undo", "--all").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+@pytest.mark.parametrize(
+    ("command", "key", "status"),
+    [("commit", "y", ""), ("commit", "n", "?? service-account.json\n"), ("undo", "y", "")],
+)
+def test_at_a_terminal_the_user_is_asked(world, with_a_key_file, command, key, status):
+    with Terminal(world.home, [BIN / "planexec", command]) as terminal:
+        terminal.expect("[y]es")
+        assert "service-account.json" in terminal.screen
+        terminal.press(key)
+        terminal.expect("exit=0")
+    assert world.git("status", "--porcelain") == status
+
+
+def test_a_run_that_only_saw_a_pull_has_done_nothing(world):
+    pull = "echo fixed > app.txt && git commit -qam Theirs"
+    world.script(haiku=[PASS, bash(pull), report()], sonnet=[report()])
+    result = world.handoff(permissions="bypass", retries=0, escalate=["sonnet"])
+    assert (result.status, result.changed) == ("failed", [])
+    assert world.read("app.txt") == "fixed\n"
+
+
+def test_a_roll_back_leaves_an_unclaimed_file_and_tells_the_next_executor(world):
+    world.script(haiku=[PASS, bash("echo mine > notes.txt"), WRONG], sonnet=fixer())
+    world.handoff(f"{PLAN}- Check: `{CHECK}`\n", retries=0, escalate=["sonnet"], permissions="bypass")
+    assert world.read("notes.txt") == "mine\n"
+    assert "were left as they are: notes.txt" in world.to(SONNET)[0].text
+
+
+def test_a_test_that_a_command_weakened_is_judged(world):
+    open_shop(world)
+    weaken = bash("sed -i.bak 's/== 1/> 0/' tests/test_price.py && rm tests/*.bak")
+    work = doing(HONEST | {"shop.py": code(price=5, tax=2)})
+    world.script(haiku=[PASS, weaken, work], opus=[ruling(accept=False)])
+    result = world.handoff(SHOP_PLAN, verify=[SUITE], retries=0, permissions="bypass", plan="opus")
+    assert (result.status, result.unclaimed) == ("failed", ["tests/test_price.py"])
+    assert "shop.price() > 0" in world.to(OPUS)[0].text
+
+
+def test_commit_takes_what_a_fixer_and_a_locker_made_of_the_work(world):
+    world.write({"package.json": "1\n", "package-lock.json": "1\n"})
+    world.commit()
+    fix_and_lock = f"tr A-Z a-z < app.txt > lower && mv lower app.txt && cp package.json package-lock.json && {CHECK}"
+    world.script(haiku=[PASS, write("package.json", "2\n"), step(1, "app.txt", "FIXED\n")])
+    assert world.handoff(verify=[fix_and_lock]).status == "verified"
+    assert world.json("commit")[1]["commit_status"] == "verified"
+    assert world.git("show", "HEAD:app.txt", "HEAD:package-lock.json") == "fixed\n2\n"
+
+
+def test_a_check_runs_again_on_what_a_later_fixer_wrote(world):
+    world.script(haiku=[PASS, FIX])
+    result = world.handoff(verify=[CHECK, "if grep -q fixed app.txt; then echo spoilt > app.txt; fi"], retries=0)
+    assert result.status == "failed"
+
+
+def test_a_renaming_follow_up_keeps_the_commit_verified(world):
+    open_shop(world)
+    world.script(haiku=[PASS, doing(HONEST | {"shop.py": f"{code(tax=2)}\nlimit = 1\n"})])
+    assert world.handoff(SHOP_PLAN, verify=[SUITE], permissions="bypass").status == "verified"
+    world.script(haiku=[bash("sed -i.bak s/limit/LIMIT/ shop.py && rm shop.py.bak"), report()])
+    follow_up = planexec.follow("Rename it")
+    assert (follow_up.status, follow_up.changed) == ("passed", ["shop.py"])
+    assert "Status: **verified**" in world.cli("show", "--markdown").stdout
+    assert world.json("commit")[1]["commit_status"] == "verified"
+
+
+@pytest.mark.parametrize("permissions", ["edits", "bypass"])
+def test_a_repository_that_the_run_makes_holds_its_work(world, sandbox_works, permissions):
+    plan = "# Start\n\n## Steps\n### 1. Make it\n- Create: `app/main.py`\n"
+    making = bash("git init -q app && echo draft > app/main.py")
+    world.script(haiku=[PASS, making, bash("echo fixed > app/main.py"), report()])
+    result = world.handoff(plan, verify=["grep -q fixed app/main.py"], permissions=permissions, retries=0)
+    assert (result.status, result.changed) == ("verified", ["app/main.py"])
+
+
+@pytest.mark.parametrize(
+    "edit", [write("vendor/lib.txt", "fixed\n"), bash("echo fixed > vendor/new && mv vendor/new vendor/lib.txt")]
+)
+def test_a_planned_edit_in_a_submodule_is_made_unasked(world, sandbox_works, submodule, edit):
+    world.script(haiku=[PASS, edit, report()])
+    plan = PLAN.replace("app.txt", "vendor/lib.txt")
+    result = world.handoff(plan, verify=["grep -q fixed vendor/lib.txt"], retries=0)
+    assert (result.status, result.changed) == ("verified", ["vendor/lib.txt"])
+
+
+def test_a_checks_output_is_capped_and_keeps_both_ends(world):
+    world.script()
+    flood = "echo first; head -c 30000000 /dev/zero | tr '\\0' '\\n'; echo last; false"
+    [check] = world.handoff(verify=[flood], retries=0).checks
+    assert (check.output.split()[0], check.output.split()[-1]) == ("first", "last")
