@@ -7,10 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from world import BIN, FIX, PASS, bash, fixer, step, write
+from world import BIN, FIX, PASS, PLAN, bash, fixer, step, write
 
 import planexec
 from planexec.testing import Failure
+from planexec.testing.actors import hand_in
 
 USERS_FILES = {"app.txt": b"broken, and my edit\r\n", "new/key.pem": b"\0\xffmine"}
 
@@ -20,7 +21,8 @@ def run_over_the_users_files(world):
     world.write(USERS_FILES)
     (world.repo / "new/key.pem").chmod(0o600)
     world.git("add", "app.txt")
-    world.script(haiku=[bash("rm -r new app.txt"), write("app.txt", "fixed\n"), step(1, "made/by.txt", "run")])
+    work = [bash("rm -r new app.txt"), write("app.txt", "fixed\n"), step(1, "made/by.txt", "run")]
+    world.script(opus=[hand_in(f"{PLAN}- Delete: `new/`\n")], haiku=work)
     assert world.run().changed == ["app.txt", "made/by.txt", "new/key.pem"]
 
 
@@ -66,12 +68,12 @@ def test_a_second_undo_brings_the_changes_back_and_neither_writes_the_index(worl
     assert index.read_bytes() == index_before
 
 
-def test_undo_removes_what_the_run_wrote_in_an_ignored_folder(world):
+def test_undo_removes_only_what_write_made_in_an_ignored_folder(world):
     world.write({"build/mine.txt": "mine"})
     world.script(haiku=[PASS, write("build/written.py", "new"), bash("echo new > build/made.py"), FIX])
     assert world.handoff(permissions="bypass").status == "verified"
     assert world.cli("undo").returncode == 0
-    assert os.listdir(world.repo / "build") == ["mine.txt"]
+    assert sorted(os.listdir(world.repo / "build")) == ["made.py", "mine.txt"]
 
 
 @pytest.mark.slow
@@ -83,7 +85,14 @@ def test_a_file_with_a_latin_1_name_is_removed_shown_and_brought_back(world, out
     handoff = ("handoff", "plan.md", "--exec", "haiku", "--permissions", "bypass")
     assert world.cli(*handoff, *output).returncode == 0
     assert not (world.repo / name).exists()
-    for command in (["show"], ["show", "--diff"], ["show", "--html", str(world.home / "run.html")], ["runs"], ["undo"]):
+    page = str(world.home / "run.html")
+    for command in (
+        ["show"],
+        ["show", "--diff", "--all"],
+        ["show", "--html", page, "--all"],
+        ["runs"],
+        ["undo", "--all"],
+    ):
         subprocess.run([BIN / "planexec", *command, *output], capture_output=True, check=True)
     assert world.read(name) == "mine\n"
 

@@ -98,9 +98,8 @@ def test_an_ignored_file_that_the_plan_lists_is_committed(world, make):
     assert files_in(world, result.branch) == ["app.txt", "build/new.txt"]
 
 
-@pytest.mark.parametrize("make", [write("build/new.py", "new\n"), bash("mkdir build; echo new > build/new.py")])
-def test_another_ignored_file_is_named_and_is_not_pruned(world, make):
-    world.script(haiku=[PASS, make, FIX])
+def test_an_ignored_file_that_write_made_is_named_and_is_not_pruned(world):
+    world.script(haiku=[PASS, write("build/new.py", "new\n"), FIX])
     result = world.handoff(worktree=True, permissions="bypass")
     assert files_in(world, result.branch) == ["app.txt"]
     assert "build/new.py" in left_out(result)

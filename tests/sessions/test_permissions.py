@@ -12,12 +12,12 @@ SCRIPT = "./tool.sh"
 
 @pytest.mark.parametrize(("permissions", "sandbox"), [("edits", False), ("bypass", True)])
 def test_what_the_snapshot_does_not_hold_is_never_removed_unasked(world, permissions, sandbox):
-    world.write({"build/data.bin": "precious"})
+    world.write({"build/data.key": "precious"})
     attempts = [bash("rm .env"), bash("rm -rf build"), write(".env", "gone"), bash("echo > .env"), bash("rm -rf .git")]
     world.script(haiku=[PASS, *attempts, FIX])
     result = world.handoff(permissions=permissions, allow=["Bash(rm *)"], sandbox=sandbox)
     assert (result.status, len(result.denials)) == ("verified", 5)
-    assert (world.read(".env"), world.read("build/data.bin")) == ("SECRET=1\n", "precious")
+    assert (world.read(".env"), world.read("build/data.key")) == ("SECRET=1\n", "precious")
 
 
 def test_unattended_only_checks_and_allowed_commands_run(world):

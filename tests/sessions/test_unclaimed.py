@@ -78,7 +78,7 @@ def test_a_test_that_a_command_weakened_is_judged(world):
     weaken = bash("sed -i.bak 's/== 1/> 0/' tests/test_price.py && rm tests/*.bak")
     work = doing(HONEST | {"shop.py": code(price=5, tax=2)})
     world.script(haiku=[PASS, weaken, work], opus=[ruling(accept=False)])
-    result = world.handoff(SHOP_PLAN, verify=[SUITE], retries=0, permissions="bypass", plan="opus")
+    result = world.handoff(SHOP_PLAN, verify=[SUITE], retries=0, permissions="bypass", review="opus")
     assert (result.status, result.unclaimed) == ("failed", ["tests/test_price.py"])
     assert "shop.price() > 0" in world.to(OPUS)[0].text
 
@@ -131,6 +131,6 @@ def test_a_planned_edit_in_a_submodule_is_made_unasked(world, sandbox_works, sub
 
 def test_a_checks_output_is_capped_and_keeps_both_ends(world):
     world.script()
-    flood = "echo first; head -c 30000000 /dev/zero | tr '\\0' '\\n'; echo last; false"
+    flood = "echo failure; head -c 30000000 /dev/zero | tr '\\0' '\\n'; echo last; false"
     [check] = world.handoff(verify=[flood], retries=0).checks
-    assert (check.output.split()[0], check.output.split()[-1]) == ("first", "last")
+    assert (check.output.split()[0], check.output.split()[-1]) == ("failure", "last")

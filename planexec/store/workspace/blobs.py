@@ -100,7 +100,7 @@ class Blobs:
             if stat.S_ISLNK(status.st_mode):
                 return Version(stat.S_IFLNK, self.add(os.fsencode(os.readlink(place))))
             with open(place, "rb") as file:
-                return Version(status.st_mode, self._add_from(file, status.st_size))
+                return Version(status.st_mode, self._add_from(file, os.fstat(file.fileno()).st_size))
         except FileNotFoundError:
             return None
 

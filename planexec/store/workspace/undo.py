@@ -56,6 +56,8 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             if not workspace.project.root.is_dir():
                 advice = f"`planexec show {folder.id} --diff` has the changes."
                 raise Invalid(f"{workspace.project.root} is gone.", advice)
+            if journal.setup.ended is None:  # it was killed before it could
+                workspace.put_back_missing()
             in_doubt = [change.path for change in (*workspace.unclaimed(since=0), *workspace.overwritten())]
             if journal.ledger.is_undone and not (take_all and in_doubt):
                 return _bring_back(journal, workspace, force=force)

@@ -73,7 +73,7 @@ def _try_to_replace(disk: Disk, workdir: str, replacement: Replacement) -> str |
 
 
 def _is_on_disk(disk: Disk, path: str, expected: File | None) -> bool:
-    place = f"{disk.root}/{path}"
+    place = f"{disk.root}/{disk.spelling(path)}"
     if expected is None:
         return not (os.path.isfile(place) or os.path.islink(place))
     status = disk.status(path)

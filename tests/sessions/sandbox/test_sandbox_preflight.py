@@ -54,7 +54,7 @@ def test_commands_are_still_confined_where_they_cannot_share_a_network(world, mo
     put_on_path(world, monkeypatch, "unshare", "exit 1")
     result = execute(world, "touch inside ~/outside")
     assert "no background commands" in result.sandbox_note
-    assert result.changed == ["app.txt", "inside"]
+    assert result.unclaimed == ["inside"]
     assert not (world.home / "outside").exists()
 
 

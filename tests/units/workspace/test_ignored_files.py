@@ -67,6 +67,17 @@ def test_an_overwritten_file_is_not_in_the_diff_and_comes_back_only_if_asked_for
     assert world.read("build/dev.db") == "mine"
 
 
+def test_undo_puts_back_what_a_killed_command_removed(world):
+    world.write({"build/dev.db": "mine"})
+    run = StoredRun(world.repo)
+    run.write("app.txt", "fixed\n")
+    run.begin_call()
+    (world.repo / "build/dev.db").unlink()
+    run.kill()
+    run.undo()
+    assert world.read("build/dev.db") == "mine"
+
+
 def test_only_what_went_missing_during_a_command_is_put_back(world):
     world.write({"build/lost": "mine", "build/unwanted": "old"})
     run = StoredRun(world.repo)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 from stored_run import StoredRun
+from world import wait_for
 
 from planexec import committing
 from planexec.errors import Stop
@@ -81,7 +82,10 @@ def test_commit_records_only_the_new_name(world, root):
 
 def test_a_write_under_another_spelling_is_recorded(world, root):
     run = StoredRun(root)
-    run.write("notes.md", "the run's\n")
+    call = run.begin_call("notes.md")
+    world.write({"notes.md": "the run's\n"})
+    wait_for(lambda: world.read("Notes.md") == "the run's\n")  # FUSE has a cache for each spelling
+    run.workspace.tracker.end(call)
     assert run.undo().paths == ["Notes.md"]
     assert world.read("Notes.md") == "mine\n"
 
