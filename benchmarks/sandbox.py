@@ -20,7 +20,7 @@ from benchmarks.harness import PLANEXEC, print_table, scratch
 from benchmarks.sandbox_project import COMMANDS, make_project
 from planexec.config.schema import Settings
 from planexec.project import Project
-from planexec.sandbox.ignored import MOST_MOUNTS
+from planexec.sandbox.ignored import Guards
 from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.testing import Request, ScriptedApi, call, say
 from planexec.testing.actors import by_model, hand_in, in_turn, report
@@ -155,7 +155,7 @@ def milliseconds_a_command(ignored: Sequence[str], *flags: str) -> float:
         for name in ("src/app.py", *ignored):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(name)
-        (root / ".gitignore").write_text(".env\n*.gen\n")
+        (root / ".gitignore").write_text(".env\n*.key\n*.gen\n")
         subprocess.run(["git", "init", "--quiet"], cwd=root, check=True)
         commands = ["touch src/app.py"] * TIMED_COMMANDS
         executor = issuing(commands, lambda _: moments.append(time.perf_counter()), report())
@@ -166,7 +166,7 @@ def milliseconds_a_command(ignored: Sequence[str], *flags: str) -> float:
 def compare_time() -> None:
     trees = {
         "1": [".env"],
-        "30, each a mount": [f"src/{number}.gen" for number in range(30)],
+        "30, each a mount": [f"src/{number}.key" for number in range(30)],
         f"{IGNORED_FILES:,} in a folder of their own": [f"out/{number}.gen" for number in range(IGNORED_FILES)],
         f"{IGNORED_FILES:,} among the sources": [f"src/{number}.gen" for number in range(IGNORED_FILES)],
     }
@@ -182,7 +182,7 @@ def time_launcher() -> None:
     """Time the confinement alone, which a busy machine disturbs less than it does a whole turn."""
     rows = []
     with scratch() as (home, root):
-        names = [f"src/{number}" for number in range(MOST_MOUNTS - 1)]
+        names = [f"src/{number}" for number in range(30)]
         (root / "src").mkdir(parents=True)
         for name in names:
             (root / name).touch()
@@ -192,8 +192,8 @@ def time_launcher() -> None:
             sandbox.turn_on()
             confinements = {
                 "Unconfined": None,
-                "Confined, one ignored file": sandbox.for_writing(tree, names[:1], may_linger=True),
-                "Confined, every mount in use": sandbox.for_writing(tree, names, may_linger=True),
+                "Confined, one read-only file": sandbox.for_writing(tree, Guards(names[:1]), may_linger=True),
+                "Confined, 30 read-only files": sandbox.for_writing(tree, Guards(names), may_linger=True),
             }
             for name, confinement in confinements.items():
                 command = [*launcher_words(sandbox.launcher(confinement, tree)), "true"]

@@ -54,8 +54,21 @@ def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool, w
                 changes = ledger.changes_between(start, checkpoint, with_unclaimed=with_unclaimed)
                 parts.append(Part(journal, changes, titles))
                 start = checkpoint
-    parts.append(Part(journal, ledger.changes_between(start, with_unclaimed=with_unclaimed)))
+    end = _before_hooks(journal, start)
+    parts.append(Part(journal, ledger.changes_between(start, end, with_unclaimed=with_unclaimed)))
+    # A formatter that refused a step's commit would refuse it again, so its changes go with that step.
+    for change in ledger.changes_between(end):
+        with_the_file = [part for part in parts if any(other.path == change.path for other in part.changes)]
+        (with_the_file or parts)[-1].changes.append(change)
     return parts
+
+
+def _before_hooks(journal: Journal, start: int) -> int:
+    """Return the checkpoint after which only git's hooks have changed anything."""
+    end = journal.ledger.checkpoint
+    while end > start and journal.ledger.edits[end - 1].cause == "hook":
+        end -= 1
+    return end
 
 
 def _steps_by_checkpoint(journal: Journal) -> dict[int, list[str]]:

@@ -598,3 +598,14 @@ def test_a_follow_up_may_change_what_a_hook_formatted(world, run, formatted):
     edit(child, "formatted", "better")
     commit(child)
     assert status(world) == []
+
+
+def test_what_a_refusing_formatter_wrote_goes_with_its_step(world, run):
+    hook(world, "pre-commit", FORMATTERS["refuses"])
+    scope(run, "One")
+    edit(run, "b", "raw")
+    pass_step(run, 1)
+    with pytest.raises(Stop, match="A hook rewrote"):
+        commit(run, per_step=True)
+    assert [made.subject for made in commit(run, per_step=True).commits] == ["One"]
+    assert status(world) == []
