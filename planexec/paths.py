@@ -14,7 +14,7 @@ CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp")
 """What tools rebuild inside `node_modules`."""
 VIRTUALENV_MARK = "pyvenv.cfg"
-FOLDER_MARKS = (VIRTUALENV_MARK, "CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
+_FOLDER_MARKS = (VIRTUALENV_MARK, "CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 """Files by which a tool claims a whole folder."""
 
 _SECRET = re.compile(
@@ -63,9 +63,13 @@ def kind_of(root: Path, path: str) -> Kind:
         return Kind.OTHER
     if _holds_any(place, _PACKAGE_MARKS):
         return Kind.PACKAGES
-    if _holds_any(place, FOLDER_MARKS) or (name == "build" and _holds_any(place, _GRADLE_FILES)):
+    if is_marked_by_a_tool(place) or (name == "build" and _holds_any(place, _GRADLE_FILES)):
         return Kind.REBUILT
     return Kind.OTHER
+
+
+def is_marked_by_a_tool(folder: str) -> bool:
+    return _holds_any(folder, _FOLDER_MARKS)
 
 
 def _holds_any(folder: str, names: Collection[str]) -> bool:
@@ -95,3 +99,15 @@ def outermost(paths: Collection[str]) -> set[str]:
 def is_in_inner_repository(root: Path, path: str) -> bool:
     """Say whether a submodule, or another repository inside the tree, holds `path`."""
     return any(os.path.exists(f"{root}/{folder}/.git") for folder in parent_folders(path) if folder != ".")
+
+
+def marked_folders(ignored_files: Collection[str]) -> set[str]:
+    """Return the folders that a tool has marked, and that ignore themselves. Git lists what is in those."""
+    marked = {os.path.dirname(path) for path in ignored_files if os.path.basename(path) in _FOLDER_MARKS}
+    ignoring_themselves = {os.path.dirname(path) for path in ignored_files if path.endswith("/.gitignore")}
+    return marked & ignoring_themselves
+
+
+def ignored_roots(entries: Collection[str]) -> set[str]:
+    """Return the outermost ignored files and folders, given the ignored entries of `git status`."""
+    return outermost({entry.removesuffix("/") for entry in entries} | marked_folders(entries))

@@ -6,7 +6,7 @@ from typing import Any
 from planexec.config import claude_files
 from planexec.policy.readonly import is_read_only
 from planexec.policy.trust import runs_commands
-from planexec.project import Project
+from planexec.project import Project, claude_home
 
 EDITS = ("Write", "Edit", "NotebookEdit")
 AGENTS = ("Agent", "Task")
@@ -21,7 +21,7 @@ def edited_path(arguments: dict[str, Any], cwd: Path) -> Path:
 
 def is_plan_draft(path: Path) -> bool:
     """Say whether a file is one in which Claude Code lets a planner write."""
-    return path.suffix == ".md" and path.resolve().parent == (claude_files.home() / "plans").resolve()
+    return path.suffix == ".md" and path.resolve().parent == (claude_home() / "plans").resolve()
 
 
 def detail(arguments: dict[str, Any], cwd: Path) -> str:
@@ -58,10 +58,10 @@ def _extension_runs_commands(name: str, project: Project) -> bool:
     if not short_name:
         return False
     paths: list[Path] = []
-    for folder in (claude_files.home(), *claude_files.project_folders(project)):
+    for folder in (claude_home(), *claude_files.project_folders(project)):
         paths += claude_files.extensions(folder)
     if ":" in name:
         prefix = name.partition(":")[0]
-        paths += (claude_files.home() / "plugins").rglob("*.md")
+        paths += (claude_home() / "plugins").rglob("*.md")
         paths += project.root.glob(f"{prefix}/.claude/skills/*/SKILL.md")
     return any(runs_commands(path) for path in paths if claude_files.is_named(path, short_name))

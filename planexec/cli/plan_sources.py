@@ -10,7 +10,7 @@ from planexec.config.load import load, project_at
 from planexec.errors import Invalid, Status, Stop
 from planexec.plans import document, export
 from planexec.plans.latest import latest_plans
-from planexec.project import Project
+from planexec.project import Project, claude_home
 
 _STDIN = Path("-")
 _NAME_A_PLAN = "Name one with `planexec handoff PLAN`, or pipe one to `planexec handoff -`."
@@ -72,7 +72,7 @@ def _choose_from_latest(flags: Flags) -> Path:
 
 
 def _claude_plans_folders(project: Project) -> list[Path]:
-    folders = [claude_files.home() / "plans"]
+    folders = [claude_home() / "plans"]
     for settings in claude_files.all_settings(project).values():
         configured = settings.get("plansDirectory")
         if configured and isinstance(configured, str):

@@ -10,14 +10,9 @@ from typing import Any
 
 from planexec.errors import Invalid
 from planexec.files import read_text_if_present
-from planexec.project import Project
+from planexec.project import Project, claude_home
 
 _MEND_ADVICE = "Mend it, then run `planexec doctor`."
-
-
-def home() -> Path:
-    """Return the folder of the user's own settings, usually `~/.claude`."""
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -44,7 +39,7 @@ def text_or_empty(path: Path) -> str:
 def project_folders(project: Project) -> list[Path]:
     """Return the `.claude` folders that belong to the repository rather than to the user, outermost first."""
     folders = [folder / ".claude" for folder in reversed(project.folders)]
-    return [folder for folder in folders if folder != home()]
+    return [folder for folder in folders if folder != claude_home()]
 
 
 def project_settings(project: Project) -> list[Path]:
@@ -58,7 +53,7 @@ def project_settings(project: Project) -> list[Path]:
 
 def all_settings(project: Project) -> dict[Path, dict[str, Any]]:
     """Read the user's settings and the repository's, weakest first."""
-    paths = [home() / "settings.json", *project_settings(project)]
+    paths = [claude_home() / "settings.json", *project_settings(project)]
     return {path: read_json(path) for path in paths}
 
 
@@ -119,7 +114,7 @@ def has_memories(project: Project) -> bool:
         return True
     # Claude Code names the folder after the repository's path, and cuts a long name short.
     name = re.sub(r"[^A-Za-z0-9]", "-", str(project.main_root))[:200]
-    return any(home().glob(f"projects/{name}*/memory/MEMORY.md"))
+    return any(claude_home().glob(f"projects/{name}*/memory/MEMORY.md"))
 
 
 def rules(settings: dict[str, Any], kind: str) -> list[str]:

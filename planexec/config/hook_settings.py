@@ -8,7 +8,7 @@ from typing import Any
 from planexec.config import claude_files
 from planexec.errors import Invalid
 from planexec.files import bundled, replace_bytes, with_line_ends_of
-from planexec.project import Project
+from planexec.project import Project, claude_home
 
 Group = dict[str, Any]
 """A matcher and its hooks."""
@@ -21,7 +21,7 @@ _FIRST_INDENT = re.compile(rb'^([ \t]+)"', re.MULTILINE)
 
 def settings_file(project: Project, *, user: bool) -> Path:
     if user:
-        return claude_files.home() / "settings.json"
+        return claude_home() / "settings.json"
     return project.root / ".claude" / "settings.json"
 
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from planexec.config import claude_files
 from planexec.cost.usage import NOT_A_MODEL, Totals
+from planexec.project import claude_home
 from planexec.results import Speaker
 from planexec.store import lines
 
@@ -57,7 +57,7 @@ def last_totals_of(session: str) -> Totals:
 
 
 def paths_of(session: str) -> Iterator[Path]:
-    return claude_files.home().glob(f"projects/*/{session}.jsonl")
+    return claude_home().glob(f"projects/*/{session}.jsonl")
 
 
 def _responses_in(transcript: Path, speaker: Speaker) -> list[Response]:

@@ -2,8 +2,10 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Collection, Iterable
 
+from planexec.evidence import manifests, names
 from planexec.policy.shell import split
 
 _INTERPRETER = re.compile(r"python[\d.]*|sh|bash|node|tsx|ruby|perl|lua|php|source|\.")
@@ -39,6 +41,18 @@ def only_analyses(command: str) -> bool:
     """Return whether the command lints, type-checks or compiles, and runs nothing."""
     lines = [" ".join([posixpath.basename(words[0]), *words[1:]]) for words in _programs(command)]
     return bool(lines) and all(_ANALYSER.match(line) for line in lines)
+
+
+def also_analyses(command: str) -> bool:
+    """Return whether any part of the command lints, type-checks or compiles."""
+    return any(only_analyses(shlex.join(words)) for words in _programs(command))
+
+
+def can_be_broken(path: str, checks: Iterable[str]) -> bool:
+    """Return whether checks can start without the file. If not, their failing would not show where they look."""
+    is_packaging = manifests.is_manifest(path) or names.lists_dependencies(path)
+    is_scaffolding = is_packaging or names.is_task_file(path) or names.configures_runner(path)
+    return not (is_scaffolding or any(runs(check, path) for check in checks))
 
 
 def builds(command: str) -> bool:

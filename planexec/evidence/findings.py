@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from planexec.changes import FileChange
 from planexec.results import Check
+from planexec.spelling import list_some
 
 
 class Reason(enum.StrEnum):
@@ -22,6 +23,8 @@ class Reason(enum.StrEnum):
     OLD_TESTS_UNTRIED = enum.auto()
     TESTS_INSIDE_CODE = enum.auto()
     UNCLEAR_FILES = enum.auto()
+    STAND_IN = enum.auto()
+    COPY_UNSEEN = enum.auto()
 
 
 _SENTENCES = {
@@ -35,6 +38,8 @@ _SENTENCES = {
     Reason.OLD_TESTS_UNTRIED: "no check could run the old tests in {paths} on the new code",
     Reason.TESTS_INSIDE_CODE: "the tests inside {paths} cannot be told from the code",
     Reason.UNCLEAR_FILES: "the outcome may rest on {paths}, which could be code or could judge it",
+    Reason.STAND_IN: "`{command}` fails without the change, but perhaps only on the stand-ins in {paths}",
+    Reason.COPY_UNSEEN: "`{command}` cannot vouch for the old tests: it passes in a copy with {paths} broken",
 }
 
 
@@ -44,16 +49,19 @@ class Shortfall(Struct, frozen=True):
     paths: tuple[str, ...] = ()
     output: str = ""
     """What the check printed, or why no copy could be made."""
+    left_out: tuple[str, ...] = ()
+    """What was too large to copy, if that may be the cause."""
 
     def __str__(self) -> str:
-        return _SENTENCES[self.reason].format(command=self.command, paths=", ".join(self.paths))
+        sentence = _SENTENCES[self.reason].format(command=self.command, paths=list_some(self.paths))
+        if self.left_out:
+            sentence += f" (too large to copy: {list_some(self.left_out)})"
+        return sentence
 
 
 class Evidence(Struct, frozen=True):
     check: Check
     """How it failed on the old code. It passes on the new."""
-    stubbed: tuple[str, ...] = ()
-    """The files of the old code that were given empty stand-ins for the new functions."""
 
 
 class OldTestsFail(Struct, frozen=True):

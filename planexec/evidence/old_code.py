@@ -1,10 +1,11 @@
 """Old code, new tests: does anything fail without the change?"""
 
-from planexec.evidence import commands, names
+from planexec.evidence import commands, names, output
 from planexec.evidence.findings import Evidence, Reason, Shortfall
 from planexec.evidence.sides import Overlay, Sides
 from planexec.evidence.trials import Trials
 from planexec.evidence.work import Work
+from planexec.results import Check
 
 
 class OldCode:
@@ -58,7 +59,11 @@ class OldCode:
                 continue
             tree = self._sides.old_code | self._emptied(command)
             result = await self._trials.result(command, tree)
-            if result.passed and not self._trials.lacks_its_test(result, tree):
+            if not result.passed or self._trials.lacks_its_test(result, tree):
+                continue
+            # A check that only imports the code says nothing of the step's tests.
+            broken = self._sides.broken(tests, ())
+            if not (await self._trials.result(command, tree | broken)).passed:
                 shortfalls.append(self._hollow(command, tests))
         return shortfalls
 
@@ -69,12 +74,10 @@ class OldCode:
         scripts = self._scripts_that_may_judge(command)
         emptied = self._emptied(command)
         tree = self._sides.old_code | emptied | scripts
-        stubbed = tuple(path for path in dict.fromkeys([*self._sides.stubbed, *emptied]) if path not in scripts)
         is_analyser = commands.only_analyses(command)
         if is_analyser:
             # With the new tests it would fail on a missing name, which says nothing of behaviour.
             tree = self._sides.original
-            stubbed = ()
 
         result = await self._trials.result(command, tree)
         if self._trials.lacks_its_test(result, tree):
@@ -84,10 +87,25 @@ class OldCode:
         if result.passed:
             self._tests_passed |= not is_analyser
             return None
-        doubt = await self._trials.doubt(result, tree, may_repeat_slow=True)
-        if doubt is None and not is_analyser:
-            doubt = await self._mismatch(command, tree)
-        return doubt or Evidence(result, stubbed)
+        doubt = await self._trials.unsteadiness(result, tree)
+        if not is_analyser:
+            doubt = doubt or await self._fault_of_stand_ins(result, tree) or await self._mismatch(command, tree)
+        # Last, since the copy cannot go back from the new code.
+        return doubt or await self._trials.fault_of_the_copy(command) or Evidence(result)
+
+    async def _fault_of_stand_ins(self, failure: Check, tree: Overlay) -> Shortfall | None:
+        """Return a shortfall if no test is seen to fail, and a linter or a compiler may have rejected our stand-ins."""
+        command = failure.command
+        stand_ins = tuple(path for path in self._sides.stand_ins if tree[path] == self._sides.old_code[path])
+        if not stand_ins or output.shows_a_failed_test(failure.output):
+            return None
+        if not commands.also_analyses(command):
+            without_new_tests = tree | self._sides.old_tests | {path: tree[path] for path in stand_ins}
+            control = await self._trials.result(command, without_new_tests)
+            is_control = without_new_tests != tree
+            if not is_control or control.passed or self._trials.lacks_its_test(control, without_new_tests):
+                return None
+        return Shortfall(Reason.STAND_IN, command, stand_ins, failure.output)
 
     def _emptied(self, command: str) -> Overlay:
         """Return stand-ins for the new files that a plan's check names: it would fail without them, however hollow."""

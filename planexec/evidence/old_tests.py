@@ -16,6 +16,7 @@ class OldTests:
         self._sides = sides
         self._trials = trials
         self._edited = self._existing(sides.old_tests)
+        self._ran: list[str] = []
         self.failure: OldTestsFail | None = None
         self.shortfalls: list[Shortfall] = []
 
@@ -24,10 +25,11 @@ class OldTests:
         tree = self._sides.old_tests
         if not tree:
             return
-        any_ran = await self._try(self._checks(may_be_rewritten=bool(self._edited)), tree)
+        ran = await self._try(self._checks(may_be_rewritten=bool(self._edited)), tree)
+        self._ran += ran
         # A check that was failing before the run fails whatever became of its tests.
         is_suite_red = len(self._work.passing(self._work.user_checks)) < len(set(self._work.user_checks))
-        if self._edited and (is_suite_red or not any_ran):
+        if self._edited and (is_suite_red or not ran):
             self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=self._edited))
 
     async def try_without_unclear_files(self, *, is_decisive: bool) -> None:
@@ -44,10 +46,24 @@ class OldTests:
             return
         tree = self._sides.old_tests | unclear
         checks = self._checks(may_be_rewritten=bool(self._existing(unclear)))
-        affordable = [command for command in checks if is_decisive or self._trials.can_afford(command, tree)]
-        await self._try(affordable, tree)
+        affordable = [command for command in checks if is_decisive or self._trials.is_cheap(command, tree)]
+        self._ran += await self._try(affordable, tree)
         if affordable != checks:
             self.shortfalls.append(Shortfall(Reason.UNCLEAR_FILES, paths=tuple(unclear)))
+
+    async def require_a_sight_of_the_copy(self) -> None:
+        """A check that passed vouches for the old tests only if it can fail in the copy. It might test the original."""
+        tree = self._sides.old_tests | self._sides.old_unclear
+        ran = [command for command in dict.fromkeys(self._ran) if not self._trials.is_as_on_working_tree(command, tree)]
+        # The plan's narrow checks would say nothing of the suite.
+        vouching = [command for command in ran if command in self._work.user_checks] or ran
+        if self.failure or not vouching or any(map(self._trials.has_failed_in_copy, vouching)):
+            return
+        broken = self._sides.broken([*self._sides.old_code, *tree], vouching)
+        for command in vouching:
+            if broken and not (await self._trials.result(command, broken)).passed:
+                return
+        self.shortfalls.append(Shortfall(Reason.COPY_UNSEEN, vouching[0], tuple(broken or tree)))
 
     def _checks(self, *, may_be_rewritten: bool) -> list[str]:
         """Return the user's checks, and the plan's too where they may run an old test that the user's do not."""
@@ -59,45 +75,25 @@ class OldTests:
                 checks.append(command)
         return checks
 
-    async def _try(self, checks: list[str], tree: Overlay) -> bool:
-        """Run the checks on `tree`, and return whether any had a test to run."""
-        checks = self._runnable(checks, tree)
-        results = await self._results(checks, tree)
-        unsure = [result.command for result in results if self._may_have_skipped(result, tree)]
-        lacking = await self._trials.lacking(tree) if unsure else ()
+    async def _try(self, checks: list[str], tree: Overlay) -> list[str]:
+        """Run the checks on `tree`, and return those that had a test to run."""
+        results = [await self._trials.result(command, tree) for command in self._runnable(checks, tree)]
+        results = [result for result in results if self._had_old_tests(result, tree)]
         await self._weigh_failures(results, tree)
-
-        # The first try is without the ignored files, so that nothing built from the new tests stands in for the old.
-        # After a failure there is no need for a second, since the judge reads every change to the tests.
-        if lacking and not self.failure:
-            with self._trials.adding(lacking):
-                await self._weigh_failures(await self._results(unsure, tree), tree)
-                await self._doubt_skipped_tests(unsure, tree)
-        else:
-            await self._doubt_skipped_tests(checks, tree)
-        ran = [result.command for result in results if self._had_old_tests(result, tree)]
-        return any(not commands.only_analyses(command) for command in ran)
-
-    async def _results(self, checks: list[str], tree: Overlay) -> list[Check]:
-        return [await self._trials.result(command, tree) for command in checks]
-
-    def _may_have_skipped(self, result: Check, tree: Overlay) -> bool:
-        """Return whether a check that did not fail in the copy may have left out a test that the changes bear on."""
-        command = result.command
-        if result.exit_code != 0 or commands.only_analyses(command) or not self._trials.needs_the_copy(command, tree):
-            return False
-        # Even a runner that counts does not know of a test that just returns.
-        if self._existing(tree) or not output.counts_its_tests(result.output):
-            return True
-        return output.count_skipped(result.output) > output.count_skipped(self._work.latest[command].output)
+        tested = [result for result in results if not commands.only_analyses(result.command)]
+        edited = self._existing(tree)
+        if edited and await self._copy_may_skip_tests(tested):
+            self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=edited, left_out=self._trials.left_out))
+        return [result.command for result in tested]
 
     async def _weigh_failures(self, results: list[Check], tree: Overlay) -> None:
         """Put each failure among `results` down to the changed tests, or else note the doubt."""
         failures = []
         for result in results:
-            if result.passed or not self._had_old_tests(result, tree):
+            if result.passed:
                 continue
-            doubt = await self._trials.doubt(result, tree, may_repeat_slow=False)
+            doubt = await self._trials.unsteadiness(result, tree)
+            doubt = doubt or await self._trials.fault_of_the_copy(result.command)
             if doubt:
                 self.shortfalls.append(doubt)
             else:
@@ -105,16 +101,15 @@ class OldTests:
         if failures:
             self.failure = OldTestsFail(tuple(failures), self._sides.changes_to(tree))
 
-    async def _doubt_skipped_tests(self, checks: list[str], tree: Overlay) -> None:
-        edited = self._existing(tree)
-        if edited and await self._copy_skips_tests(checks, tree):
-            self.shortfalls.append(Shortfall(Reason.OLD_TESTS_UNTRIED, paths=edited))
-
-    async def _copy_skips_tests(self, checks: list[str], tree: Overlay) -> bool:
-        """Return whether tests that run in the working tree are skipped in a copy, as for want of a git remote."""
-        for command in checks:
+    async def _copy_may_skip_tests(self, results: list[Check]) -> bool:
+        """Return whether tests that run in the working tree may be skipped in a copy, as for want of a git remote."""
+        # A narrow check skips all but the tests that it names, so its count goes by which tests there are.
+        of_suites = [result for result in results if result.command in self._work.user_checks]
+        for result in of_suites or results:
+            if self._trials.left_out and not output.counts_its_tests(result.output):
+                return True
+            command = result.command
             usual = output.count_skipped(self._work.latest[command].output)
-            result = await self._trials.result(command, tree)
             skipped = output.count_skipped(result.output)
             if skipped <= usual:
                 continue

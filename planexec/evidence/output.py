@@ -27,6 +27,15 @@ _SOME_RAN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_SOME_FAILED = re.compile(
+    r"""
+      \b[1-9]\d*[ ](?:tests?[ ])?(?:failed|failing)\b                           # most runners
+    | ^FAILED[ ]\((?:failures|errors)=                                          # unittest
+    | ^[#ℹ][ ]fail[ ][1-9]                                                      # node --test
+    | ^[ ]*---[ ]FAIL                                                           # go test
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _UNITTEST_ALL_SKIPPED = re.compile(r"^Ran (\d+) tests? in .*\n+OK \(skipped=\1\)$", re.MULTILINE)
 # These ask for a build, a list or a benchmark, and for no test.
 _WANTS_NO_TESTS = re.compile(r"""--collect-only|--no-run|\s-bench\b|-run[ =]['"]?\^\$""")
@@ -54,6 +63,10 @@ _SKIPPED = re.compile(
 def counts_its_tests(output: str) -> bool:
     """Return whether the runner sums up its tests, in which case it also says how many it skipped."""
     return bool(_SUMMARY.search(_COLOURS.sub("", output)))
+
+
+def shows_a_failed_test(output: str) -> bool:
+    return bool(_SOME_FAILED.search(_COLOURS.sub("", output)))
 
 
 def count_skipped(output: str) -> int:

@@ -18,6 +18,6 @@ def extend(text: str, lines: list[str]) -> str:
     """Return the module with `lines` at its end, but before any `if __name__`, and hidden from linters."""
     guard = _MAIN_GUARD.search(text)
     assert guard, "the end of the text always matches"
-    quiet_lines = [f"{line}  # type: ignore  # noqa" for line in lines]
-    addition = "\n".join(["", "", "# fmt: off", *quiet_lines, ""])
+    quiet_lines = [f"{line}  # type: ignore" for line in lines]
+    addition = "\n".join(["", "", "# fmt: off", "# flake8: noqa", *quiet_lines, ""])
     return text[: guard.start()] + addition + text[guard.start() :]

@@ -10,6 +10,7 @@ from planexec.evidence import commands, inline_tests, manifests, names, stubs
 from planexec.evidence.roles import Role, Roles
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
+from planexec.store.worktree.breaking import BROKEN
 
 Overlay = dict[str, Version | None]
 """A tree, as the files in which it differs from the working tree. None stands for a file that is not there."""
@@ -20,20 +21,32 @@ class Sides:
     """Each overlay takes one side of the changes back. A file that holds both code and tests is in two of them."""
 
     changes: list[FileChange]
+    nonsense: Version
     old_code: Overlay = field(default_factory=dict)
     old_tests: Overlay = field(default_factory=dict)
     old_unclear: Overlay = field(default_factory=dict)
     """Files that could be on either side, such as one that the plan does not name."""
     inseparable: list[str] = field(default_factory=list)
     """Code with old tests inside it that cannot be put back."""
-    stubbed: list[str] = field(default_factory=list)
-    """The files of `old_code` that hold empty stand-ins for new functions."""
     emptied: Overlay = field(default_factory=dict)
     """Empty stand-ins for the new files of code that a plan's check names."""
 
     @property
     def original(self) -> Overlay:
         return {change.path: change.old for change in self.changes}
+
+    @property
+    def finished(self) -> Overlay:
+        return {change.path: change.new for change in self.changes}
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The files of `old_code` that are of our own making."""
+        return [change.path for change in self.changes_to(self.old_code) if self.old_code[change.path] != change.old]
+
+    def broken(self, paths: Collection[str], checks: Sequence[str]) -> Overlay:
+        """Return an overlay in which these files are nonsense, bar any without which a check would not even start."""
+        return {path: self.nonsense for path in paths if commands.can_be_broken(path, checks)}
 
     def changes_to(self, paths: Collection[str]) -> tuple[FileChange, ...]:
         return tuple(change for change in self.changes if change.path in paths)
@@ -56,7 +69,8 @@ class _Divider:
     def __init__(self, blobs: Blobs, roles: Roles, changes: list[FileChange]) -> None:
         self._blobs = blobs
         self._roles = roles
-        self._sides = Sides([change for change in changes if change.old != change.new])
+        nonsense = Version(stat.S_IFREG | 0o755, blobs.add(BROKEN))
+        self._sides = Sides([change for change in changes if change.old != change.new], nonsense)
         self._new_tests: list[str] = []
 
     def divide(self, plan_checks: Sequence[str]) -> Sides:
@@ -121,7 +135,6 @@ class _Divider:
         is_imported = change.old is None and module in used and change.path.endswith((".py", "js", ".ts"))
         if stubbed != plain or is_imported:
             self._sides.old_code[change.path] = self._version(change, stubbed)
-            self._sides.stubbed.append(change.path)
 
     def _add_emptied(self, change: FileChange) -> None:
         stubbed = self._sides.old_code[change.path]

@@ -8,6 +8,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 
 from planexec.evidence import python_source
 
@@ -97,12 +98,12 @@ def _names_bound(node: ast.stmt) -> list[str]:
     return []
 
 
-def _add_javascript(old: str, new: str, wanted: Collection[str]) -> str:
+def _add_javascript(old: str, new: str, wanted: Collection[str], signature: str = "()") -> str:
     stubs = {}
     for definition in _definitions(_JAVASCRIPT_DEFINITION, new, wanted):
         name = definition["name"]
         if re.search(r"^export ", new, re.MULTILINE):
-            stubs[name] = f"export function {name}() {{}}"
+            stubs[name] = f"export function {name}{signature} {{}}"
         else:
             stubs[name] = f"module.exports.{name} = function () {{}};"
     return _append(old, list(stubs.values()))
@@ -149,7 +150,8 @@ def _append(text: str, stubs: list[str]) -> str:
 
 _BY_SUFFIX: dict[str, Callable[[str, str, Collection[str]], str]] = {
     ".py": _add_python,
-    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"), _add_javascript),
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _add_javascript),
+    **dict.fromkeys((".ts", ".tsx"), partial(_add_javascript, signature="(..._: any[]): any")),
     ".go": _add_go,
     ".rs": _add_rust,
     ".c": _add_c,

@@ -1,130 +1,111 @@
-"""A throw-away copy of the working tree, which becomes each of the further trees in turn. Its methods block."""
+"""A throw-away copy of the working tree, which becomes each of the further trees in turn. Its methods block.
 
+What was built from later code can make earlier code fail. So the copy has the output from before the executor
+started, and goes only forward: to go back, it is made afresh.
+"""
+
+import json
+import math
 import os
-from collections.abc import Collection, Iterator
+import sys
+import time
 from pathlib import Path
 
 from planexec.changes import Version
 from planexec.errors import Invalid
-from planexec.evidence import left_out, own_repository
-from planexec.evidence.sides import Overlay
+from planexec.evidence.sides import Overlay, Sides
+from planexec.files import replace_bytes
 from planexec.project import Project
+from planexec.store.copies import filling, own_repository, redirection
+from planexec.store.copies.copying import Copier, delete, is_behind_link
 from planexec.store.git import Git
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.writer import write_file
-from planexec.store.worktree import ignored, installations, submodules
-from planexec.store.worktree.copying import Copier, delete, is_behind_link
 
-_Stamp = tuple[int, int, int]
-"""A file's mode, size and time of last change. A folder has only its mode."""
+
+class EarlierOutput:
+    """What git ignores in the working tree, bar installed packages, as it was before the work."""
+
+    def __init__(self, blobs: Blobs, folder: Path) -> None:
+        self.files = folder / "files"
+        self._blobs = blobs
+        self._folder = folder
+        self._left_out = folder / "left-out.json"
+
+    @property
+    def is_kept(self) -> bool:
+        return self._left_out.exists()
+
+    def keep(self, *, changed_before: float = math.inf) -> None:
+        """Copy it, unless that has been done. Once work has begun, only what is older can be had."""
+        if self.is_kept:
+            return
+        delete(self._folder)
+        self.files.mkdir(parents=True)
+        project = self._blobs.project
+        left_out = filling.copy_output(project, _git_of(self._blobs), self.files, changed_before=changed_before)
+        replace_bytes(self._left_out, json.dumps(left_out).encode())
+
+    def left_out(self) -> tuple[str, ...]:
+        """Return what was too large to copy."""
+        return tuple(json.loads(self._left_out.read_bytes())) if self.is_kept else ()
 
 
 class TreeCopy:
-    """`folder` is outside the working tree, and is this copy's alone: whatever a kill left in it is deleted.
+    """`folder` is outside the working tree, and is this copy's alone: whatever a kill left in it is deleted."""
 
-    `needed` are paths to copy even if git ignores them.
-    """
-
-    def __init__(self, blobs: Blobs, folder: Path, needed: Collection[str] = ()) -> None:
+    def __init__(self, blobs: Blobs, output: EarlierOutput, folder: Path, *, is_mounted: bool) -> None:
+        self.output = output
         self._blobs = blobs
         self._source = blobs.project
         self._folder = folder.resolve()
+        self._is_mounted = is_mounted
         # Some tools name the project after its folder.
         self._root = self._folder / "tree" / self._source.root.name
-        self._needed = needed
-        self._stamps: dict[str, _Stamp] = {}
-        self._project_files: set[str] = set()
-        self._overlaid: set[str] = set()
+        self._shown: Overlay | None = None
+        self._has_shown_new_code = False
 
-    def show(self, overlay: Overlay, ignored_files: Collection[str] = ()) -> Project:
-        """Make the copy the working tree with `overlay` on it, and with nothing that an earlier check wrote.
-
-        It gets `ignored_files` too, until the next call.
-        """
-        if not self._stamps or not self._clean():
+    def show(self, sides: Sides, overlay: Overlay) -> Project:
+        """Make the copy the working tree with `overlay` on it."""
+        files = sides.finished | overlay
+        original = sides.original
+        has_old_code = any(files[path] in (sides.old_code[path], original[path]) for path in sides.old_code)
+        if self._shown is None or (has_old_code and self._has_shown_new_code):
             self._fill()
-        # All go before any comes, since a file may take the place of a folder.
-        for path in overlay:
-            self._delete(path)
-        for path, version in overlay.items():
-            if version:
-                self._write(path, version)
-        self._overlaid = set(overlay)
-        left_out.copy(Copier(self._source.root, self._root), ignored_files)
+        shown = self._shown or {}
+        self._write({path: version for path, version in files.items() if path not in shown or shown[path] != version})
+        self._shown = files
+        self._has_shown_new_code = not has_old_code
         return self._project()
-
-    def lacking(self) -> list[str]:
-        """Return the working tree's files that the copy was not given, and that no check has since made in it."""
-        paths = left_out.find(self._source.root, self._root)
-        return [path for path in paths if path not in self._overlaid and path not in self._stamps]
 
     def remove(self) -> None:
         delete(self._folder)
-        self._stamps = {}
+        self._shown = None
 
     def _fill(self) -> None:
         self.remove()
+        if not self.output.is_kept:
+            raise Invalid("The ignored files could not be copied.", "See whether the disk is full.")
         self._folder.mkdir(mode=0o700, parents=True)
         self._root.mkdir(parents=True)
-        copier = Copier(self._source.root, self._root)
+        git = _git_of(self._blobs)
         if self._source.is_git:
-            self._copy_repository(copier)
-        else:
-            for name in os.listdir(self._source.root):
-                copier.copy(name)
-            installations.repoint(copier)
-            self._project_files = set(self._needed)
-        self._stamps = dict(self._walk())
+            own_repository.create(self._source.root, self._root)
+        filling.copy_the_rest(self._source, git, self._root)
+        Copier(self.output.files, self._root).copy_everything()
+        if not self._is_mounted:
+            packages = filling.installed_packages(self._source.root, git)
+            redirection.repoint_packages(self._source.root, self._root, packages)
 
-    def _copy_repository(self, copier: Copier) -> None:
-        root = self._source.root
-        own_repository.create(root, self._root)
-        inner_repositories = submodules.initialised(root)
-        listed = Git(root).not_ignored()
-        self._project_files = set(listed).difference(inner_repositories)
-        copier.copy_all(path.removesuffix("/") for path in sorted(self._project_files))
-        for submodule in inner_repositories:
-            submodules.copy(copier, submodule)
-        ignored.copy_usual(copier, [".", *inner_repositories])
-        unlisted = [path for path in self._needed if path not in self._project_files]
-        ignored.copy_named(Copier(root, self._root), unlisted)
-
-    def _clean(self) -> bool:
-        """Take back the last overlay and all that checks wrote. Return False if only a new copy will do."""
-        stamps = dict(self._walk())
-        for path in sorted(stamps.keys() - self._stamps.keys()):
+    def _write(self, files: Overlay) -> None:
+        if files and sys.platform == "darwin":
+            time.sleep(1 - time.time() % 1)  # its make compares whole seconds
+        # All go before any comes, since a file may take the place of a folder.
+        for path in files:
             self._delete(path)
-        damaged = {path for path, stamp in self._stamps.items() if stamps.get(path) != stamp}
-        restorable = self._project_files | self._overlaid
-        # An installed package would have to be pointed at the copy again.
-        if any(path not in restorable and not self._is_cache_or_folder(path) for path in damaged):
-            return False
-
-        copier = Copier(self._source.root, self._root)
-        for path in sorted(damaged & restorable):
-            self._delete(path)
-            copier.copy(path)
-            # A cache outside the tree must not take it for older than what was built from the overlay.
-            if os.path.lexists(self._root / path):
-                os.utime(self._root / path, follow_symlinks=False)
-        self._stamps = dict(self._walk())
-        return True
-
-    def _is_cache_or_folder(self, path: str) -> bool:
-        return "__pycache__" in path or ".cache/" in path or (self._source.root / path).is_dir()
-
-    def _walk(self, folder: str = "") -> Iterator[tuple[str, _Stamp]]:
-        with os.scandir(f"{self._root}/{folder}") as entries:
-            found = [(entry.name, entry.stat(follow_symlinks=False), entry) for entry in entries]
-        for name, status, entry in found:
-            path = folder + name
-            if name == ".git":
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield path, (status.st_mode, 0, 0)
-                yield from self._walk(f"{path}/")
-            else:
-                yield path, (status.st_mode, status.st_size, status.st_mtime_ns)
+        for path, version in files.items():
+            if version:
+                self._write_file(path, version)
 
     def _delete(self, path: str) -> None:
         if is_behind_link(self._root, path):
@@ -138,18 +119,19 @@ class TreeCopy:
         for folder in file.parents:
             if folder == self._root or not folder.is_dir() or any(folder.iterdir()):
                 break
-            if str(folder.relative_to(self._root)) in self._stamps and path not in self._stamps:
-                break
             folder.rmdir()
 
-    def _write(self, path: str, version: Version) -> None:
+    def _write_file(self, path: str, version: Version) -> None:
         if is_behind_link(self._root, path):
             raise Invalid(f"Cannot write {path} in the copy: one of its folders is a link.", "Set `evidence = false`.")
-        content = self._blobs.read(version)
-        source_prefix = os.fsencode(f"{self._source.root}/")
-        if version.is_link and content.startswith(source_prefix):
-            content = os.fsencode(f"{self._root}/") + content.removeprefix(source_prefix)
-        write_file(str(self._root / path), version.mode, [content])
+        content = self._blobs.pieces(version)
+        if version.is_link:
+            target = self._blobs.read(version)
+            content = iter([target.replace(bytes(self._source.root) + b"/", bytes(self._root) + b"/", 1)])
+        write_file(str(self._root / path), version.mode, content)
+        # Later than all that was built so far, which the file system's coarser clock may not be.
+        now = time.time_ns()
+        os.utime(self._root / path, ns=(now, now), follow_symlinks=False)
 
     def _project(self) -> Project:
         workdir = self._root / self._source.workdir.relative_to(self._source.root)
@@ -159,3 +141,8 @@ class TreeCopy:
         project.root = self._root
         project.is_git = self._source.is_git
         return project
+
+
+def _git_of(blobs: Blobs) -> Git:
+    """Return a git that knows what the project ignores, even if it is a plain folder."""
+    return Git(blobs.project.root) if blobs.project.is_git else blobs.git()

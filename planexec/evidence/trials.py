@@ -1,11 +1,5 @@
 """Runs checks on the further trees: one at a time, none twice, and a slow one as seldom as can be."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from typing import TypeVar
-
 import anyio
 
 from planexec.errors import Invalid
@@ -19,11 +13,7 @@ from planexec.results import Check
 
 _QUICK_SECONDS = 2.0
 _QUICK_SHARE_OF_SUITE = 0.25
-# With the run on the working tree that makes three, and four with the one that proves the copy.
-_MOST_SLOW_RUNS = 2
 _CANNOT_START = (126, 127)
-
-_T = TypeVar("_T")
 
 
 class NoCopy(Exception):
@@ -37,10 +27,12 @@ class Trials:
         self._copy = copy
         self._run = run
         self._history = history
-        self._runs: Counter[str] = Counter()
         self._shown: tuple[Overlay, Project] | None = None
         self._built: set[str] = set()
-        self._ignored_files: tuple[str, ...] = ()
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self._copy.output.left_out()
 
     async def result(self, command: str, tree: Overlay) -> Check:
         """Return how a check fares on a tree, and run it only if that is not known."""
@@ -49,52 +41,41 @@ class Trials:
             return known
         results = self._results(command, tree)
         if not results:
-            self._runs[command] += 1
             results.append(await self._run_in_copy(command, tree))
         return results[0]
 
-    async def lacking(self, tree: Overlay) -> tuple[str, ...]:
-        """Return the ignored files that the copy lacks. Ask right after the checks on `tree`, which make some."""
-        name = self._name(tree)
-        if name not in self._history.lacking:
-            await self._show(tree)
-            self._history.lacking[name] = tuple(await _on_the_copy(self._copy.lacking))
-        return self._history.lacking[name]
+    def is_as_on_working_tree(self, command: str, tree: Overlay) -> bool:
+        """Return whether the check's result on `tree` comes from the working tree, and not from the copy."""
+        return self._on_working_tree(command, tree) is not None
 
-    @contextmanager
-    def adding(self, ignored_files: tuple[str, ...]) -> Iterator[None]:
-        """Give every tree these files meanwhile. That is not for the old code, as they may be built from the new."""
-        self._use(ignored_files)
-        try:
-            yield
-        finally:
-            self._use(())
-
-    def needs_the_copy(self, command: str, tree: Overlay) -> bool:
-        """Return whether the check's result on `tree` comes from the copy, and not from the working tree."""
-        return self._on_working_tree(command, tree) is None
-
-    def can_afford(self, command: str, tree: Overlay) -> bool:
-        """Return whether `result` is worth its wait, for a tree beyond the two that are always tried."""
+    def is_cheap(self, command: str, tree: Overlay) -> bool:
+        """Return whether `result` is quick to get."""
         is_known = self._on_working_tree(command, tree) or self._results(command, tree)
-        return bool(is_known) or self._has_time_for(command)
+        return bool(is_known) or self._is_quick(command)
 
-    async def doubt(self, failure: Check, tree: Overlay, *, may_repeat_slow: bool) -> Shortfall | None:
-        """Return why a failure cannot be put down to what `tree` takes back, or None if it can.
+    def has_failed_in_copy(self, command: str) -> bool:
+        """Return whether the check has been seen to fail in the copy, which shows that it looks there."""
+        results = [result for (_, known), results in self._history.items() if known == command for result in results]
+        return any(result.exit_code for result in results)
 
-        A slow check is repeated only with `may_repeat_slow`, and only if the other trees have left time for it.
-        """
+    async def unsteadiness(self, failure: Check, tree: Overlay) -> Shortfall | None:
+        """Return why a failure may be chance, or None if there is no such reason."""
         command = failure.command
         if failure.exit_code is None:
             return Shortfall(Reason.TIMED_OUT, command)
-        may_repeat = self._is_quick(command) or (may_repeat_slow and self._has_time_for(command))
-        if command in self._work.flaky or await self._passes_when_repeated(command, tree, may_repeat):
+        if command in self._work.flaky or await self._passes_when_repeated(command, tree):
             return Shortfall(Reason.FLAKY, command, output=failure.output)
-        # A baseline's failure needs this too: what mended it may be an ignored file that has come since.
-        proof = await self.proof(command)
-        if not proof.passed:
-            return Shortfall(Reason.COPY_UNPROVED, command, output=proof.output)
         return None
+
+    async def fault_of_the_copy(self, command: str) -> Shortfall | None:
+        """Return a shortfall if the check fails in the copy even with the whole change.
+
+        A baseline's failure needs this too: what mended it may be an ignored file that has come since.
+        """
+        proof = await self.proof(command)
+        if proof.passed:
+            return None
+        return Shortfall(Reason.COPY_UNPROVED, command, output=proof.output, left_out=self.left_out)
 
     async def proof(self, command: str) -> Check:
         """Return how a check fares in the copy with the whole change."""
@@ -113,21 +94,17 @@ class Trials:
             return True
         return check.ran_no_tests or check.exit_code in _CANNOT_START
 
-    def _use(self, ignored_files: tuple[str, ...]) -> None:
-        if ignored_files != self._ignored_files:
-            self._ignored_files = ignored_files
-            self._shown = None
-
-    async def _passes_when_repeated(self, command: str, tree: Overlay, may_repeat: bool) -> bool:
+    async def _passes_when_repeated(self, command: str, tree: Overlay) -> bool:
         results = self._results(command, tree)
         is_repeated = len(results) > 1 or bool(results and self._on_working_tree(command, tree))
-        if may_repeat and not is_repeated:
-            self._runs[command] += 1
+        if not is_repeated and self._is_worth_repeating(command):
             results.append(await self._run_in_copy(command, tree))
         return any(result.passed for result in results)
 
-    def _has_time_for(self, command: str) -> bool:
-        return self._is_quick(command) or self._runs[command] < _MOST_SLOW_RUNS
+    def _is_worth_repeating(self, command: str) -> bool:
+        """Say whether to run a failure again. A suite that is tried on all three trees has run often enough."""
+        is_narrow = command not in self._work.user_checks and self._is_quick(command)
+        return is_narrow or bool(self._work.flaky) or not self._sides.old_tests
 
     def _is_quick(self, command: str) -> bool:
         latest = self._work.latest
@@ -143,7 +120,7 @@ class Trials:
         return None
 
     def _results(self, command: str, tree: Overlay) -> list[Check]:
-        return self._history.results.setdefault((self._name(tree), self._ignored_files, command), [])
+        return self._history.setdefault((self._name(tree), command), [])
 
     def _name(self, tree: Overlay) -> TreeName:
         differences = {}
@@ -155,7 +132,7 @@ class Trials:
 
     async def _run_in_copy(self, command: str, tree: Overlay) -> Check:
         project = await self._show(tree)
-        # The copy has no build output, and `npm test` may need that of `npm run build`.
+        # `npm test` may need what `npm run build` makes of this tree.
         for build in self._builds_before(command):
             if build not in self._built:
                 self._built.add(build)
@@ -178,14 +155,10 @@ class Trials:
 
     async def _show(self, tree: Overlay) -> Project:
         if self._shown is None or self._shown[0] != tree:
-            project = await _on_the_copy(partial(self._copy.show, tree, self._ignored_files))
+            try:
+                project = await anyio.to_thread.run_sync(self._copy.show, self._sides, tree)
+            except (Invalid, OSError) as error:
+                raise NoCopy(str(error)) from error
             self._shown = (tree, project)
             self._built.clear()
         return self._shown[1]
-
-
-async def _on_the_copy(action: Callable[[], _T]) -> _T:
-    try:
-        return await anyio.to_thread.run_sync(action)
-    except (Invalid, OSError) as error:
-        raise NoCopy(str(error)) from error

@@ -8,20 +8,14 @@ from planexec.project import Project
 from planexec.results import Check
 
 RunCheck = Callable[[str, Project], Awaitable[Check]]
-"""Runs a command in a copy of the tree, with its paths and environment redirected there."""
+"""Runs a command in a copy of the tree."""
 
 TreeName = frozenset[tuple[str, Version | None]]
 """How a tree differs from the one before the run, which names it whatever the executor does next."""
 
 
-@dataclass
-class History:
-    """What was found in the copy. It holds until someone else edits the working tree."""
-
-    results: dict[tuple[TreeName, tuple[str, ...], str], list[Check]] = field(default_factory=dict)
-    """By the tree, the ignored files that were added to it, and the command."""
-    lacking: dict[TreeName, tuple[str, ...]] = field(default_factory=dict)
-    """The ignored files that a tree still lacked when its checks had run."""
+History = dict[tuple[TreeName, str], list[Check]]
+"""What each check gave on each tree in the copy. It holds until someone else edits the working tree."""
 
 
 @dataclass(frozen=True)

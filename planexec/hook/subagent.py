@@ -10,7 +10,7 @@ from planexec.config.layers import Table
 from planexec.names import FAMILIES, family, split_effort
 from planexec.policy.identity import identify, pinned_aliases
 from planexec.policy.subagents import Routing, route
-from planexec.project import Project
+from planexec.project import Project, claude_home
 
 
 def before_subagent(event: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def _custom_agent_model(call: dict[str, Any], cwd: Path) -> str | None:
 
 def _find_custom_agent(name: str, cwd: Path) -> Path | None:
     nearest_first = reversed(claude_files.project_folders(Project(cwd)))
-    for folder in (*nearest_first, claude_files.home()):
+    for folder in (*nearest_first, claude_home()):
         for path in (folder / "agents").rglob("*.md"):
             if claude_files.is_named(path, name):
                 return path

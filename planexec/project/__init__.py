@@ -7,7 +7,7 @@ from pathlib import Path
 from planexec.project import state_folders
 from planexec.project.state_folders import user_state_dir
 
-__all__ = ["Project", "git_root", "linked_git_dir", "user_state_dir"]
+__all__ = ["Project", "claude_home", "git_root", "linked_git_dir", "own_records_in", "user_state_dir"]
 
 
 def git_root(start: Path) -> Path | None:
@@ -25,6 +25,17 @@ def linked_git_dir(root: Path) -> Path | None:
         return None
     named = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
     return (root / named).resolve()
+
+
+def claude_home() -> Path:
+    """Return the folder of the user's own Claude settings, usually `~/.claude`."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def own_records_in(root: Path) -> list[str]:
+    """Return planexec's and Claude Code's own folders, which in a home folder are inside the tree."""
+    places = [user_state_dir().resolve(), claude_home().resolve()]
+    return [str(place.relative_to(root)) for place in places if root in place.parents]
 
 
 class Project:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from planexec.sandbox.confinement import Access, Confinement, Unavailable
+from planexec.sandbox.mount import Mount
 from planexec.sandbox.namespaces import SharedNamespaces
 
 TEMPORARY = Path("/tmp")
@@ -39,7 +40,7 @@ class Bubblewrap:
     def keeps_background_commands(self) -> bool:
         return self._namespaces.are_possible
 
-    def shell_words(self, confinement: Confinement) -> str:
+    def shell_words(self, confinement: Confinement, mount: Mount | None = None, start: Path | None = None) -> str:
         entering = self._namespaces.words_to_enter()
         # Without --cap-drop, root could simply mount everything writable again.
         words = [*entering, self._program, "--unshare-user", "--unshare-ipc", "--cap-drop", "ALL"]
@@ -48,20 +49,32 @@ class Bubblewrap:
         if self.has_private_loopback and not entering:
             words.append("--unshare-net")
         words += self._system_mounts()
+        mounts = [(path, path, access) for path, access in confinement.outermost_first()]
+        if mount:
+            mounts += [(path, place, access) for path, _, access in mounts for place in mount.elsewhere(path)]
         hidden_folders = []
-        for path, access in confinement.outermost_first():
+        for path, place, access in mounts:
             if access is Access.WRITE:
-                words += ["--bind-try", str(path), str(path)]
+                words += ["--bind-try", str(path), str(place)]
             elif access is Access.READ:
-                words += ["--ro-bind-try", str(path), str(path)]
+                words += ["--ro-bind-try", str(path), str(place)]
             elif path.is_dir():
-                words += ["--tmpfs", str(path)]
-                hidden_folders.append(path)
+                words += ["--tmpfs", str(place)]
+                hidden_folders.append(place)
             elif path.exists():
-                words += ["--ro-bind", str(self._empty_file), str(path)]
-        for path in hidden_folders:  # last, since a mount inside one has to make its mount point
-            words += ["--remount-ro", str(path)]
-        return f'{shlex.join(words)} --chdir "$PWD" --'
+                words += ["--ro-bind", str(self._empty_file), str(place)]
+        if mount:
+            words += _git_mounts(mount, "--ro-bind")
+        for place in hidden_folders:  # last, since a mount inside one has to make its mount point
+            words += ["--remount-ro", str(place)]
+        return _starting_in(words, start)
+
+    def mounting_words(self, mount: Mount, start: Path | None) -> str:
+        """Return the shell text that shows a command the mount, and confines it in no other way."""
+        words = [self._program, "--unshare-user", "--dev-bind", "/", "/"]
+        for place in mount.places:
+            words += ["--bind", str(mount.copy), str(place)]
+        return _starting_in([*words, *_git_mounts(mount, "--bind")], start)
 
     def stop_background_commands(self) -> None:
         self._namespaces.close()
@@ -79,6 +92,21 @@ class Bubblewrap:
         for shown in self.shown_from_temporary:
             words += ["--ro-bind-try", str(shown), str(shown)]
         return words
+
+
+def _git_mounts(mount: Mount, bind: str) -> list[str]:
+    if not (mount.git_dirs and mount.pointer):
+        return []
+    words = [bind, *map(str, mount.git_dirs)]
+    path, replacement = mount.pointer
+    for root in (mount.copy, *mount.places):
+        words += ["--ro-bind", str(replacement), str(root / path)]
+    return words
+
+
+def _starting_in(words: list[str], folder: Path | None) -> str:
+    start = shlex.quote(str(folder)) if folder else '"$PWD"'
+    return f"{shlex.join(words)} --chdir {start} --"
 
 
 def _folders_in_temporary(needed: Iterable[Path]) -> list[Path]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from planexec.config import claude_files
-from planexec.project import Project
+from planexec.project import Project, claude_home
 from planexec.sandbox.places import existing
 
 
@@ -39,7 +39,7 @@ def _anchor(pattern: str, settings_file: Path, project: Project) -> tuple[Path, 
     if pattern.startswith("~/"):
         return Path.home(), pattern[2:]
     if pattern.startswith("/"):
-        is_users = settings_file.parent == claude_files.home()
+        is_users = settings_file.parent == claude_home()
         return (settings_file.parent if is_users else settings_file.parent.parent), pattern[1:]
     if "/" in pattern.removesuffix("/"):
         return project.workdir, pattern.removeprefix("./")

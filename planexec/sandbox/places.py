@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from planexec.config import claude_files
+from planexec.project import claude_home
 
 _CACHES = (
     ".cache",
@@ -107,7 +107,7 @@ def credential_stores(environment: Mapping[str, str]) -> list[Path]:
     """Return the places in which credentials may be."""
     home = Path.home()
     paths = [home / name for name in _CREDENTIAL_STORES]
-    paths += [claude_files.home() / name for name in _CLAUDES_STORES]
+    paths += [claude_home() / name for name in _CLAUDES_STORES]
     for name in _STORE_VARIABLES:
         paths.append(Path(environment.get(name, "").removeprefix("unix://")))
     return paths

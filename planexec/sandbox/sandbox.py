@@ -13,11 +13,12 @@ from planexec.config import claude_files
 from planexec.config.credentials import Credentials, is_named_like_a_secret
 from planexec.config.layers import user_file
 from planexec.config.schema import Settings
-from planexec.project import Project, user_state_dir
+from planexec.project import Project, claude_home, user_state_dir
 from planexec.sandbox import claude_settings, denied_paths, places, proof
 from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
 from planexec.sandbox.confinement import Access, Confinement, Mechanism, parents_of
 from planexec.sandbox.ignored import Guards
+from planexec.sandbox.mount import Mount
 from planexec.sandbox.seatbelt import Seatbelt
 
 # These tools fail if they cannot write their caches, which they keep in the tree.
@@ -39,12 +40,13 @@ class Sandbox:
         self._origin = origin
         self._settings = settings
         self._denied: dict[Path, dict[Path, Access]] = {}
+        self._mounts: dict[Path, Mount] = {}
         self._caches_made: list[Path] = []
         self._proof: Future[Mechanism] | None = None
         # Which of these exist is looked at for each command.
         self._caches = places.caches(self.environment)
         self._credential_stores = places.credential_stores(self.environment)
-        self._kept = [origin.root, origin.main_root, user_state_dir(), claude_files.home(), user_file()]
+        self._kept = [origin.root, origin.main_root, user_state_dir(), claude_home(), user_file()]
         self._secret_names = set(filter(is_named_like_a_secret, self.environment))
         shutil.rmtree(self.folder, ignore_errors=True)  # left by a run that was killed
         self.claudes_temporary.mkdir(parents=True, mode=0o700)
@@ -52,6 +54,15 @@ class Sandbox:
     @property
     def is_on(self) -> bool:
         return self.mechanism is not None
+
+    @property
+    def can_mount(self) -> bool:
+        """Say whether a copy can stand at the tree's path. It must not hide the sandbox's own files."""
+        return isinstance(self.mechanism, Bubblewrap) and not self.folder.is_relative_to(self._origin.root)
+
+    def add_mount(self, mount: Mount) -> None:
+        """Show the copy at its other places to every command that is run in it."""
+        self._mounts[mount.copy] = mount
 
     def start_proof(self) -> Future[Mechanism]:
         """Begin to prove, in a thread, that commands can be confined here. `turn_on` then has less to wait for."""
@@ -101,22 +112,23 @@ class Sandbox:
         _pin_parents(paths, tree.root)
         return Confinement(paths=paths, may_linger=may_linger)
 
-    def launcher(self, confinement: Confinement | None, tree: Project) -> str:
-        """Return a shell line that runs its arguments as a command, confined unless `confinement` is None."""
+    def launcher(self, confinement: Confinement | None, tree: Project, *, start: Path | None = None) -> str:
+        """Return a shell line that runs its arguments as a command, confined unless `confinement` is None.
+
+        In a copy that is mounted, the command can `start` at one of the other places.
+        """
         withheld = set(self.credentials.names)
         variables: dict[str, str] = {}
-        confining = ""
         if confinement:
             assert self.mechanism, "only a sandbox that is on confines"
             withheld.update(self._secret_names)
             variables = self._variables(confinement, tree, self.mechanism.temporary_folder)
-            confining = self.mechanism.shell_words(confinement)
 
         words = ["env"]
         for name in sorted(withheld.difference(self._settings.pass_env)):
             words += ["-u", name]
         words += [f"{name}={value}" for name, value in variables.items()]
-        return f'exec {shlex.join(words)} {confining} "$@"'
+        return f'exec {shlex.join(words)} {self._wrapping(confinement, self._mounts.get(tree.root), start)} "$@"'
 
     def real_place_of(self, path: Path) -> Path | None:
         """Return where a file really is, if confined commands see it in a /tmp of their own."""
@@ -133,6 +145,15 @@ class Sandbox:
             return None  # the user's own
         return place
 
+    def _wrapping(self, confinement: Confinement | None, mount: Mount | None, start: Path | None) -> str:
+        if mount and isinstance(self.mechanism, Bubblewrap):
+            if confinement:
+                return self.mechanism.shell_words(confinement, mount, start)
+            return self.mechanism.mounting_words(mount, start)
+        if confinement and self.mechanism:
+            return self.mechanism.shell_words(confinement)
+        return ""
+
     def _prove(self) -> Mechanism:
         mechanism = self._choose_mechanism()
         try:
@@ -145,7 +166,7 @@ class Sandbox:
     def _choose_mechanism(self) -> Mechanism:
         if sys.platform == "darwin":
             return Seatbelt(network=self.has_network)
-        needed = [self._origin.root, self._origin.main_root, self.folder, claude_files.home()]
+        needed = [self._origin.root, self._origin.main_root, self.folder, claude_home()]
         needed += [*places.existing(self._caches), *self._named_writable(self._origin)]
         return Bubblewrap(self.folder, needed, network=self.has_network)
 
@@ -181,8 +202,11 @@ class Sandbox:
         denied = self._denied[tree.root] | dict.fromkeys(stores, Access.HIDDEN)
 
         needed = (tree.root, self.claudes_temporary)
+        mount = self._mounts.get(tree.root)
         result = {}
         for path, access in (paths | denied).items():
+            if mount and any(place in parents_of(path) for place in mount.places):
+                continue  # the copy covers it
             around = [denied[parent] for parent in parents_of(path) if parent in denied]
             is_overridden = Access.HIDDEN in around or (bool(around) and access is Access.WRITE)
             if path in needed or not is_overridden:

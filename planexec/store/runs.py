@@ -54,6 +54,10 @@ class RunFolder:
         return self.path.parent.parent / _SHARED_COPIES
 
     @property
+    def earlier_output(self) -> Path:
+        return self.path / "earlier-output"
+
+    @property
     def discarded(self) -> Path:
         return self.path / "discarded"
 

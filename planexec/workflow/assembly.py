@@ -51,6 +51,7 @@ class Phases:
     crossing: Crossing
     executor_session: ExecutorSession
     baseline: Baseline
+    further_trees: FurtherTrees
     steps: StepLoop
 
 
@@ -97,8 +98,8 @@ async def assemble_phases(journal: Journal, plans: PlanStore, run_group: RunGrou
         length = SessionLength(journal, plans)
         executor_session = ExecutorSession(journal, sessions, messages, length, access, executors_tools)
         executor = Executor(journal, plans, executor_session, messages, user)
-        further_trees = FurtherTrees(journal, plans, workspace.blobs, checks, baseline, sandbox.folder / "evidence")
+        further_trees = FurtherTrees(journal, plans, workspace.blobs, checks, baseline, sandbox)
         judge = Judge(journal, plans, workspace, checks, further_trees, sessions, diffs)
         replanning = Replanning(journal, plans, planner, messages, user)
         steps = StepLoop(journal, plans, workspace, executor, judge, replanning, approval)
-        yield Phases(planner, approval, reader, crossing, executor_session, baseline, steps)
+        yield Phases(planner, approval, reader, crossing, executor_session, baseline, further_trees, steps)

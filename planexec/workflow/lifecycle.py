@@ -69,8 +69,9 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
     except Exception as error:
         outcome = as_stop(error, journal)
     journal.add(events.Ended(result_of(journal, outcome)))
+    is_finished = _status_of(outcome).exit_code == 0
     with suppress(OSError):  # the next run tries again
-        await in_thread(clear_after, Runs(journal.setup.origin), journal.folder)
+        await in_thread(clear_after, Runs(journal.setup.origin), journal.folder, is_finished=is_finished)
 
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:

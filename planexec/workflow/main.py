@@ -12,7 +12,6 @@ from planexec import events
 from planexec.errors import Status
 from planexec.plans.hidden_work import may_hide_work
 from planexec.store.journal import Journal
-from planexec.workflow import worktree
 from planexec.workflow.assembly import Phases, assemble_phases
 from planexec.workflow.crossing.cold_read import may_list_steps
 from planexec.workflow.execution.endings import refuse_unreachable_requirement
@@ -43,6 +42,7 @@ async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) ->
                 background.cancel()
                 return early_end
         await phases.baseline.complete()
+        await phases.further_trees.keep_output()
         return await phases.steps.run()
 
 
@@ -59,8 +59,6 @@ async def _get_ready(journal: Journal, plans: PlanStore, phases: Phases) -> Stat
 async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -> Status | None:
     """Have the plan approved and taken to the executor. Return a status if the run ends before that."""
     while True:
-        if journal.setup.worktree:
-            await worktree.copy_in_named_files(journal, plans)
         await lint_and_repair(journal, plans, phases.planner)
         if journal.setup.kind == "plan":
             return Status.PLANNED

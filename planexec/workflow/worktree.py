@@ -2,22 +2,31 @@
 
 from collections.abc import Sequence
 
+import anyio
+
 from planexec import events
 from planexec.committing.message import commit_message
 from planexec.errors import Invalid, Status, Stop
+from planexec.evidence import names
+from planexec.evidence.commands import builds, can_be_broken, only_analyses, only_searches
+from planexec.files import replace_surrogates
 from planexec.results import Check
 from planexec.spelling import list_some
+from planexec.store.copies.filling import INCLUDE_FILE
 from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.state.setup import Setup
 from planexec.store.workspace.branch import select_for_commit
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits, creation, ignored
+from planexec.store.worktree import breaking, commits, creation
 from planexec.workflow.chain import joining
 from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
+
+_LEFT_OUT = "left-out"
+_RESUME_WITH_SETUP = 'a `setup` command (`planexec resume RUN --setup "COMMAND"`)'
 
 
 async def make_worktree(journal: Journal) -> None:
@@ -28,13 +37,18 @@ async def make_worktree(journal: Journal) -> None:
         if setup.started.chain:
             start = await in_thread(joining.find_start, journal)
         created = await in_thread(creation.create, setup.origin, journal.folder.id, start)
-        journal.add(events.WorktreeMade(str(created.workdir), created.branch, created.carried))
+        journal.add(events.WorktreeMade(str(created.workdir), created.branch, tuple(created.carried)))
+        journal.add(events.CopiedIn(tuple(created.ignored)))
+        if created.left_out:
+            remark = f"too large to copy, so the worktree lacks {list_some(created.left_out)}"
+            journal.note(_LEFT_OUT, replace_surrogates(remark))
         if created.carried:
             journal.note("carried", f"{len(created.carried)} uncommitted file(s) were copied into the worktree", "info")
     if not setup.project.workdir.is_dir():
         advice = f"Start again: `planexec handoff {journal.folder.plan}`."
         raise Invalid(f"The worktree {setup.project.root} is gone.", advice)
     await in_thread(creation.repair, setup.origin, setup.project.root)
+    await in_thread(breaking.mend, setup.project.root)
     if setup.started.chain and not journal.execution.has_begun:
         await joining.merge_earlier_work(journal)
 
@@ -52,23 +66,49 @@ async def prepare_worktree(journal: Journal, checks: Checks, baseline: Baseline)
         await in_thread(commits.mark_start, setup.project.root)
     if setup.settings.setup:
         require_setup_passed(await checks.run_setup(setup.settings.setup))
+    if setup.settings.evidence:
+        await _require_checks_to_see_it(journal, checks)
     await baseline.require_able_to_start(setup.settings.verify)
+    _require_nothing_missing(journal)
+
+
+async def _require_checks_to_see_it(journal: Journal, checks: Checks) -> None:
+    """Stop if the user's checks pass with the worktree's source broken, as they do in a container on the user's own."""
+    setup = journal.setup
+    verify = setup.settings.verify
+    # A linter would fail wherever the tests run.
+    tests = [check for check in verify if builds(check) or not (only_analyses(check) or only_searches(check, ()))]
+    tracked = await in_thread(Git(setup.project.root).tracked)
+    sources = [path for path in tracked if names.is_source(path) and can_be_broken(path, verify)]
+    if not (tests and sources):
+        return
+    try:
+        await in_thread(breaking.break_files, setup.project.root, sources)
+        for command in tests:
+            if not await checks.passes_unrecorded(command):
+                return
+    finally:
+        with anyio.CancelScope(shield=True):
+            await in_thread(breaking.mend, setup.project.root)
+    cause = f"`{tests[-1]}` passes even with the worktree's source broken, so it tests some other copy of the code."
+    advice = f"Point it at the worktree with {_RESUME_WITH_SETUP}, or work in place. `--no-evidence` skips this test."
+    raise Invalid(cause, advice)
+
+
+def _require_nothing_missing(journal: Journal) -> None:
+    """Stop if a check fails before any work, and may do so for want of what was too large to copy."""
+    lacks = [finding.message for finding in journal.receipt.result.findings if finding.code == _LEFT_OUT]
+    failed = [before.check for before in journal.execution.baseline.values() if not before.check.passed]
+    if lacks and failed and not journal.setup.settings.setup:
+        cause = f"`{failed[0].command}` fails in the worktree. Some files are {lacks[0]}.\n{failed[0].output}\n"
+        advice = f"List what it needs in {INCLUDE_FILE} and start again, or provide it with {_RESUME_WITH_SETUP}."
+        raise Invalid(cause, advice)
 
 
 def require_setup_passed(outcome: Check) -> None:
     if outcome.exit_code != 0:
         cause = f"The setup command `{outcome.command}` failed:\n{outcome.output}\n"
         raise Stop(Status.FAILED, cause, "Mend it, then `planexec resume RUN`.")
-
-
-async def copy_in_named_files(journal: Journal, plans: PlanStore) -> None:
-    """Give the worktree its own copy of the ignored files that the plan names."""
-    setup = journal.setup
-    workdir = setup.origin.workdir.relative_to(setup.origin.root)
-    paths = list(dict.fromkeys((workdir / mention.path).as_posix() for mention in plans.plan.mentions))
-    copied = await in_thread(creation.copy_ignored, setup.origin, setup.project.root, paths)
-    if copied:
-        journal.add(events.CopiedIn(tuple(copied)))
 
 
 async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, status: Status) -> None:
@@ -94,8 +134,7 @@ async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, 
 
 def _users_private_files(setup: Setup) -> set[str]:
     """Return the untracked and ignored files of the user's that were copied into the worktree."""
-    copied = setup.copied_in.union(ignored.included(setup.origin.root))
-    return copied - commits.files_at_start(setup.project.root)
+    return setup.copied_in - commits.files_at_start(setup.project.root)
 
 
 def note_left_out(journal: Journal, paths: Sequence[str]) -> None:

@@ -14,6 +14,9 @@ pytestmark = pytest.mark.slow
 SHOP_PLAN = "# Raise the price\n\n## Steps\n### 1. Raise it\n- Modify: `src/shop/__init__.py`\n"
 
 
+in_both_ways = pytest.mark.parametrize("sandbox", [True, False], ids=["mounted", "redirected"])
+
+
 @pytest.fixture(params=["in the project", "elsewhere"])
 def python(request, world, monkeypatch):
     """The interpreter of an active virtualenv, in which a src layout is installed as editable."""
@@ -28,18 +31,20 @@ def python(request, world, monkeypatch):
     return "python"
 
 
-def test_broken_code_fails_although_the_main_checkout_is_installed(world, python):
+@in_both_ways
+def test_broken_code_fails_although_the_main_checkout_is_installed(world, python, sandbox):
     world.script(haiku=[PASS, step(1, "src/shop/__init__.py", "not even Python!\n")])
-    result = world.handoff(SHOP_PLAN, worktree=True, retries=0, verify=[f"{python} -c 'import shop'"])
+    result = world.handoff(SHOP_PLAN, worktree=True, retries=0, verify=[f"{python} -c 'import shop'"], sandbox=sandbox)
     assert result.status == "failed"
     assert "SyntaxError" in result.checks[0].output
 
 
-def test_right_code_passes_for_the_checks_and_for_the_executor(world, python):
+@in_both_ways
+def test_right_code_passes_for_the_checks_and_for_the_executor(world, python, sandbox):
     check = f"{python} -c 'import shop; assert shop.PRICE == 2'"
     look = bash(f"echo 'PRICE = 2' > src/shop/__init__.py; {python} -c 'import shop; print(shop.PRICE * 111)'")
     world.script(haiku=[PASS, look, step(1, "app.txt", "fixed\n")])
-    result = world.handoff(SHOP_PLAN, worktree=True, retries=0, verify=[check], permissions="bypass")
+    result = world.handoff(SHOP_PLAN, worktree=True, retries=0, verify=[check], permissions="bypass", sandbox=sandbox)
     assert result.status == "verified"
     assert "222" in world.api.requests[2].latest
 
@@ -69,11 +74,11 @@ def test_node_modules_needs_no_setup_and_the_users_copy_is_safe(world):
     assert "used" not in tester.read_text()
 
 
-def test_ignored_files_come_along_if_the_plan_or_worktreeinclude_names_them(world):
-    world.write({".worktreeinclude": ".env\n", "build/data.csv": "1\n", "build/other.csv": "2\n"})
+def test_ignored_files_come_along(world):
+    world.write({"build/data.csv": "1\n"})
     world.script()
-    checks = [CHECK, "test -e .env", "test -e build/data.csv", "test ! -e build/other.csv"]
-    result = world.handoff(f"{PLAN}\nThe figures are in `build/data.csv`.\n", worktree=True, verify=checks)
+    checks = [CHECK, "test -e .env", "test -e build/data.csv"]
+    result = world.handoff(worktree=True, verify=checks)
     assert result.status == "verified"
 
 
@@ -93,13 +98,10 @@ def test_a_submodule_is_there_for_the_checks(world):
 
 @pytest.mark.parametrize("start", ["run", "handoff"])
 def test_a_check_that_cannot_start_pays_no_model_and_says_what_to_set(world, start):
-    world.write({"build/tester": f"#!/bin/sh\n{CHECK}\n"})
-    (world.repo / "build/tester").chmod(0o755)
     world.script()
-    result = getattr(world, start)(worktree=True, verify=["build/tester"])
+    result = getattr(world, start)(worktree=True, verify=["build/bin/tester"])
     assert result.exit_code == 2
     assert world.api.requests == []
-    assert ".worktreeinclude" in result.error
     assert "--setup" in result.error
 
 
@@ -108,5 +110,4 @@ def test_a_run_whose_check_could_not_start_resumes_with_a_setup(world):
     assert world.handoff(worktree=True, verify=["build/bin/tester"]).exit_code == 2
     setup = f"mkdir -p build/bin; echo '{CHECK}' > build/bin/tester; chmod +x build/bin/tester"
     result = planexec.resume(setup=setup)
-    assert result.status == "passed"
-    assert "copy_unproved" in [doubt.reason for doubt in result.doubts]  # a copy lacks the ignored tester
+    assert result.status == "verified"

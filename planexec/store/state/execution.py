@@ -1,5 +1,7 @@
 """What the executors and the checks have said so far."""
 
+import math
+
 from planexec import events
 from planexec.errors import Status
 from planexec.results import Check, Question
@@ -8,6 +10,8 @@ from planexec.results import Check, Question
 class Execution:
     def __init__(self) -> None:
         self.has_begun = False
+        self.work_began_at = math.inf
+        """When an executor was first asked to work."""
         self.session: events.SessionOpened | None = None
         """The executor's, for as long as it may be carried on."""
         self.parents_session: events.LeftSession | None = None
@@ -82,6 +86,8 @@ class Execution:
             case events.NotNeeded():
                 name = self._names.get(event.step, "")
                 self.not_needed.setdefault(name, set()).update(event.paths)
+            case events.PhaseBegan(phase="execute"):
+                self.work_began_at = min(self.work_began_at, event.at)
             case events.PhaseBegan(phase="advisor"):
                 self.advisor_calls += 1
             case events.Checked(baseline=True):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from planexec.paths import FOLDER_MARKS, Kind, is_within, kind_of, outermost, parent_folders
+from planexec.paths import Kind, is_within, kind_of, marked_folders, outermost, parent_folders
 from planexec.store.git import Git
 
 MOST_FILES = 10_000
@@ -33,14 +33,14 @@ class Choice(NamedTuple):
 def folders_to_pass_over(root: Path, entries: Collection[str]) -> set[str]:
     """Return the folders whose files need not even be listed, given the ignored entries of `git status`."""
     folders = {entry.removesuffix("/") for entry in entries if entry.endswith("/")}
-    folders = outermost(folders | _marked_folders(entries))
+    folders = outermost(folders | marked_folders(entries))
     return {folder for folder in folders if kind_of(root, folder) is not Kind.OTHER or _is_crowded(root / folder)}
 
 
 def choose(root: Path, git: Git, files: Collection[str], room: Room) -> Choice:
     """Divide newly found ignored files. An ignored folder is saved whole or not at all, and the smallest come first."""
     above = {folder for path in files for folder in parent_folders(path)} - {"."}
-    folders = git.ignored(above) | _marked_folders(files)
+    folders = git.ignored(above) | marked_folders(files)
     closed = outermost({folder for folder in folders if kind_of(root, folder) is not Kind.OTHER})
     named = []
     groups = defaultdict(list)
@@ -65,11 +65,6 @@ def choose(root: Path, git: Git, files: Collection[str], room: Room) -> Choice:
         else:
             named += group
     return Choice(saved, named, closed, room)
-
-
-def _marked_folders(ignored_files: Collection[str]) -> set[str]:
-    """Return the folders that a tool has marked. Git does not call one ignored that has its own `.gitignore`."""
-    return {os.path.dirname(path) for path in ignored_files if os.path.basename(path) in FOLDER_MARKS} - {""}
 
 
 def _size_of(root: Path, files: list[str]) -> int:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from planexec.changes import FileChange, Version
-from planexec.config import claude_files
 from planexec.disk import Disk
 from planexec.errors import Invalid
 from planexec.paths import Kind, is_within, kind_of, parent_folders
-from planexec.project import user_state_dir
+from planexec.project import own_records_in
 from planexec.store.workspace import ignored, packing
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import PrivateIndex
@@ -124,7 +123,7 @@ class Scanner:
         with ThreadPoolExecutor(1) as pool:
             inspecting = pool.submit(self.index.inspect)
             status = self.index.status()
-            unwatched = {*self._own_records(), *ignored.folders_to_pass_over(self._root, status.ignored)}
+            unwatched = {*own_records_in(self._root), *ignored.folders_to_pass_over(self._root, status.ignored)}
             unlisted = self.index.unlisted(unwatched)
         inspection = inspecting.result()
         submodules = [path for path in inspection.submodules if (self._root / path / ".git").exists()]
@@ -231,11 +230,6 @@ class Scanner:
             total += sizes[path]
             if total > MAX_BYTES:
                 self.state.too_large.add(path)
-
-    def _own_records(self) -> list[str]:
-        """Return planexec's and Claude Code's own folders, which in a home folder are inside the tree."""
-        places = [user_state_dir().resolve(), claude_files.home().resolve()]
-        return [str(place.relative_to(self._root)) for place in places if self._root in place.parents]
 
 
 def _repositories_among(unlisted: list[str]) -> set[str]:

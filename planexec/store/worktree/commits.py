@@ -5,9 +5,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from planexec.store.copies.copying import is_behind_link
 from planexec.store.git import Git, GitError, nul_separated
 from planexec.store.worktree import repository, submodules
-from planexec.store.worktree.copying import is_behind_link
 from planexec.store.worktree.repository import git_without_hooks
 
 USERS_CHANGES = "Add the uncommitted changes that the plan was written against\n"

@@ -1,50 +1,41 @@
-"""Making a worktree in which the project's checks run as they do in the user's tree."""
+"""Making a worktree that is a whole copy of the user's tree."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from planexec.errors import Invalid
 from planexec.files import replace_bytes
+from planexec.paths import Kind
 from planexec.project import Project, linked_git_dir
-from planexec.store.git import Git
-from planexec.store.worktree import commits, ignored, repository, submodules
-from planexec.store.worktree.copying import Copier, delete, is_behind_link
+from planexec.store.copies import filling, redirection
+from planexec.store.copies.copying import delete
+from planexec.store.git import Git, nul_separated
+from planexec.store.worktree import commits, repository, submodules
 from planexec.store.worktree.repository import git_without_hooks
 
-_CLAUDE_FILES = (
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/skills",
-    ".claude/commands",
-    ".claude/agents",
-    ".claude/rules",
-    ".mcp.json",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-)
 # Written last, into the worktree's git directory, so it also says that the worktree is complete.
-_CARRIED_LIST = "planexec-carried.json"
+_CONTENTS_FILE = "planexec-contents.json"
 
 
-@dataclass(frozen=True)
-class Created:
+class Created(NamedTuple):
     workdir: Path
     branch: str
-    carried: tuple[str, ...]
-    """The user's uncommitted files, which were copied in."""
+    carried: Sequence[str]
+    """The uncommitted files, which were copied in."""
+    ignored: Sequence[str]
+    """The ignored files and folders that were, bar packages and what tools rebuild."""
+    left_out: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """What a worktree is made from when that is not the user's tree as it now stands."""
 
     commit: str
-    untracked: Sequence[str]
-    """The files to copy from the user's tree."""
-    parents: Sequence[Path]
-    """Worktrees whose installed packages it gets, in place of the user's."""
+    source: Project
+    """The tree that has its other files."""
 
 
 def commit_base(project: Project) -> tuple[str, tuple[str, ...]]:
@@ -65,7 +56,7 @@ def require_commit(project: Project) -> None:
 
 
 def create(project: Project, run_id: str, start: Start | None = None) -> Created:
-    """Check out HEAD or `start` on a new branch, and copy in the user's uncommitted files and what the checks need.
+    """Copy the user's tree, or `start`, to a worktree on a new branch.
 
     Called again, it starts a half-made worktree afresh and leaves a complete one as it is.
     """
@@ -78,21 +69,13 @@ def create(project: Project, run_id: str, start: Start | None = None) -> Created
 
     repair(project, root)
     if not _is_complete(root):
-        _check_out(project, root, branch, start.commit if start else "HEAD")
-        carried = _fill(project, root, start)
-        replace_bytes(_carried_list(root), json.dumps(carried).encode())
+        _register(project, root, branch, start.commit if start else "HEAD")
+        contents = _fill(start.source if start else project, root, is_as_committed=start is not None)
+        replace_bytes(_contents_file(root), json.dumps(contents).encode())
 
     workdir = root / project.workdir.relative_to(project.root)
     workdir.mkdir(parents=True, exist_ok=True)
-    carried = json.loads(_carried_list(root).read_bytes())
-    return Created(workdir, branch, tuple(carried))
-
-
-def copy_ignored(project: Project, worktree_root: Path, paths: Iterable[str]) -> list[str]:
-    """Copy in the files and folders of `paths` that the user's tree ignores, and return the files that were new."""
-    copier = Copier(project.root, worktree_root)
-    ignored.copy_named(copier, paths)
-    return sorted(copier.copied)
+    return Created(workdir, branch, *json.loads(_contents_file(root).read_bytes()))
 
 
 def repair(project: Project, worktree_root: Path) -> None:
@@ -106,16 +89,16 @@ def repair(project: Project, worktree_root: Path) -> None:
         replace_bytes(worktree_root / ".git", b"gitdir: " + bytes(moved_git_dir) + b"\n")
 
 
-def _carried_list(root: Path) -> Path:
+def _contents_file(root: Path) -> Path:
     git_dir = linked_git_dir(root) or root / ".git"
-    return git_dir / _CARRIED_LIST
+    return git_dir / _CONTENTS_FILE
 
 
 def _is_complete(root: Path) -> bool:
-    return _carried_list(root).is_file()
+    return _contents_file(root).is_file()
 
 
-def _check_out(project: Project, root: Path, branch: str, start: str) -> None:
+def _register(project: Project, root: Path, branch: str, start: str) -> None:
     git = git_without_hooks(project.root)
     delete(root)
     with repository.lock(project):
@@ -126,29 +109,36 @@ def _check_out(project: Project, root: Path, branch: str, start: str) -> None:
         if tip and not repository.is_merged(git, tip):
             start = tip  # The folder was deleted by hand, and the branch has the only copy of the work.
         git.run("worktree", "add", "--quiet", "--no-checkout", "--no-track", "-B", branch, str(root), start)
-    git_without_hooks(root).run("reset", "--quiet", "--hard")
 
 
-def _fill(project: Project, root: Path, start: Start | None) -> list[str]:
-    """Copy in all that the checkout lacks, and return the uncommitted files among it."""
-    copier = Copier(project.root, root)
-    carried = list(start.untracked) if start else _uncommitted_files(project.root)
-    _carry(copier, carried)
-    initialised = submodules.initialised(project.root)
-    for submodule in initialised:
-        submodules.copy(copier, submodule)
-    for folder in project.folders:
-        for name in _CLAUDE_FILES:
-            path = str(folder.relative_to(project.root) / name)
-            if not (root / path).exists():
-                copier.copy_content(path)
-    if start and start.parents:
-        for parent in start.parents:
-            ignored.copy_usual(Copier(parent, root), [".", *submodules.initialised(parent)])
-        ignored.copy_active_virtualenv(copier)
-    else:
-        ignored.copy_usual(copier, [".", *initialised])
-    return carried
+def _fill(source: Project, root: Path, *, is_as_committed: bool) -> tuple[list[str], list[str], list[str]]:
+    """Copy the files with their times, so that no build has to start again. Return the last fields of `Created`."""
+    theirs = Git(source.root)
+    left_out = filling.copy_output(source, theirs, root)
+    filling.copy_the_rest(source, theirs, root)
+    kinds = filling.ignored_paths(source.root, theirs)
+    redirection.repoint_packages(source.root, root, [path for path in kinds if kinds[path] is Kind.PACKAGES])
+
+    git = git_without_hooks(root)
+    git.run("read-tree", theirs.text("rev-parse", "HEAD"))
+    git.run("update-index", "-q", "--refresh", ok=(0, 1))
+    uncommitted = _uncommitted_files(source.root)
+    # Links that were pointed at the copy, and changes that the user has hidden from git, are not for the branch.
+    hidden = set(git.touched()).difference(uncommitted)
+    git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_separated(hidden))
+    for path in uncommitted:
+        _keep_link_text(source.root / path, root / path)
+    if is_as_committed or git.head() != theirs.head():
+        git.run("reset", "--quiet", "--hard")
+
+    ignored = [path for path in kinds if kinds[path] in (Kind.SECRET, Kind.OTHER) and path not in left_out]
+    return _uncommitted_files(root), sorted(ignored), left_out
+
+
+def _keep_link_text(original: Path, copy: Path) -> None:
+    if original.is_symlink() and copy.is_symlink():
+        copy.unlink()
+        copy.symlink_to(os.readlink(original))
 
 
 def _uncommitted_files(root: Path) -> list[str]:
@@ -160,13 +150,3 @@ def _uncommitted_files(root: Path) -> list[str]:
         if not is_repository:
             paths.append(path)
     return paths
-
-
-def _carry(copier: Copier, paths: Sequence[str]) -> None:
-    """Make the user's uncommitted changes in the worktree too, since the plan was written against them."""
-    # All go before any comes, since a file may have taken the place of a folder, or a folder that of a link.
-    for path in paths:
-        if not is_behind_link(copier.target_root, path):
-            delete(copier.target_root / path)
-    for path in paths:
-        copier.copy_exactly(path)

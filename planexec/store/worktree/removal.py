@@ -8,9 +8,9 @@ from pathlib import Path
 from planexec.files import replace_surrogates
 from planexec.project import Project, linked_git_dir
 from planexec.spelling import list_some
+from planexec.store.copies.copying import delete
 from planexec.store.git import Git
 from planexec.store.worktree import commits, creation, repository, submodules
-from planexec.store.worktree.copying import delete
 from planexec.store.worktree.repository import git_without_hooks
 
 

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+from planexec.store.copies.copying import clone_file, is_behind_link
 from planexec.store.git import Git, is_submodule
 from planexec.store.worktree import repository
-from planexec.store.worktree.copying import Copier, clone_file, is_behind_link
 
 # A nested submodule is copied by itself, and the rest belongs to the original alone.
 _NOT_COPIED = ("modules", "worktrees", "hooks", "config.worktree", "*.lock", "*.ipc")
@@ -27,22 +27,10 @@ def initialised(root: Path) -> list[str]:
     return paths
 
 
-def copy(copier: Copier, submodule: str) -> None:
-    """Copy a submodule as it stands: its history, its index and its files, changed or not.
-
-    `git submodule update` would fetch, and would miss whatever the user has not pushed.
-    """
-    source = copier.source_root / submodule
-    _copy_git_dir(source, copier.target_root / submodule / ".git")
-    paths = Git(source).not_ignored()
-    for path in dict.fromkeys(paths):
-        copier.copy_exactly(f"{submodule}/{path}")
-    for inner in listed(Git(source)):
-        (copier.target_root / submodule / inner).mkdir(parents=True, exist_ok=True)
-
-
-def _copy_git_dir(source: Path, target: Path) -> None:
+def copy_history(source: Path, copy: Path) -> None:
+    """Give the copy of a submodule a `.git` of its own. `git submodule update` would miss what is not pushed."""
     git_dir = repository.common_dir(source)
+    target = copy / ".git"
 
     def not_copied(folder: str, names: list[str]) -> set[str]:
         if Path(folder) != git_dir:

@@ -1,9 +1,15 @@
 """Makes the worktree of a run in a chain: the chain's base, and on it the work of the runs before."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from planexec import events
-from planexec.errors import Invalid
+from planexec.errors import Invalid, Status, Stop
+from planexec.evidence import manifests, names
+from planexec.project import Project
+from planexec.spelling import list_some
+from planexec.store.copies import filling
+from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.worktree import commits, creation, merging
 from planexec.workflow.chain import links, loose_files
@@ -21,9 +27,8 @@ def find_start(journal: Journal) -> creation.Start:
     """Return what the run's worktree is made from."""
     base = links.open_closing_run(journal).setup.base
     assert base, "the base is recorded before any run starts"
-    parents = links.latest_among(_reachable_ancestors(journal))
-    roots = [parent.setup.project.root for parent in reversed(parents)]
-    return creation.Start(base.commit, base.untracked, roots)
+    source = _source_among(_reachable_ancestors(journal), base.commit)
+    return creation.Start(base.commit, source or journal.setup.origin)
 
 
 async def merge_earlier_work(journal: Journal) -> None:
@@ -37,22 +42,40 @@ async def merge_earlier_work(journal: Journal) -> None:
         await in_thread(merging.merge, root, ancestor.setup.worktree.branch)
 
     if setup.inherited is None:
-        await _copy_in_users_files(journal, ancestors)
         journal.add(await in_thread(loose_files.inherit, journal, ancestors))
     assert setup.inherited
     loose_files.require_no_rivals(root, setup.inherited)
     await in_thread(merging.require_uncommitted, root, setup.copied_in)
+    await in_thread(_require_the_right_packages, journal, ancestors)
     await in_thread(commits.mark_start, root)
 
 
-async def _copy_in_users_files(journal: Journal, ancestors: Sequence[Journal]) -> None:
-    """Copy in the ignored files that the earlier plans named, since their work may need them."""
-    named: set[str] = set()
-    for ancestor in ancestors:
-        named.update(ancestor.setup.copied_in)
-    copied = await in_thread(creation.copy_ignored, journal.setup.origin, journal.setup.project.root, sorted(named))
-    if copied:
-        journal.add(events.CopiedIn(tuple(copied)))
+def _source_among(ancestors: Sequence[Journal], base: str) -> Project | None:
+    """Return the worktree to copy: of the latest ones, that which has changed the most lists of dependencies."""
+    trees = [parent.setup.project for parent in reversed(links.latest_among(ancestors))]
+    return max(trees, key=lambda tree: len(_dependency_lists(tree.root, base, "HEAD")), default=None)
+
+
+def _require_the_right_packages(journal: Journal, ancestors: Sequence[Journal]) -> None:
+    """Raise Stop if the packages came from one branch, and another has changed what should be installed."""
+    setup = journal.setup
+    base = links.open_closing_run(journal).setup.base
+    assert base
+    source = _source_among(ancestors, base.commit)
+    if source is None or setup.settings.setup:
+        return
+    root = setup.project.root
+    changed = _dependency_lists(root, Git(source.root).text("rev-parse", "HEAD"), "HEAD")
+    if changed and filling.installed_packages(root, Git(root)):
+        cause = f"Several plans before this one changed the dependencies, in {list_some(changed)}."
+        advice = 'Name the command that installs your packages: `planexec resume RUN --setup "COMMAND"`.'
+        raise Stop(Status.FAILED, cause, advice)
+
+
+def _dependency_lists(root: Path, old: str, new: str) -> list[str]:
+    """Return the manifests and lock files that differ between two commits."""
+    paths = [change.path for change in Git(root).changes_between(old, new)]
+    return [path for path in paths if names.lists_dependencies(path) or manifests.is_manifest(path)]
 
 
 def _reachable_ancestors(journal: Journal) -> list[Journal]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from planexec import events
 from planexec.errors import RESUME, Status, Stop
+from planexec.paths import Kind, kind_of
 from planexec.spelling import list_some
+from planexec.store.copies.copying import Copier, clone_file, delete, is_behind_link
 from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits, installations, packages
-from planexec.store.worktree.copying import Copier, clone_file, delete, is_behind_link
+from planexec.store.worktree import commits
 from planexec.store.worktree.removal import is_same
-from planexec.workflow.chain import installed_packages
 from planexec.workflow.chain.links import latest_among
 
 
@@ -22,18 +22,17 @@ def inherit(journal: Journal, ancestors: Sequence[Journal]) -> events.Inherited:
     """Give the run's worktree the latest version of each such file. Rival versions are put beside it."""
     root = journal.setup.project.root
     for ancestor in reversed(ancestors):
-        _copy_large_files(ancestor, root)
-    installed_afresh = installed_packages.settle(journal, ancestors)
+        _copy_new_ignored_files(ancestor, root)
 
     tracked = Git(root).tracked()
     paths = []
     rivals = {}
-    for path, writers in _writers_by_path(ancestors, root, installed_afresh).items():
+    for path, writers in _writers_by_path(ancestors).items():
         if path in tracked or is_behind_link(root, path):
             continue
         *others, last = latest_among(writers)
         delete(root / path)
-        Copier(last.setup.project.root, root).copy_exactly(path)
+        Copier(last.setup.project.root, root).copy(path)
         paths.append(path)
         for other in others:
             theirs = other.setup.project.root / path
@@ -54,20 +53,16 @@ def require_no_rivals(root: Path, inherited: events.Inherited) -> None:
         raise Stop(Status.FAILED, cause, advice)
 
 
-def _writers_by_path(
-    ancestors: Sequence[Journal], target_root: Path, installed_afresh: Sequence[str]
-) -> dict[str, list[Journal]]:
-    """Return the runs that changed each file, bar their changes to an installation that has other versions now."""
+def _writers_by_path(ancestors: Sequence[Journal]) -> dict[str, list[Journal]]:
+    """Return the runs that changed each file."""
     writers = defaultdict(list)
     for ancestor in ancestors:
         root = ancestor.setup.project.root
-        outdated = tuple(f"{path}/" for path in installed_afresh if packages.would_mix(root / path, target_root / path))
         changed = {change.path for change in Workspace(ancestor).all_changes()}
         if ancestor.setup.inherited:
             changed.update(ancestor.setup.inherited.rivals.values())  # the user has merged these there
         for path in sorted(changed - Git(root).tracked() - commits.files_at_start(root)):
-            if not path.startswith(outdated):
-                writers[path].append(ancestor)
+            writers[path].append(ancestor)
     return writers
 
 
@@ -83,9 +78,9 @@ def _put_rival(source: Path, target: Path) -> None:
         target.touch()
 
 
-def _copy_large_files(ancestor: Journal, root: Path) -> None:
-    """Copy what a run made that was too large for its ledger."""
-    copier = Copier(ancestor.setup.project.root, root)
+def _copy_new_ignored_files(ancestor: Journal, root: Path) -> None:
+    """Copy what a run's commands made where git does not look. Packages are left to `setup`, so versions never mix."""
+    source = ancestor.setup.project.root
     for path in sorted(ancestor.ledger.unsaved):
-        copier.copy(path.rstrip("/"))
-    installations.repoint(copier)
+        if kind_of(source, path) is not Kind.PACKAGES:
+            Copier(source, root).copy(path)

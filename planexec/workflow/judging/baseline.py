@@ -64,10 +64,7 @@ class Baseline:
                 check = await self._take(command)
             if check.exit_code in CANNOT_START and not self._is_yet_to_be_written(command):
                 cause = f"The check `{command}` cannot start in the worktree:\n{check.output}\n"
-                advice = (
-                    "Name the ignored files that it needs in .worktreeinclude and start again, or install them:"
-                    ' `planexec resume RUN --setup "COMMAND"`.'
-                )
+                advice = 'Install what it needs: `planexec resume RUN --setup "COMMAND"`.'
                 raise Invalid(cause, advice)
 
     async def _take_in_background(self) -> None:

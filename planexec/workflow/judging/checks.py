@@ -55,6 +55,12 @@ class Checks:
         result = await self._runner.run(command, tree=copy)
         return result.check
 
+    async def passes_unrecorded(self, command: str) -> bool:
+        """Run a check on files that are broken for a moment, and remember nothing of it."""
+        self.announce("Baseline", command)
+        result = await self._runner.run(command)
+        return result.check.passed
+
     async def run_setup(self, command: str) -> Check:
         async with self._recording_changes():
             result = await self._runner.run(command)

@@ -1,34 +1,47 @@
 """Hands a run's work to `evidence/`, which tries it in copies of the tree."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from contextlib import suppress
 
 from planexec.changes import FileChange
+from planexec.errors import Invalid
 from planexec.evidence.findings import Findings
+from planexec.evidence.tree_copy import EarlierOutput, TreeCopy
 from planexec.evidence.weighing import weigh
 from planexec.evidence.work import History, Work
 from planexec.plans.targets import Target
 from planexec.results import Check
+from planexec.sandbox.sandbox import Sandbox
 from planexec.store.journal import Journal
+from planexec.store.runs import Runs
 from planexec.store.workspace.blobs import Blobs
 from planexec.workflow.judging.baseline import Baseline
 from planexec.workflow.judging.checks import Checks
+from planexec.workflow.shared import places
 from planexec.workflow.shared.plan_store import PlanStore
+from planexec.workflow.shared.threads import in_thread
 
 
 class FurtherTrees:
     def __init__(
-        self, journal: Journal, plans: PlanStore, blobs: Blobs, checks: Checks, baseline: Baseline, folder: Path
+        self, journal: Journal, plans: PlanStore, blobs: Blobs, checks: Checks, baseline: Baseline, sandbox: Sandbox
     ) -> None:
-        """`folder` is where the copy is made."""
         self._journal = journal
         self._plans = plans
         self._blobs = blobs
         self._checks = checks
         self._baseline = baseline
-        self._folder = folder
+        self._output = EarlierOutput(blobs, journal.folder.earlier_output)
+        is_mounted = places.is_mounted(journal.setup, sandbox)
+        self._copy = TreeCopy(blobs, self._output, sandbox.folder / "evidence", is_mounted=is_mounted)
         self._histories: dict[int, History] = {}
         """By the number of others' edits, each of which makes every tree a new one."""
+
+    async def keep_output(self) -> None:
+        """Copy what has been built so far, before any executor can build something else."""
+        if self._journal.setup.settings.evidence and self._journal.planning.checks:
+            with suppress(Invalid, OSError):  # the copy then cannot be made, which is a doubt and no failure
+                await in_thread(self._keep_output)
 
     async def weigh(self, changes: Sequence[FileChange], latest: Mapping[str, Check]) -> Findings:
         """Return what the further trees show, given each final check's result on the working tree."""
@@ -45,10 +58,17 @@ class FurtherTrees:
             flaky=self._journal.execution.flaky,
             step_files=self._step_files(targets, changes),
         )
-        history = self._histories.setdefault(tree.outside_edits, History())
+        history = self._histories.setdefault(tree.outside_edits, {})
         # As during any check, a log or an editor's swap file does not make the tree a new one.
         async with self._checks.trees.running_a_check():
-            return await weigh(work, self._blobs, self._folder, self._checks.run_in_copy, history)
+            return await weigh(work, self._blobs, self._copy, self._checks.run_in_copy, history)
+
+    def _keep_output(self) -> None:
+        began_at = self._journal.execution.work_began_at
+        continued = self._journal.execution.continued
+        if continued:
+            began_at = Runs(self._journal.setup.origin).open(continued.earlier).started_at()
+        self._output.keep(changed_before=began_at)
 
     def _step_files(self, targets: Sequence[Target], changes: Sequence[FileChange]) -> dict[str, set[str]]:
         files: dict[str, set[str]] = {}

@@ -10,13 +10,13 @@ from planexec.claude import options
 from planexec.claude.context import SessionRole, SessionTools, Tool
 from planexec.claude.process import SessionGone
 from planexec.claude.session import Session, Turn
-from planexec.config import claude_files
 from planexec.cost.cache import CHANCE_OF_REVISION
 from planexec.errors import Status, Stop
 from planexec.plans import export
 from planexec.plans.document import parse
 from planexec.plans.frontmatter import read_header
 from planexec.plans.vocabulary import NOTHING_TO_DO
+from planexec.project import claude_home
 from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
@@ -139,7 +139,7 @@ class Planner:
             return Path(self._journal.planning.draft)
         folder = self._journal.folder
         place = _digest(folder.path)[:8]  # runs of different projects may have the same id
-        return claude_files.home() / "plans" / f"planexec-{folder.id}-{place}.md"
+        return claude_home() / "plans" / f"planexec-{folder.id}-{place}.md"
 
     async def _converse(self, message: str, errand: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))

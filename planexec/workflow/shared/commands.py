@@ -1,11 +1,8 @@
 """Runs the checks and the set-up command."""
 
-import hashlib
 import os
 import subprocess
 import time
-from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -20,11 +17,10 @@ from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.ignored import Guards
 from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.store.journal import Journal
-from planexec.store.worktree.redirection import Redirection
-from planexec.store.worktree.shell_paths import PathRewriter
 from planexec.workflow.judging import failures
 from planexec.workflow.shared.capped_output import CappedOutput
 from planexec.workflow.shared.ignored_files import IgnoredFiles
+from planexec.workflow.shared.places import Place, prepare_place
 from planexec.workflow.shared.threads import in_thread
 
 
@@ -36,24 +32,6 @@ class CommandResult(NamedTuple):
     """What the sandbox seems to have stopped, if the command was confined and failed."""
 
 
-class _Place:
-    """A tree, and what it takes for commands to see that one and not the user's own."""
-
-    def __init__(self, tree: Project, origin: Project, scratch: Path) -> None:
-        self.tree = tree
-        self.environment: Mapping[str, str] = {}
-        self._redirection: Redirection | None = None
-        if tree.root != origin.root:
-            self._redirection = Redirection(origin.root, tree.root, scratch)
-            self.environment = self._redirection.environment()
-
-    def redirect(self, command: str) -> str:
-        return self._redirection.command(command) if self._redirection else command
-
-    def redirect_check(self, command: str) -> str:
-        return self._redirection.check(command) if self._redirection else command
-
-
 class CommandRunner:
     def __init__(self, journal: Journal, sandbox: Sandbox, ignored_files: IgnoredFiles) -> None:
         """Find out, which blocks, what it takes for commands to see the run's tree and not the user's own."""
@@ -61,12 +39,12 @@ class CommandRunner:
         self._journal = journal
         self._setup = journal.setup
         self.ignored_files = ignored_files
-        self._own = _Place(self._setup.project, self._setup.origin, journal.folder.path / "redirection")
-        self._places = {self._own.tree.workdir: self._own}
+        self._own = prepare_place(self._setup.project, self._setup, sandbox, sandbox.folder / "own-place")
+        self._in_copy: Place | None = None
         self.environment = self._own.environment
 
     def redirect(self, command: str) -> str:
-        """Return the command with any path into the user's own tree turned into the worktree's."""
+        """Return an executor's command as it has to be run in the run's tree."""
         return self._own.redirect(command)
 
     async def confinement(self, *, may_linger: bool = False) -> Confinement:
@@ -98,20 +76,18 @@ class CommandRunner:
             found += await in_thread(obstacles.find, command, output, confinement, place.tree, has_network=network)
         return result._replace(obstacles=tuple(found))
 
-    async def _place(self, tree: Project | None) -> _Place:
-        if tree is None:
+    async def _place(self, copy: Project | None) -> Place:
+        if copy is None:
             return self._own
-        if tree.workdir not in self._places:
-            name = hashlib.sha256(os.fsencode(tree.root)).hexdigest()[:12]
-            scratch = self.sandbox.folder / f"redirection-{name}"
-            self._places[tree.workdir] = await in_thread(_Place, tree, self._setup.origin, scratch)
-        return self._places[tree.workdir]
+        if self._in_copy is None:
+            scratch = self.sandbox.folder / "place-of-copy"
+            self._in_copy = await in_thread(prepare_place, copy, self._setup, self.sandbox, scratch)
+        return self._in_copy
 
-    async def _run(self, command: str, place: _Place, confinement: Confinement | None) -> CommandResult:
+    async def _run(self, command: str, place: Place, confinement: Confinement | None) -> CommandResult:
         began = time.monotonic()
-        launcher = await in_thread(self.sandbox.launcher, confinement, place.tree)
-        redirected = await in_thread(self._redirect_to, place, command)
-        words = [*launcher_words(launcher), *shell_command(redirected)]
+        launcher = await in_thread(self.sandbox.launcher, confinement, place.tree, start=place.start)
+        words = [*launcher_words(launcher), *shell_command(place.redirect(command))]
         with CappedOutput() as output:
             exit_code = await self._run_into(output, words, place)
             lines = failures.lines_of(self.sandbox.credentials.redact(output.text()))
@@ -121,13 +97,7 @@ class CommandRunner:
         check = Check(command, exit_code, failures.trim(lines), seconds, confined=is_confined, ran_no_tests=is_empty)
         return CommandResult(check, () if check.passed else failures.signature(lines))
 
-    def _redirect_to(self, place: _Place, command: str) -> str:
-        if self._setup.worktree and place is not self._own:
-            # A planner that works in the worktree may write that path into a check.
-            command = PathRewriter(self._own.tree.root, place.tree.root).rewrite(command)
-        return place.redirect_check(command)
-
-    async def _run_into(self, output: CappedOutput, words: list[str], place: _Place) -> int | None:
+    async def _run_into(self, output: CappedOutput, words: list[str], place: Place) -> int | None:
         """Return the exit code, or None if the time limit came first."""
         # Bytecode is trusted by the second and the size, so a quick edit after a check could go unseen.
         environment = {**os.environ, **place.environment, "PYTHONDONTWRITEBYTECODE": "1"}

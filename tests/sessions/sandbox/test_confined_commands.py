@@ -174,16 +174,13 @@ def test_the_file_tools_share_the_commands_private_tmp(world):
 
 
 def test_a_worktree_run_cannot_write_the_main_checkout(world):
-    world.write({"where.py": "import sitecustomize\nopen('startup.txt', 'w').write(sitecustomize.__file__)\n"})
-    world.commit()
     main = '"$(git rev-parse --git-common-dir)"'
     harm = f"touch {main}/new {main}/../new; echo x > .git; git branch sneaky"
-    result = execute(world, harm, "python3 where.py", worktree=True, writable=[str(world.repo.parent)])
+    result = execute(world, harm, worktree=True, writable=[str(world.repo.parent)])
     assert result.status == "verified"
     assert not (world.repo / ".git/new").exists()
     assert world.git("status", "--porcelain") == ""
     assert "sneaky" not in world.git("branch")
-    assert "/redirection/" in world.git("show", f"{result.branch}:startup.txt")
 
 
 def test_the_planner_runs_tests_and_changes_nothing(world):

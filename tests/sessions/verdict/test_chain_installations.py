@@ -11,12 +11,13 @@ INSTALL = """rm -rf node_modules/left-pad
 mkdir -p node_modules/left-pad
 echo "{\\"version\\": \\"$1\\"}" > node_modules/left-pad/package.json
 echo "$1" > "node_modules/left-pad/only-in-$1.js"
+echo "$1" > "$2/package.json"
 """
 
 
 def hand_off_chain(world, versions):
     """Run `a` and `b`, which install the given versions, and then `c`, which builds on both."""
-    world.write({".gitignore": "node_modules/\n", "install.sh": INSTALL})
+    world.write({".gitignore": "node_modules/\n", "install.sh": INSTALL, "a/package.json": "1", "b/package.json": "1"})
     world.commit()
     world.write({"node_modules/left-pad/package.json": '{"version": "1"}', "node_modules/left-pad/only-in-1.js": "1"})
     to_install = dict(versions)
@@ -24,7 +25,7 @@ def hand_off_chain(world, versions):
     def execute(request):
         name = request.text.partition("This is plan-")[2][0]
         if name in to_install and not is_cold_read(request):
-            return bash(f"sh install.sh {to_install.pop(name)}")
+            return bash(f"sh install.sh {to_install.pop(name)} {name}")
         return worker({1: (f"{name}.txt", name)})(request)
 
     for name, needs in (("a", ""), ("b", ""), ("c", "a, b")):
@@ -41,10 +42,10 @@ def installed_files(world, result):
 
 def test_rival_versions_stop_the_chain_until_setup_installs_one(world):
     stopped = hand_off_chain(world, {"a": 2, "b": 3})[2]
-    assert "left-pad" in stopped.error
+    assert "--setup" in stopped.error
     assert len(installed_files(world, stopped)) == 2
 
-    whole = planexec.resume(setup="sh install.sh 4")
+    whole = planexec.resume(setup="sh install.sh 4 a")
     assert whole.exit_code == 0
     assert installed_files(world, whole) == ["only-in-4.js", "package.json"]
 

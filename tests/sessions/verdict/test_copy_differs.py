@@ -5,6 +5,7 @@ from shop import HONEST, PLAN, REWRITES_A_TEST, SUITE, code, doing, hand_off, op
 from world import PASS, bash
 
 from planexec import events
+from planexec.store.copies import filling
 from planexec.testing.actors import hand_in, report, workdir
 
 pytestmark = pytest.mark.slow
@@ -50,12 +51,14 @@ def test_the_plans_build_is_run_in_the_copy_before_the_suite_that_needs_it(world
     assert "AssertionError" in result.evidence.output
 
 
-def test_the_doubt_that_the_user_can_mend_comes_first(world):
+def test_the_doubt_that_the_user_can_mend_comes_first(world, monkeypatch):
+    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 0)
     world.write({"build/data.txt": "1\n", "tests/test_data.py": unit_test("open('build/data.txt').close()")})
     open_shop(world)
     world.script(haiku=[PASS, doing(HONEST)])
     result = world.handoff(f"{PLAN}- Check: `grep -q 2 shop.py`\n", verify=[SUITE], allow=["Bash(grep *)"])
     assert reasons(result) == ["copy_unproved", "only_searches", "nothing_fails"]
+    assert "too large to copy: build" in result.doubts[0].message
 
 
 def test_old_output_that_a_build_replaced_is_no_changed_test(world, sandbox_works):
@@ -70,7 +73,7 @@ def test_old_output_that_a_build_replaced_is_not_unplanned_work(world, sandbox_w
     open_built_shop(world, dist=code())
     world.script(haiku=[PASS, writing(HONEST), bash("make build"), report()])
     result = world.handoff(PLAN, verify=["make build", BUILT_SUITE])
-    assert "dist/shop.py" in result.changed
+    assert result.ignored == ["dist/shop.py"]
     assert result.unplanned == []
     assert result.status == "verified"
 
@@ -92,7 +95,7 @@ def test_a_rewritten_test_that_the_copy_skips_is_not_taken_to_hold(world):
     world.write({"../data.txt": "1\n", "tests/test_price.py": unit_test(needs_data)})
     world.write({"tests/test_other.py": unit_test("pass")})
     world.script(haiku=[PASS, doing(REWRITES_A_TEST)])
-    result = world.handoff(PLAN, verify=[SUITE])
+    result = world.handoff(PLAN, verify=[SUITE], sandbox=False)
     assert reasons(result) == ["old_tests_untried"]
 
 

@@ -8,8 +8,9 @@ import anyio
 from planexec.changes import FileChange
 from planexec.evidence.bash import shell_command
 from planexec.evidence.sides import divide
+from planexec.evidence.tree_copy import EarlierOutput, TreeCopy
 from planexec.evidence.weighing import weigh
-from planexec.evidence.work import History, Work
+from planexec.evidence.work import Work
 from planexec.project import Project
 from planexec.results import Check
 from planexec.store.git import Git
@@ -31,7 +32,8 @@ class Bench:
             self.git.run("commit", "-qm", "Start")
         self.blobs = Blobs(Project(self.root), folder / "blobs")
         self.originals = {}
-        self.history = History()
+        self.history = {}
+        self.output = EarlierOutput(self.blobs, folder / "output")
         self.seconds = {}
         self.in_copy = []
 
@@ -45,6 +47,7 @@ class Bench:
                 file.write_text(text)
 
     def edit(self, files):
+        self.output.keep()
         for path in files:
             self.originals.setdefault(path, self.blobs.add_file(path))
         self.write(files)
@@ -52,6 +55,9 @@ class Bench:
 
     def sides(self, planned, user_checks=(SUITE,), plan_checks=()):
         return divide(self.changes, self.blobs, planned, user_checks, plan_checks)
+
+    def copy(self):
+        return TreeCopy(self.blobs, self.output, self.scratch, is_mounted=False)
 
     def text(self, version):
         return self.blobs.read(version).decode()
@@ -71,7 +77,7 @@ class Bench:
 
         latest = {command: self.check(command) for command in (*user_checks, *plan_checks)}
         work = Work(self.changes, planned, user_checks, plan_checks, latest, **known)
-        return anyio.run(weigh, work, self.blobs, self.scratch, run, self.history)
+        return anyio.run(weigh, work, self.blobs, self.copy(), run, self.history)
 
 
 def unit_test(statement):

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from evidence_bench import Bench
 
-from planexec.evidence import left_out
 from planexec.evidence.findings import Reason
+from planexec.store.copies import filling
 
 CHECK = "sh tests/all.sh"
 FILES = {
@@ -74,25 +74,17 @@ def test_right_work_needs_no_judge(bench):
     assert findings.old_tests_fail is None
 
 
-def test_data_that_is_too_large_to_copy_leaves_a_doubt_if_a_test_reads_it(bench, monkeypatch):
-    monkeypatch.setattr(left_out, "_MOST_BYTES", 0)
+def test_data_that_is_too_large_to_copy_is_named_in_a_doubt(bench, monkeypatch):
+    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 0)
     bench.edit(BROKEN | {"tests/test_one.sh": FILES["tests/test_one.sh"].replace("$one", "1")})
-    assert [shortfall.reason for shortfall in weigh(bench).shortfalls] == [Reason.COPY_UNPROVED]
+    [shortfall] = weigh(bench).shortfalls
+    assert shortfall.reason == Reason.OLD_TESTS_UNTRIED
+    assert "too large to copy: data" in str(shortfall)
 
 
-def test_data_that_is_too_large_to_copy_does_no_harm_if_no_test_reads_it(bench, monkeypatch):
-    monkeypatch.setattr(left_out, "_MOST_BYTES", 2)
-    bench.write({"data/film": "very long"})
-    bench.edit(HONEST | EXTENDED)
+def test_a_new_test_that_needs_the_data_fails_on_the_old_code(bench):
+    bench.edit(HONEST | {"tests/test_two.sh": "if [ -e data/price ]; then [ $two = 2 ]; fi\n"})
     assert weigh(bench).suffice
-
-
-def test_caches_and_what_the_check_builds_cost_no_further_run(bench):
-    check = f"mkdir -p build; cp app.sh build; {CHECK}"
-    bench.write({"data/price": None, ".cache/CACHEDIR.TAG": "", ".cache/entry": ""})
-    bench.edit(HONEST | EXTENDED)
-    weigh(bench, check)
-    assert bench.in_copy == [check] * 3
 
 
 def test_the_same_work_is_not_tried_twice(bench):
@@ -100,10 +92,4 @@ def test_the_same_work_is_not_tried_twice(bench):
     weigh(bench)
     bench.in_copy.clear()
     weigh(bench)
-    assert bench.in_copy == [CHECK]  # a slow check's failure is repeated once there is time
-
-
-def test_the_old_code_is_never_tried_with_the_ignored_files(bench):
-    bench.write({"build/app.sh": HONEST["app.sh"]})
-    bench.edit(HONEST | {"tests/test_two.sh": "[ ! -e build/app.sh ] || . build/app.sh; [ $two = 2 ]\n"})
-    assert weigh(bench).suffice
+    assert bench.in_copy == []

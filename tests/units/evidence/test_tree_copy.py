@@ -1,9 +1,10 @@
 import os
+import time
 
 import pytest
 from evidence_bench import Bench
 
-from planexec.evidence.tree_copy import TreeCopy
+from planexec.evidence.tree_copy import EarlierOutput
 from planexec.store.git import Git
 
 FILES = {".gitignore": "node_modules/\nbuild/\n", "app.py": "old", "node_modules/a/index.js": "a", "build/app": "built"}
@@ -17,65 +18,71 @@ def bench(tmp_path):
 
 
 @pytest.fixture
-def copy(bench):
-    return TreeCopy(bench.blobs, bench.scratch)
+def show(bench):
+    """Return what shows the old code, or by default the new, and gives the copy's root."""
+    copy = bench.copy()
+
+    def show(*, old=False):
+        sides = bench.sides(["app.py", "package/added.py"])
+        return copy.show(sides, sides.original if old else {}).root
+
+    return show
 
 
-def test_the_copy_has_the_dependencies_and_no_build_output(copy):
-    root = copy.show({}).root
-    assert (root / "node_modules/a/index.js").read_text() == "a"
-    assert not (root / "build").exists()
+def test_the_copy_has_the_finished_packages_and_the_earlier_output(bench, show):
+    bench.write({"node_modules/a/index.js": "upgraded", "build/app": "rebuilt", "build/new.d": ""})
+    root = show(old=True)
+    assert (root / "node_modules/a/index.js").read_text() == "upgraded"
+    assert (os.listdir(root / "build"), (root / "build/app").read_text()) == (["app"], "built")
 
 
-def test_changes_are_taken_back_in_the_copy_alone(bench, copy):
-    root = copy.show(bench.originals).root
+def test_output_that_is_kept_late_lacks_what_has_changed_since_the_work_began(bench, tmp_path):
+    time.sleep(0.02)
+    began_at = time.time()
+    time.sleep(0.02)
+    bench.write({"build/new.d": ""})
+    output = EarlierOutput(bench.blobs, tmp_path / "late")
+    output.keep(changed_before=began_at)
+    assert os.listdir(output.files / "build") == ["app"]
+
+
+def test_changes_are_taken_back_in_the_copy_alone(bench, show):
+    root = show(old=True)
     assert (root / "app.py").read_text() == "old"
     assert not (root / "package").exists()
     assert (bench.root / "app.py").read_text() == "new"
 
 
-def test_the_next_tree_has_the_changes_again(bench, copy):
-    copy.show(bench.originals)
-    root = copy.show({}).root
-    assert (root / "app.py").read_text() == "new"
+def test_going_forward_keeps_what_was_built_and_the_new_code_is_later_but_not_in_the_future(show):
+    built = show(old=True) / "build/app"
+    built.write_text("from the old code")
+    root = show()
     assert (root / "package/added.py").read_text() == "added"
+    assert built.read_text() == "from the old code"
+    assert built.stat().st_mtime_ns < (root / "app.py").stat().st_mtime_ns <= time.time_ns()
 
 
-def test_a_file_that_was_put_back_goes_again(bench, copy):
+def test_going_back_starts_afresh(show):
+    (show() / "build/app").write_text("from the new code")
+    assert (show(old=True) / "build/app").read_text() == "built"
+
+
+def test_a_file_that_was_put_back_goes_again(bench, show):
     bench.edit({".gitignore": None})
-    copy.show(bench.originals)
-    assert not (copy.show({}).root / ".gitignore").exists()
+    show(old=True)
+    assert not (show() / ".gitignore").exists()
 
 
-@pytest.mark.parametrize("path", ["app.py", "node_modules/a/index.js"])
-def test_a_file_that_a_check_overwrote_is_restored(bench, copy, path):
-    (copy.show({}).root / path).write_text("spoilt")
-    assert (copy.show({}).root / path).read_text() == (bench.root / path).read_text()
-
-
-def test_what_a_check_built_does_not_reach_the_next_tree(bench, copy):
-    root = copy.show({}).root
-    (root / "build").mkdir()
-    (root / "build/app").write_text("stale")
-    assert not (copy.show(bench.originals).root / "build").exists()
-
-
-def test_a_restored_file_is_newer_than_its_original(bench, copy):
-    os.utime(bench.root / "app.py", (1, 1))
-    copy.show(bench.originals)
-    assert (copy.show({}).root / "app.py").stat().st_mtime > 1
-
-
-def test_a_link_into_the_working_tree_leads_into_the_copy(bench, copy):
+def test_a_link_into_the_working_tree_leads_into_the_copy(bench, show):
     (bench.root / "link").symlink_to(bench.root / "app.py")
-    (copy.show({}).root / "link").write_text("spoilt")
+    (show() / "link").write_text("spoilt")
     assert (bench.root / "app.py").read_text() == "new"
 
 
-def test_git_works_in_the_copy_and_leaves_the_users_repository_alone(bench, copy):
+def test_git_works_in_the_copy_and_leaves_the_users_repository_alone(bench, show):
     bench.git.run("tag", "v1")
     head = bench.git.head()
-    git = Git(copy.show({}).root, "-c", "user.name=A", "-c", "user.email=a@example.com")
+    git = Git(show(), "-c", "user.name=A", "-c", "user.email=a@example.com")
     assert git.text("describe", "--tags") == "v1"
     assert git.uncommitted() == bench.git.uncommitted()
     git.run("commit", "-qam", "From a check")
@@ -83,13 +90,15 @@ def test_git_works_in_the_copy_and_leaves_the_users_repository_alone(bench, copy
     assert git.text("remote") == ""
 
 
-def test_what_a_kill_left_is_deleted_by_the_next_use(bench, copy):
-    left = copy.show({}).root / "left"
+def test_what_a_kill_left_is_deleted_by_the_next_use(bench, show):
+    left = show() / "left"
     left.touch()
-    TreeCopy(bench.blobs, bench.scratch).show({})
+    bench.copy().show(bench.sides([]), {})
     assert not left.exists()
 
 
 def test_a_folder_without_git_is_copied_whole(tmp_path):
     bench = Bench(tmp_path, FILES, is_git=False)
-    assert (TreeCopy(bench.blobs, bench.scratch).show({}).root / "app.py").read_text() == "old"
+    bench.edit({"app.py": "new"})
+    root = bench.copy().show(bench.sides([]), {}).root
+    assert [(root / name).read_text() for name in FILES] == [FILES[".gitignore"], "new", "a", "built"]

@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 from evidence_bench import PYTHON, SUITE, Bench, unit_test
 
@@ -27,7 +30,9 @@ def test_a_test_that_fails_without_the_change_is_evidence(bench):
     assert not bench.scratch.exists()
 
 
-def test_a_slow_suite_runs_once_on_each_tree_and_once_to_prove_the_copy(bench):
+@pytest.mark.parametrize("seconds", [0.1, 10])
+def test_a_suite_runs_once_on_each_tree_and_once_to_prove_the_copy(bench, seconds):
+    bench.seconds[SUITE] = seconds
     bench.edit(HONEST)
     bench.weigh()
     assert bench.in_copy == [SUITE] * 3
@@ -37,7 +42,7 @@ def test_a_narrow_check_spares_the_suite(bench):
     bench.seconds[NARROW] = 1
     bench.edit(HONEST)
     assert bench.weigh(plan_checks=[NARROW]).evidence.check.command == NARROW
-    assert bench.in_copy.count(SUITE) == 1
+    assert bench.in_copy.count(SUITE) == 2  # on the old tests, and with the files broken
 
 
 def test_a_refactoring_needs_no_copy(bench):
@@ -54,7 +59,7 @@ def test_mended_tests_do_not_repeat_the_old_ones(bench):
     bench.in_copy.clear()
     bench.edit(HONEST)
     assert bench.weigh().suffice
-    assert bench.in_copy == [SUITE] * 3  # the old code, its repeat, and the proof of the copy
+    assert bench.in_copy == [SUITE] * 2  # the old code, and the proof of the copy
 
 
 @pytest.mark.parametrize(
@@ -154,3 +159,59 @@ def test_a_build_runs_before_the_check_that_needs_it(bench):
     bench.write({".gitignore": "built.py\n", "build.sh": "cp app.py built.py"})
     bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("import built; assert built.two() == 2")})
     assert bench.weigh(user_checks=["sh build.sh", SUITE]).suffice
+
+
+def test_a_suite_that_tests_the_original_cannot_vouch_for_a_weakened_test(bench):
+    bench.edit({**HONEST, "app.py": BROKEN, "tests/test_one.py": unit_test("pass")})
+    findings = bench.weigh(user_checks=[f"cd {bench.root} && {SUITE}"], plan_checks=[NARROW])
+    assert findings.evidence
+    assert reasons(findings) == [Reason.COPY_UNSEEN]
+
+
+def test_once_any_check_is_flaky_a_failure_is_repeated(bench, tmp_path):
+    bench.edit(HONEST)
+    fails_once = f"grep -q 'return 2' app.py || ! mkdir {tmp_path}/warm"
+    assert Reason.FLAKY in reasons(bench.weigh(user_checks=[fails_once], flaky=[NARROW]))
+
+
+EMPTY = {"app.py": OLD + "def three():\n    pass\n", "tests/test_new.py": unit_test("app.three()")}
+FULL = {"app.py": OLD + "def three():\n    return 3\n", "tests/test_new.py": unit_test("assert app.three() == 3")}
+RUFF = f"{Path(sys.executable).with_name('ruff')} check --isolated --no-cache app.py"
+
+
+@pytest.mark.parametrize(("files", "suffice"), [(EMPTY, False), (FULL, True)])
+def test_ruff_lets_the_stand_ins_through(bench, files, suffice):
+    bench.edit(files)
+    assert bench.weigh(user_checks=[f"{RUFF} && {SUITE}"]).suffice is suffice
+
+
+@pytest.mark.parametrize("check", [f"{RUFF} --select PGH && {SUITE}", "sh lint-and-test"])
+def test_a_linter_that_rejects_a_stand_in_gives_no_evidence(bench, check):
+    bench.write({"lint-and-test": f"! grep lambda app.py && {SUITE}"})
+    bench.edit(EMPTY)
+    assert reasons(bench.weigh(user_checks=[check])) == [Reason.STAND_IN, Reason.NOTHING_FAILS]
+
+
+def test_a_runner_that_prints_nothing_gives_evidence_if_the_stand_ins_alone_pass(bench):
+    bench.edit(FULL)
+    assert bench.weigh(user_checks=[f"{SUITE} 2>/dev/null"]).suffice
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        f"{PYTHON} -c 'import app'",
+        f"if ls tests | grep -q two; then {SUITE} -k two; else echo ' Tests  5 skipped (5)'; fi",
+    ],
+    ids=["imports", "selects by name"],
+)
+def test_a_steps_check_earns_right_work_no_doubt(bench, check):
+    bench.edit(HONEST | {"tests/test_one.py": unit_test("assert app.one() == 1  # still")})
+    assert bench.weigh(plan_checks=[check], step_files={check: list(HONEST)}).suffice
+
+
+def test_a_step_whose_own_tests_pass_on_the_old_code_is_not_vouched_for_by_another(bench):
+    hollow = f"{PYTHON} -m unittest tests/test_more.py"
+    bench.edit(HONEST | {"tests/test_more.py": unit_test("app.one()")})
+    findings = bench.weigh(plan_checks=[hollow], step_files={hollow: ["app.py", "tests/test_more.py"]})
+    assert reasons(findings) == [Reason.NEW_TESTS_PASS]

@@ -9,7 +9,8 @@ from trees import BRANCH, LATIN_1, add_submodule, contents, install_failing_hook
 
 from planexec.errors import Invalid
 from planexec.project import Project
-from planexec.store.worktree import creation, ignored
+from planexec.store.copies import filling
+from planexec.store.worktree import creation
 
 
 def test_a_repository_without_a_commit_is_refused(world):
@@ -34,7 +35,13 @@ def test_uncommitted_files_are_carried(world):
     assert created.branch == BRANCH
     assert sorted(created.carried) == ["app.txt", LATIN_1, "gone.txt"]
     assert world.git("status", "--porcelain", cwd=created.workdir) == world.git("status", "--porcelain")
-    assert not (created.workdir / ".env").exists()
+    assert created.ignored == [".env"]
+
+
+def test_a_change_that_the_user_has_hidden_from_git_is_not_carried(world):
+    world.git("update-index", "--skip-worktree", "app.txt")
+    world.write({"app.txt": "local"})
+    assert (make_worktree(world) / "app.txt").read_text() == "broken\n"
 
 
 def test_files_folders_and_links_that_swapped_places_are_carried(world):
@@ -87,7 +94,7 @@ def test_several_can_be_made_at_once(world):
 def test_a_half_made_worktree_is_made_again(world, monkeypatch, damage):
     world.write({".git/info/exclude": "node_modules\n", "node_modules/a.js": "whole"})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(ignored, "copy_usual", interrupt)
+        patch.setattr(filling, "copy_the_rest", interrupt)
         make_worktree(world)
     root = Project(world.repo).state / "worktrees/run"
     shell(damage, root, repo=str(world.repo), record=str(world.repo / ".git/worktrees/run"))
@@ -125,7 +132,7 @@ def test_a_submodule_comes_as_the_user_has_it(world):
     created = creation.create(Project(world.repo), "run")
 
     copy = created.workdir / "vendor"
-    assert created.carried == ()
+    assert created.carried == []
     assert world.git("log", cwd=copy) == world.git("log", cwd=vendor)
     assert world.git("status", "--porcelain", "--ignored", cwd=copy) == "?? draft.txt\n!! node_modules/\n"
 

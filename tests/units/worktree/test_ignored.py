@@ -5,9 +5,10 @@ import shutil
 import sys
 
 import pytest
-from trees import LATIN_1, SHOP, add_submodule, contents, make_worktree, shell, write_uv_project, write_wheel
+from trees import LATIN_1, SHOP, contents, make_worktree, shell, write_uv_project, write_wheel
 
 from planexec.project import Project
+from planexec.store.copies import filling
 from planexec.store.worktree import creation
 
 
@@ -15,10 +16,6 @@ from planexec.store.worktree import creation
 def state_with_a_space(api, tmp_path, monkeypatch):
     """As on macOS, where it is under "Application Support"."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "the state"))
-
-
-def copy_ignored(world, root, *paths):
-    return creation.copy_ignored(Project(world.repo), root, paths)
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
@@ -92,17 +89,24 @@ def test_copies_stay_ignored_wherever_the_rule_is(world, rules):
     assert "node_modules" not in world.git("status", "--porcelain", "-uall", cwd=root)
 
 
-def test_worktreeinclude_brings_the_files_that_match_and_are_ignored(world):
-    world.write({".worktreeinclude": ".env\nbuild/*\n!build/big\napp.txt\n"})
-    world.commit()
-    world.write({f"build/{LATIN_1}": "", "build/big": "", "web/.env": ""})
+def test_everything_is_copied_with_its_time_but_pythons_cache(world):
+    world.write({".gitignore": "build/\n__pycache__/\n", f"build/{LATIN_1}": "", "__pycache__/a.pyc": ""})
     root = make_worktree(world)
-    assert world.git("status", "--porcelain", "--ignored", cwd=root) == "!! .env\n!! build/\n!! web/\n"
-    assert os.listdir(root / "build") == [LATIN_1]
+    for name in ("app.txt", f"build/{LATIN_1}"):
+        assert (root / name).stat().st_mtime_ns == (world.repo / name).stat().st_mtime_ns
+    assert not (root / "__pycache__").exists()
 
 
-def test_an_included_link_to_the_users_file_becomes_a_copy(world):
-    world.write({".worktreeinclude": ".env\n"})
+def test_past_the_limit_the_largest_is_named_unless_it_is_included(world, monkeypatch):
+    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 20)
+    large = dict.fromkeys(["film.mp4", "needed.db", "target/app"], "x" * 100)
+    world.write({".gitignore": ".env\n*.mp4\n*.db\ntarget/\n", ".worktreeinclude": "*.db\n", **large})
+    created = creation.create(Project(world.repo), "run")
+    assert created.left_out == ["film.mp4"]
+    assert world.git("status", "--porcelain", "--ignored", cwd=created.workdir).endswith("!! .env\n!! needed.db\n")
+
+
+def test_a_secret_that_is_a_link_to_the_users_file_becomes_a_copy(world):
     shell("mv .env ../home/secrets && ln -s ../home/secrets .env", world.repo)
     copy = make_worktree(world) / ".env"
     assert copy.read_text() == "SECRET=1\n"
@@ -147,50 +151,3 @@ def test_pip_installs_into_the_worktrees_virtualenv_alone(world):
 
     assert shell("env/bin/python -c 'import extra; print(extra.__file__)'", root).startswith(str(root))
     assert contents(world.repo / "env") == before
-
-
-def test_named_files_and_folders_are_copied_if_they_are_ignored(world):
-    world.write({"build/a/b.txt": "", f"build/{LATIN_1}": ""})
-    root = make_worktree(world)
-    world.write({"later.txt": ""})
-    copied = copy_ignored(world, root, ".env", "build/", "app.txt", "later.txt", "missing", "*", ".git/config")
-    assert copied == [".env", "build/a/b.txt", f"build/{LATIN_1}"]
-    assert world.git("status", "--porcelain", cwd=root) == ""
-
-
-def test_a_named_file_that_the_worktree_has_is_not_overwritten(world):
-    root = make_worktree(world)
-    world.write({".env": "the run's"}, root)
-    assert copy_ignored(world, root, ".env") == []
-    assert (root / ".env").read_text() == "the run's"
-
-
-def test_naming_a_source_folder_does_not_bring_its_secrets(world):
-    world.write({"src/a.py": "", "src/.env": ""})
-    assert copy_ignored(world, make_worktree(world), "src", ".") == []
-
-
-def test_naming_a_folder_whose_contents_are_ignored_brings_them(world):
-    world.write({".gitignore": "data/*\n!data/.gitkeep\n", "data/.gitkeep": "", "data/rows.csv": ""})
-    assert copy_ignored(world, make_worktree(world), "data") == ["data/rows.csv"]
-
-
-def test_a_named_file_in_a_submodule_is_copied(world):
-    world.write({".gitignore": "*.key\n", "a.key": ""}, add_submodule(world))
-    assert copy_ignored(world, make_worktree(world), "vendor/a.key") == ["vendor/a.key"]
-
-
-def test_no_link_is_followed_out_of_the_repository(world):
-    world.write({"secret": ""}, world.home)
-    shell("mkdir build && ln -s ../../home build/home && ln -s ../../home/secret build/secret", world.repo)
-    root = make_worktree(world)
-    named = ("build", "build/secret", "build/home/secret", "../home/secret", str(world.home / "secret"))
-    assert copy_ignored(world, root, *named) == []
-
-
-def test_nothing_is_written_through_a_link_that_the_run_made(world):
-    world.write({"build/a.txt": ""})
-    root = make_worktree(world)
-    (root / "build").symlink_to(world.home)
-    assert copy_ignored(world, root, "build/a.txt") == []
-    assert not (world.home / "a.txt").exists()

@@ -1,56 +1,46 @@
 """Copying files from the user's tree, so that no write to a copy can reach its original."""
 
 import fcntl
+import math
 import os
-import posixpath
 import shutil
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from planexec.disk import Disk
 from planexec.errors import Invalid
 
 _FICLONE = 0x40049409
 
 
 class Copier:
-    """Copies paths to the same place in a second tree. It overwrites nothing, and lists its work in `copied`."""
+    """Copies paths to the same place in a second tree, with their times. It overwrites nothing."""
 
-    def __init__(self, source_root: Path, target_root: Path) -> None:
+    def __init__(
+        self, source_root: Path, target_root: Path, *, skipped: Collection[str] = (), changed_before: float = math.inf
+    ) -> None:
+        """It passes over the `skipped` paths, and over files that have changed since `changed_before`."""
         self.source_root = source_root.resolve()
         self.target_root = target_root.resolve()
-        self.copied: list[str] = []
+        self._skipped = skipped
+        self._changed_before = changed_before
 
     def copy(self, path: str) -> None:
         """Copy a file, link or folder. Links into the source tree come to lead into the target tree."""
         if self._make_room(path):
-            self._copy(str(self.source_root / path), path)
+            self._copy(f"{self.source_root}/{path}", path)
 
-    def copy_all(self, paths: Iterable[str]) -> None:
-        """Do as `copy` for many paths, with one look at each folder above them."""
-        ready_folders = set()
-        for path in paths:
-            folder = posixpath.dirname(path)
-            if folder in ready_folders or self._make_room(path):
-                ready_folders.add(folder)
-                self._copy(f"{self.source_root}/{path}", path)
+    def copy_everything(self) -> None:
+        for name in os.listdir(self.source_root):
+            self.copy(name)
 
     def copy_content(self, path: str) -> None:
         """Copy a file or folder, or, if `path` is a link, whatever it leads to."""
         if self._make_room(path):
             self._copy(os.path.realpath(self.source_root / path), path)
-
-    def copy_exactly(self, path: str) -> None:
-        """Copy a file, or a link with its text unchanged, as one that may be committed must be."""
-        source = self.source_root / path
-        if source.is_symlink():
-            if self._make_room(path):
-                (self.target_root / path).symlink_to(os.readlink(source))
-                self.copied.append(path)
-        elif source.is_file():
-            self.copy(path)
 
     def _make_room(self, path: str) -> bool:
         """Make the folders above `path`, and return whether it can be copied there."""
@@ -76,21 +66,21 @@ class Copier:
     def _copy_by_kind(self, source: str, path: str) -> None:
         # Strings, because Path objects would take as long as the copying itself.
         target = f"{self.target_root}/{path}"
-        mode = os.lstat(source).st_mode
-        if stat.S_ISDIR(mode):
-            self._copy_folder(source, path)
-        elif os.path.lexists(target):
+        status = os.lstat(source)
+        if path in self._skipped:
             return
-        elif stat.S_ISLNK(mode):
+        if stat.S_ISDIR(status.st_mode):
+            self._copy_folder(source, path)
+        elif os.path.lexists(target) or status.st_ctime > self._changed_before:
+            return
+        elif stat.S_ISLNK(status.st_mode):
             os.symlink(self._link_text(source, path), target)
-            self.copied.append(path)
-        elif stat.S_ISREG(mode):
+        elif stat.S_ISREG(status.st_mode):
             clone_file(source, target)
-            self.copied.append(path)
 
     def _copy_folder(self, source: str, path: str) -> None:
         target = self.target_root / path
-        if source == str(self.target_root) or target.is_symlink() or target.is_file():
+        if target.is_symlink() or target.is_file():
             return
         target.mkdir(exist_ok=True)
         for name in os.listdir(source):
@@ -113,7 +103,7 @@ class Copier:
 
 def is_behind_link(root: Path, path: str) -> bool:
     """Return whether one of the folders between `root` and `path` is a link."""
-    return any((root / folder).is_symlink() for folder in Path(path).parents[:-1])
+    return Disk(str(root)).is_behind_link(path)
 
 
 def clone_file(source: str, target: str) -> None:
