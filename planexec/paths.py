@@ -32,10 +32,14 @@ _REBUILT_NAMES = {
     *CACHES,
     *(".cache", ".hypothesis", ".tox", ".nox", ".coverage", "htmlcov"),
     *(".next", ".nuxt", ".turbo", ".nyc_output", ".eslintcache"),
-    *("target", ".gradle", ".DS_Store"),
+    *(".gradle", ".DS_Store"),
 }
-_REBUILT_ENDINGS = (".egg-info", ".pyc", ".o", ".class", ".tsbuildinfo")
-_GRADLE_FILES = ("../build.gradle", "../build.gradle.kts")
+_REBUILT_ENDINGS = (".egg-info", ".pyc", ".o", ".class", ".tsbuildinfo", ".pid", ".swp")
+_BUILD_FILES = {
+    "build": ("../build.gradle", "../build.gradle.kts"),
+    "target": ("../Cargo.toml", "../pom.xml", "../build.sbt"),
+}
+"""What lies beside a folder of this name if it is a build tool's own."""
 
 
 class Kind(enum.Enum):
@@ -63,7 +67,7 @@ def kind_of(root: Path, path: str) -> Kind:
         return Kind.OTHER
     if _holds_any(place, _PACKAGE_MARKS):
         return Kind.PACKAGES
-    if is_marked_by_a_tool(place) or (name == "build" and _holds_any(place, _GRADLE_FILES)):
+    if is_marked_by_a_tool(place) or _holds_any(place, _BUILD_FILES.get(name, ())):
         return Kind.REBUILT
     return Kind.OTHER
 

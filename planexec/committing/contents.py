@@ -31,6 +31,8 @@ class Contents:
     """The run's change to these rests on other uncommitted work."""
     edited: list[str] = field(default_factory=list)
     """The user has changed the run's own lines in these."""
+    unclaimed: list[str] = field(default_factory=list)
+    """Those that are left out, and still on disk."""
     differs_from_what_passed: bool = False
 
     def passes_through(self, path: str, version: Version | None) -> bool:
@@ -39,7 +41,7 @@ class Contents:
 
 
 def build_contents(repository: Repository, parts: list[Part], journals: list[Journal], *, from_disk: bool) -> Contents:
-    """Return the files of each part. With `from_disk`, those in which the user has changed the run's lines are so."""
+    """Return the files of each part. With `from_disk`, those that mix the user's work with the run's are taken so."""
     edits = _edits_by_file(repository, parts)
     contents = Contents(parts, [{} for _ in parts], repository.cannot_hold(edits))
     paths = sorted(edits.keys() - contents.left_out.keys())
@@ -73,6 +75,8 @@ def build_contents(repository: Repository, parts: list[Part], journals: list[Jou
         elif on_disk == committed:
             continue
 
+        if versions is None and from_disk:
+            versions = {history[-1].part: on_disk}
         if versions is None:
             contents.inseparable.append(path)
         else:

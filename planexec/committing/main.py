@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from planexec.changes import FileChange
 from planexec.committing import head, record, staging
 from planexec.committing.contents import Contents, build_contents
 from planexec.committing.drafts import Draft, draft_commits
 from planexec.committing.hooks import HookWatch
-from planexec.committing.parts import parts_of, runs_in_the_tree
+from planexec.committing.parts import parts_of, runs_in_the_tree, unclaimed_changes
 from planexec.committing.repository import Files, Refused, Repository
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import by_reason, list_some
@@ -24,6 +25,7 @@ from planexec.store.workspace.stored import reopen
 from planexec.store.workspace.workspace import Workspace
 
 _EDITED_SINCE = "you have changed the run's own lines since"
+_INSEPARABLE = "the run's changes cannot be separated from other uncommitted ones"
 
 
 class Commit(Struct, frozen=True):
@@ -84,7 +86,7 @@ def commit(
                 commits, hook_output = _make_commits(repository, drafts, contents, staged)
         except Refused as refused:
             raise _explain_refusal(refused, hooks.record_rewrites()) from None
-        record.save_commit(journals, commits[-1].id)
+        record.save_commit(journals, commits[-1].id, contents.unclaimed)
         hooks.record_rewrites()
 
     run_ids = [journal.folder.id for journal in journals]
@@ -96,7 +98,7 @@ def _choose_contents(
     repository: Repository, journals: list[Journal], *, per_step: bool, take_all: bool | None, ask: Ask | None
 ) -> Contents:
     """Return what to commit, once the user has said what becomes of anything that may be theirs."""
-    committed = {journal: record.committed_edits(repository.git, journal) for journal in journals}
+    committed = {journal: record.latest_commit(repository.git, journal) for journal in journals}
 
     def build(*, take_all: bool) -> Contents:
         parts = []
@@ -104,40 +106,49 @@ def _choose_contents(
             parts += parts_of(journal, committed[journal], per_step=per_step, with_unclaimed=take_all)
         return build_contents(repository, parts, journals, from_disk=take_all)
 
+    unclaimed = {journal: unclaimed_changes(journal, committed[journal]) for journal in journals}
     contents = build(take_all=bool(take_all))
     if not take_all:
-        unclaimed = _unclaimed(repository, committed)
-        in_doubt = dict.fromkeys(unclaimed, UNCLAIMED) | dict.fromkeys(contents.edited, _EDITED_SINCE)
+        contents.unclaimed = _on_disk_and_not_in_head(repository, unclaimed)
+        in_doubt = dict.fromkeys(contents.unclaimed, UNCLAIMED)
+        in_doubt |= dict.fromkeys(contents.edited, _EDITED_SINCE)
+        in_doubt |= dict.fromkeys(contents.inseparable, _INSEPARABLE)
         if in_doubt and take_all is None and _ask(in_doubt, ask):
             contents = build(take_all=True)
-        elif unclaimed:
-            contents.left_out |= dict.fromkeys(unclaimed, "unclaimed")
-            contents.differs_from_what_passed = True
     if contents.inseparable:
-        cause = (
-            "Nothing was committed, because the run's changes cannot be separated from other uncommitted ones in:"
-            f" {list_some(contents.inseparable)}."
-        )
+        cause = f"Nothing was committed, because {_INSEPARABLE}: {list_some(contents.inseparable)}."
         raise Stop(Status.FAILED, cause, "Commit those files with git, then `planexec commit` for the rest.")
+
+    contents.left_out |= dict.fromkeys(contents.unclaimed, "unclaimed")
+    judged = {change.path for changes in unclaimed.values() for change in changes}
+    if contents.unclaimed or _lacks_what_passed(repository, journals[-1], judged - contents.final.keys()):
+        contents.differs_from_what_passed = True
     return contents
 
 
-def _unclaimed(repository: Repository, committed: dict[Journal, int | None]) -> list[str]:
-    """Return the files with unclaimed changes that are on disk, and that a commit could hold but HEAD lacks."""
+def _on_disk_and_not_in_head(repository: Repository, unclaimed: dict[Journal, list[FileChange]]) -> list[str]:
+    """Return the files whose unclaimed changes are still to be decided on."""
     paths: set[str] = set()
-    for journal, committed_edits in committed.items():
-        paths.update(change.path for change in Workspace(journal).unclaimed(since=committed_edits))
+    for journal, changes in unclaimed.items():
+        paths.update(change.path for change in Workspace(journal).still_on_disk(changes))
     paths -= repository.cannot_hold(paths).keys()
     repository.prepare_to_convert(paths)
     return sorted(path for path in paths if repository.on_disk(path) != repository.in_base(path))
 
 
+def _lacks_what_passed(repository: Repository, last: Journal, paths: set[str]) -> bool:
+    """Say whether HEAD has one of these files otherwise than the checks saw it, as when the user has removed it."""
+    paths = (paths & last.ledger.passed.keys()) - repository.cannot_hold(paths).keys()
+    repository.prepare_to_convert(paths)
+    return any(repository.convert(path, last.ledger.passed[path]) != repository.in_base(path) for path in paths)
+
+
 def _ask(in_doubt: dict[str, str], ask: Ask | None) -> bool:
     if ask:
         return ask(in_doubt)
-    files = "; ".join(f"{list_some(paths)} ({reason})" for reason, paths in by_reason(in_doubt).items())
+    files = "; ".join(f"{reason}: {list_some(paths)}" for reason, paths in by_reason(in_doubt).items())
     advice = "`planexec commit --all` takes those files as they are on disk, and `--no-all` only the run's own work."
-    raise Stop(Status.FAILED, f"Nothing was committed, because these may hold changes of yours: {files}.", advice)
+    raise Stop(Status.FAILED, f"Nothing was committed, because some files may hold changes of yours ({files}).", advice)
 
 
 def _check_message(message: str | None, *, per_step: bool) -> None:

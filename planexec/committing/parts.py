@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from planexec import events
 from planexec.changes import FileChange
+from planexec.committing.record import Committed
 from planexec.errors import Invalid
 from planexec.store.journal import Journal
 from planexec.work import ScopedStep
@@ -35,19 +36,21 @@ def runs_in_the_tree(standing: list[Journal], *, per_step: bool) -> list[Journal
     return journals
 
 
-def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool, with_unclaimed: bool) -> list[Part]:
-    """Return a run's work in order, less the `committed_edits` that an earlier commit took from its ledger."""
+def parts_of(journal: Journal, committed: Committed | None, *, per_step: bool, with_unclaimed: bool) -> list[Part]:
+    """Return a run's work in order, less what an earlier commit took from its ledger."""
     ledger = journal.ledger
+    start = committed.checkpoint if committed else 0
     if journal.setup.worktree:
         # Applying a family records all of its changes on the last run, so the others have none.
-        if ledger.last_apply and ledger.is_applied and committed_edits != ledger.checkpoint:
+        if ledger.last_apply and ledger.is_applied and committed is None:
             return [Part(journal, list(ledger.last_apply.changes))]
         return [Part(journal, [])]
 
     parts = []
-    if committed_edits is None:
+    if committed is None:
         parts.append(Part(journal, ledger.inherited(with_unclaimed=with_unclaimed)))
-    start = committed_edits or 0
+    elif with_unclaimed:
+        parts.append(Part(journal, _left_out_of(committed, journal)))
     if per_step:
         for checkpoint, titles in _steps_by_checkpoint(journal).items():
             if checkpoint > start:
@@ -61,6 +64,19 @@ def parts_of(journal: Journal, committed_edits: int | None, *, per_step: bool, w
         with_the_file = [part for part in parts if any(other.path == change.path for other in part.changes)]
         (with_the_file or parts)[-1].changes.append(change)
     return parts
+
+
+def unclaimed_changes(journal: Journal, committed: Committed | None) -> list[FileChange]:
+    """Return a run's unclaimed changes that no earlier commit took."""
+    ledger = journal.ledger
+    if committed:
+        return [*_left_out_of(committed, journal), *ledger.unclaimed_between(committed.checkpoint)]
+    return [*ledger.inherited_unclaimed, *ledger.unclaimed_between(0)]
+
+
+def _left_out_of(committed: Committed, journal: Journal) -> list[FileChange]:
+    earlier = [*journal.ledger.inherited_unclaimed, *journal.ledger.unclaimed_between(0, committed.checkpoint)]
+    return [change for change in earlier if change.path in committed.left_out]
 
 
 def _before_hooks(journal: Journal, start: int) -> int:

@@ -1,5 +1,6 @@
 """What earlier calls of `commit` did with a run. It is a hint about the repository, and is checked against it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,24 +10,26 @@ from planexec.store.git import Git
 from planexec.store.journal import Journal
 
 
-class _Committed(msgspec.Struct, frozen=True, tag="committed"):
+class Committed(msgspec.Struct, frozen=True, tag="committed"):
     commit: str
     checkpoint: int
+    left_out: tuple[str, ...] = ()
+    """The unclaimed files that it lacks."""
 
 
-_DECODER = msgspec.json.Decoder(_Committed)
+_DECODER = msgspec.json.Decoder(Committed)
 
 
-def save_commit(journals: list[Journal], commit: str) -> None:
+def save_commit(journals: list[Journal], commit: str, left_out: Sequence[str]) -> None:
     for journal in journals:
-        lines.append(_file(journal), _Committed(commit, journal.ledger.checkpoint))
+        lines.append(_file(journal), Committed(commit, journal.ledger.checkpoint, tuple(left_out)))
 
 
-def committed_edits(git: Git, journal: Journal) -> int | None:
-    """Return how many of the run's edits are in commits that HEAD descends from, or None if there is no such commit."""
+def latest_commit(git: Git, journal: Journal) -> Committed | None:
+    """Return the latest commit of the run's edits that HEAD descends from."""
     for entry in reversed(list(lines.read(_file(journal), _DECODER))):
         if git.ask("merge-base", "--is-ancestor", entry.commit, "HEAD") is not None:
-            return entry.checkpoint
+            return entry
     return None
 
 

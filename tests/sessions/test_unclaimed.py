@@ -134,3 +134,16 @@ def test_a_checks_output_is_capped_and_keeps_both_ends(world):
     flood = "echo failure; head -c 30000000 /dev/zero | tr '\\0' '\\n'; echo last; false"
     [check] = world.handoff(verify=[flood], retries=0).checks
     assert (check.output.split()[0], check.output.split()[-1]) == ("failure", "last")
+
+
+def test_a_run_whose_only_change_is_unclaimed_is_not_verified(world):
+    world.script(haiku=[PASS, bash("echo fixed > app.py"), report()])
+    result = world.handoff("# Mend it\n\nMake the check pass.\n", verify=["grep fixed app.py"], permissions="bypass")
+    assert (result.status, [doubt.reason for doubt in result.doubts]) == ("passed", ["only_unclaimed"])
+
+
+def test_a_plan_lists_what_is_in_a_folder_only_if_that_is_new(world):
+    world.write({"tests/old.txt": ""})
+    world.script(haiku=[PASS, bash("mkdir svc && touch svc/main.py tests/my-key.json"), FIX])
+    result = world.handoff(f"{PLAN}- Create: `svc/`\n- Create: `tests/`\n", permissions="bypass")
+    assert (result.changed, result.unclaimed) == (["app.txt", "svc/main.py"], ["tests/my-key.json"])

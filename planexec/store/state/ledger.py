@@ -36,11 +36,13 @@ class Ledger:
     def is_applied(self) -> bool:
         return self.last_apply is not None and self.last_apply.applied
 
+    @property
+    def inherited_unclaimed(self) -> tuple[FileChange, ...]:
+        return self.continued.unclaimed if self.continued else ()
+
     def inherited(self, *, with_unclaimed: bool = False) -> list[FileChange]:
-        if self.continued is None:
-            return []
-        unclaimed = self.continued.unclaimed if with_unclaimed else ()
-        return [*unclaimed, *self.continued.changes]
+        own = self.continued.changes if self.continued else ()
+        return [*self.inherited_unclaimed, *own] if with_unclaimed else list(own)
 
     def changes_between(self, start: int, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return the run's own changes between two checkpoints."""
@@ -50,10 +52,10 @@ class Ledger:
         """Return the same, without planexec's own ticks in the plan."""
         return self._changes_of((edit for edit in self.edits[start:end] if edit.cause != "ticks"), with_unclaimed)
 
-    def unclaimed_since(self, checkpoint: int) -> list[FileChange]:
-        return [change for edit in self.edits[checkpoint:] for change in edit.unclaimed]
+    def unclaimed_between(self, start: int, end: int | None = None) -> list[FileChange]:
+        return [change for edit in self.edits[start:end] for change in edit.unclaimed]
 
-    def all_changes_since(self, checkpoint: int) -> list[FileChange]:
+    def everything_since(self, checkpoint: int) -> list[FileChange]:
         """Return every change that is recorded: the run's own, the unclaimed, and those to ignored files."""
         return [change for edit in self.edits[checkpoint:] for change in (*edit.changes, *edit.unclaimed)]
 

@@ -68,11 +68,11 @@ def attribute(
 ) -> Attributed:
     """Divide what changed during a command or a check. With no `listing`, nobody else works in the tree."""
     paths = {change.path for change in scan.changes}
-    users = scanner.index.equal_to_a_new_head(paths) if listing else set()
-    paths -= users
-    own = _claimed(paths, scanner.state.saved, ledger, listing or Listing())
-    ignored = (paths - own) & scanner.state.saved
-    others = paths - own - ignored
+    is_alone = listing is None
+    users, mixed = (set(), set()) if is_alone else scanner.index.moved_with_head(paths)
+    own = _claimed(scanner, paths - users - mixed, ledger, listing or Listing())
+    ignored = (paths - users - own) & scanner.state.saved
+    others = paths - users - own - ignored
 
     left_by_check: set[str] = set()
     unsaved = scan.unsaved
@@ -81,7 +81,10 @@ def attribute(
         others -= left_by_check
         left_by_check.update(unsaved)
         unsaved = []
-    own |= _moved_with(own, others, scan.changes) if listing else others
+    if is_alone:
+        own |= others
+    else:
+        own |= _other_ends_of_renames(own, others, scan.changes)
 
     changes = [change for change in scan.changes if change.path in own or change.path in ignored]
     unclaimed = [change for change in scan.changes if change.path in others and change.path not in own]
@@ -114,12 +117,13 @@ def describe_edit(
     )
 
 
-def _claimed(paths: set[str], ignored: set[str], ledger: Ledger, listing: Listing) -> set[str]:
+def _claimed(scanner: Scanner, paths: set[str], ledger: Ledger, listing: Listing) -> set[str]:
     """Return the paths that the plan lists or the executor has edited, and the lock files of such manifests."""
-    named = listing.files | ledger.own_files
-    claimed = {path for path in paths - ignored if listing.covers(path)}
-    claimed |= paths & named
-    return claimed | {path for path in paths - ignored if _locks_one_of(path, claimed, named)}
+    not_ignored = paths - scanner.state.saved
+    listed = (paths & listing.files) | set(filter(listing.covers, not_ignored))
+    secrets = listed & scanner.state.ignored  # no confined command can have written these
+    claimed = (listed - secrets) | (paths & ledger.own_files)
+    return claimed | {path for path in not_ignored if _locks_one_of(path, claimed, listing.files, ledger.own_files)}
 
 
 def _locks_one_of(path: str, *groups: Collection[str]) -> bool:
@@ -131,7 +135,7 @@ def _locks_one_of(path: str, *groups: Collection[str]) -> bool:
     return any(is_within(manifest, [folder or "."]) for manifest in manifests)
 
 
-def _moved_with(own: set[str], others: set[str], changes: list[FileChange]) -> set[str]:
+def _other_ends_of_renames(own: set[str], others: set[str], changes: list[FileChange]) -> set[str]:
     """Return the other ends of the run's renames. To take back only one end would leave the file twice, or nowhere."""
     own_changes = [change for change in changes if change.path in own]
     opposites = {(change.new, change.old) for change in own_changes if None in (change.old, change.new)}

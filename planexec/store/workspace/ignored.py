@@ -47,7 +47,7 @@ def choose(root: Path, git: Git, files: Collection[str], room: Room) -> Choice:
     for path in sorted(files):
         if is_within(path, closed):
             continue
-        if kind_of(root, path) is Kind.OTHER:
+        if kind_of(root, path) is Kind.OTHER or os.path.islink(f"{root}/{path}"):  # no mount can guard a link
             ignored_above = [folder for folder in parent_folders(path) if folder in folders]
             groups[ignored_above[-1] if ignored_above else path].append(path)
         else:

@@ -93,20 +93,22 @@ class PrivateIndex:
             return self._project.is_git
         return self._head.has_moved()
 
-    def equal_to_a_new_head(self, paths: Collection[str]) -> set[str]:
-        """Return the paths that are as HEAD has them, if that has moved since the index was copied."""
+    def moved_with_head(self, paths: set[str]) -> tuple[set[str], set[str]]:
+        """Return the paths that are as a new HEAD has them, and those that it changed and that are not."""
         if not (paths and self._project.is_git and self.is_outdated()):
-            return set()
+            return set(), set()
         theirs = Git(self._project.root)
         old_head = self._blobs.git().head()
         new_head = theirs.head()
-        if new_head in (None, old_head):
-            return set()
-        known_to_git = theirs.tracked()
+        if new_head is None or new_head == old_head:
+            return set(), set()
+        changed: set[str] = set()
         if old_head:
             with suppress(GitError):  # it has been collected
-                known_to_git.update(self._blobs.git().files_in(old_head))
-        return known_to_git.intersection(paths).difference(theirs.uncommitted())
+                changed = {change.path for change in theirs.changes_between(old_head, new_head)}
+        uncommitted = set(theirs.uncommitted())
+        equal = (paths & (changed | theirs.tracked())) - uncommitted
+        return equal, paths & changed & uncommitted
 
     def look_into(self, repository: str) -> None:
         """Have the files of an inner repository listed. Git passes over one only while the index has nothing in it."""

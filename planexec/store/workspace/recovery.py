@@ -40,7 +40,7 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
         return
     calls = lines.decode(folder.calls_in_flight.read_bytes(), msgspec.json.Decoder(CallsInFlight))
     ended = folder.wait_for_processes(running_at=folder.calls_in_flight.stat().st_mtime)
-    recorded = journal.ledger.all_changes_since(calls.checkpoint)
+    recorded = journal.ledger.everything_since(calls.checkpoint)
     before = calls.files | {change.path: change.new for change in recorded if change.path in calls.files}
     edits = [FileChange(path, before[path], new) for path, new in blobs.add_files(before).items()]
     edits = [change for change in edits if change.old != change.new]

@@ -69,17 +69,17 @@ class Scanner:
         if state:
             self.index.load()
 
-    def catch_up(self) -> list[str]:
-        """Take in what someone else has changed, and return those paths, bar ignored ones."""
-        changed = []
+    def catch_up(self) -> list[FileChange]:
+        """Take in what someone else has changed, and return that, bar changes to ignored files."""
+        changes = []
         if self._has_index:
             self._take_in(self._find_unlisted(), is_the_users=True)
-            changed = [change.path for change in self._compare(may_pack=True)]
+            changes = self._compare(may_pack=True)
         if not self._has_index or self.index.is_outdated():
             self._start_afresh()
         if len(self._fingerprints) > _MOST_WATCHED_ONE_BY_ONE:
             self._leave_to_git()
-        return [path for path in changed if path not in self.state.saved]
+        return [change for change in changes if change.path not in self.state.saved]
 
     def scan(self) -> Scan:
         """Return what has changed while a command ran."""

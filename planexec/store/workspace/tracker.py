@@ -87,7 +87,9 @@ class EditTracker:
             if self._commands:
                 self._record_commands()
             else:
-                self._note_outside(self._scanner.catch_up(), during_check=self.is_check_running)
+                changes = self._scanner.catch_up()
+                self._reclaim(changes)
+                self._note_outside([change.path for change in changes], during_check=self.is_check_running)
                 self._name_what_is_too_large()
 
     def follow_plan(self, listing: Listing, watched: Collection[str]) -> None:
@@ -131,6 +133,17 @@ class EditTracker:
         self._note_outside(found.users, during_check=False)
         self._note_outside(set(found.left_by_check).difference(scan.unsaved), during_check=True)
         self._name_what_is_too_large()
+
+    def _reclaim(self, changes: list[FileChange]) -> None:
+        """Record the return of work that vanished during a command, as it does with `git stash` and a later `pop`."""
+        opposites = {change.reversed() for change in changes if change.path in self._ledger.own_files}
+        if not opposites:
+            return
+        during_commands = [edit for edit in self._ledger.edits if edit.cause in ("command", "check")]
+        vanished = opposites.intersection(change for edit in during_commands for change in edit.changes)
+        written = {(change.path, change.new) for change in self._ledger.work_between(0)}
+        returned = [change.reversed() for change in vanished if (change.path, change.old) in written]
+        self._take_changes(describe_edit(self._blobs, "command", returned), returned)
 
     def _take_changes(self, edited: events.Edited | None, changes: list[FileChange]) -> None:
         if edited:

@@ -58,7 +58,8 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
                 raise Invalid(f"{workspace.project.root} is gone.", advice)
             if journal.setup.ended is None:  # it was killed before it could
                 workspace.put_back_missing()
-            in_doubt = [change.path for change in (*workspace.unclaimed(since=0), *workspace.overwritten())]
+            unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
+            in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
             if journal.ledger.is_undone and not (take_all and in_doubt):
                 return _bring_back(journal, workspace, force=force)
             if in_doubt and take_all is None and ask:
@@ -137,12 +138,12 @@ def _take_back(journal: Journal, workspace: Workspace, in_doubt: list[str], *, f
     ledger = journal.ledger
     taken = set(in_doubt) if take_all else set()
     if ledger.is_undone:
-        changes = [change for change in ledger.unclaimed_since(0) if change.path in taken]
+        changes = [change for change in ledger.unclaimed_between(0) if change.path in taken]
     else:
         own = set(ledger.changes_between(0))
         recorded = ledger.changes_between(0, with_unclaimed=True)
         changes = [change for change in recorded if change in own or change.path in taken]
-    changes += [change for change in workspace.overwritten() if change.path in taken]
+    changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
 
     reversal = workspace.plan_reversal(changes, force=force)
     _refuse_if_in_the_way(reversal, run, force=force)

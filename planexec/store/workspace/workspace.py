@@ -59,17 +59,18 @@ class Workspace:
         changes = self.ledger.work_between(0, with_unclaimed=with_unclaimed)
         return merge.net_changes(self.blobs, [*inherited, *changes])
 
-    def unclaimed(self, since: int | None = None) -> list[FileChange]:
-        """Return the unclaimed changes that are still on disk. Without a checkpoint, inherited ones count too."""
-        changes = self.ledger.unclaimed_since(since or 0)
-        if since is None and self.ledger.continued:
-            changes = [*self.ledger.continued.unclaimed, *changes]
+    def unclaimed(self) -> list[FileChange]:
+        """Return the unclaimed changes that are still on disk, those of a run that this one carries on included."""
+        return self.still_on_disk([*self.ledger.inherited_unclaimed, *self.ledger.unclaimed_between(0)])
+
+    def still_on_disk(self, changes: Iterable[FileChange]) -> list[FileChange]:
+        """Return what is left of some changes, one for each file."""
         standing = merge.as_they_stand(self.blobs, merge.net_changes(self.blobs, changes))
         return [change for change in standing if change.old != change.new]
 
-    def overwritten(self) -> list[FileChange]:
+    def changes_to_ignored_files(self) -> list[FileChange]:
         """Return the changes to ignored files that were there before, as far as they are still on disk."""
-        changes = [change for change in self.ledger.all_changes_since(0) if change.path in self.ledger.byproducts]
+        changes = [change for change in self.ledger.everything_since(0) if change.path in self.ledger.byproducts]
         latest = [history[-1] for history in merge.by_file(changes).values()]
         latest = [change for change in latest if change.old and change.path not in self.ledger.unsaved]
         on_disk = self.blobs.add_files(change.path for change in latest)
@@ -77,7 +78,8 @@ class Workspace:
 
     def put_back_missing(self) -> list[str]:
         """Put back the ignored files that went missing during a command, and return them."""
-        missing = [change.reversed() for change in self.overwritten() if change.new is None]
+        missing = [change.reversed() for change in self.changes_to_ignored_files() if change.new is None]
+        missing = [change for change in missing if not self._is_spent_log(change.path)]
         blocked = restore.obstacles(self.project.root, missing)
         changes = tuple(change for change in missing if change.path not in blocked)
         if changes:
@@ -105,7 +107,7 @@ class Workspace:
         current = self.blobs.add_file(path)
         if current is None:
             return None
-        history = merge.by_file(self.ledger.all_changes_since(0)).get(path)
+        history = merge.by_file(self.ledger.everything_since(0)).get(path)
         if history is None:
             return self.blobs.read(current)
         return self.blobs.read(merge.revert(self.blobs, history, current).version or current)
@@ -180,6 +182,11 @@ class Workspace:
         writing.back_out()
         self.record(events.Restoring(None))
         return False
+
+    def _is_spent_log(self, path: str) -> bool:
+        """Say whether SQLite has removed this from beside its database. An old one would take later rows away."""
+        database, _, ending = path.rpartition("-")
+        return ending in ("wal", "shm", "journal") and (self.project.root / database).is_file()
 
     def _current_version(self, path: str, disk: Disk) -> Version | None:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from planexec.files import replace_surrogates
+from planexec.paths import CACHES
 from planexec.project import Project, linked_git_dir
 from planexec.spelling import list_some
 from planexec.store.copies.copying import delete
@@ -117,7 +118,7 @@ def _files_at_risk(
     committed -= uncommitted
     uncommitted -= {*inner_repositories, *check_artifacts}
 
-    at_risk = {path for path in uncommitted if "__pycache__" not in Path(path).parts}
+    at_risk = {path for path in uncommitted if set(CACHES).isdisjoint(Path(path).parts)}
     for path in run_files:
         if path not in committed and os.path.lexists(root / path):
             at_risk.add(path)

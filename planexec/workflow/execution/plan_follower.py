@@ -1,6 +1,7 @@
 """Keeps a run and its plan's file in step with each other while it executes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from planexec.errors import Status, Stop
 from planexec.plans.document import Plan
@@ -79,7 +80,9 @@ class PlanFollower:
         self._watched = files
         planned = {target.path for target in files.targets if target.required}
         watched = planned.union(self._plans.paths_in_tree, self._journal.ledger.own_files)
-        await in_thread(self._workspace.tracker.follow_plan, _listing(files.targets), watched)
+        await in_thread(
+            self._workspace.tracker.follow_plan, _listing(files.targets, self._workspace.project.root), watched
+        )
 
     async def _tick(self) -> None:
         """Tick at the first and the last report of a response, since each time means parsing the whole plan."""
@@ -90,11 +93,13 @@ class PlanFollower:
         await tick_steps(self._journal, self._plans, self._workspace, has_passed=False)
 
 
-def _listing(targets: Sequence[Target]) -> Listing:
+def _listing(targets: Sequence[Target], root: Path) -> Listing:
     """Return the files that the plan says are to change or, if it says so of none, all that it names."""
     listed = [target for target in targets if target.required] or targets
+    deleted = {target.path for target in targets if target.mention.intent == "delete"}
+    created = {target.path for target in targets if target.mention.intent == "create"}
     return Listing(
         files=frozenset(target.path for target in listed),
-        folders=frozenset(target.path for target in listed if target.mention.intent in ("create", "delete")),
+        folders=frozenset(deleted | {path for path in created if not (root / path).exists()}),
         endings=tuple(f"/{target.path}" for target in listed if not target.is_placed),
     )

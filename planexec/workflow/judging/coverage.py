@@ -64,7 +64,7 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     perhaps_left_out = dict.fromkeys(target.path for target in missed if target.path not in left_out)
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
-        ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.overwritten()))),
+        ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
         untouched=tuple(left_out),
         unplanned=() if journal.is_unplanned_follow_up else unplanned,
         unclaimed=tuple(change.path for change in workspace.unclaimed()),

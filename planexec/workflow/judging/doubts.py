@@ -23,6 +23,8 @@ def list_doubts(
         doubts.append(Doubt("own_judge", message))
     if journal.planning.dropped_unread:
         doubts.append(Doubt("amended_unread", "an amendment that nobody read dropped a step or a check"))
+    if journal.ledger.worked_on.isdisjoint(journal.ledger.own_files):
+        doubts.append(Doubt("only_unclaimed", "every change is unclaimed, and so may be yours"))
     for number in _steps_taken_back(journal, taken_back):
         doubts.append(Doubt("taken_back", f"the work of step {number} is no longer in the tree"))
     return tuple(doubts)

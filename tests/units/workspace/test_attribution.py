@@ -120,3 +120,32 @@ def test_nothing_is_unclaimed_in_ci(world, run, monkeypatch, value, unclaimed):
     with run.command():
         world.write({"theirs.txt": "sed\n"})
     assert run.unclaimed() == unclaimed
+
+
+def test_a_pull_into_one_of_the_runs_files_is_not_undone(world, run):
+    world.write({"app.txt": "a\nb\nc\nd\ne\n"})
+    world.commit()
+    run.write("app.txt", "RUN\nb\nc\nd\ne\n")
+    with run.command():
+        world.git("stash")
+        world.write({"app.txt": "a\nb\nc\nd\nTHEIRS\n"})
+        world.commit()
+        world.git("stash", "pop")
+    run.undo()
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_work_that_is_stashed_during_a_command_and_popped_later_is_still_the_runs(world, run):
+    run.write("app.txt", "fixed\n")
+    with run.command():
+        world.git("stash")
+    world.git("stash", "pop")
+    run.workspace.tracker.catch_up()
+    assert run.changed() == ["app.txt"]
+
+
+def test_a_key_that_is_saved_in_a_listed_secret_is_not_the_runs(world):
+    run = StoredRun(world.repo, listed=[".env"])
+    with run.command():
+        world.write({".env": "SECRET=2\n"})
+    assert (run.diff(), run.unclaimed()) == ("", [".env"])

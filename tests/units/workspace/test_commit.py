@@ -480,7 +480,23 @@ def test_an_unclaimed_file_that_the_user_has_dealt_with_holds_nothing_up(world, 
         world.write({".git/info/exclude": rule})
     else:
         (world.repo / "service-account.json").unlink()
-    assert commit(run).commits[0].paths == ["app.txt"]
+    outcome = commit(run)
+    assert outcome.commits[0].paths == ["app.txt"]
+    assert outcome.commit_status == ("verified" if rule else "edited")
+
+
+def test_an_unclaimed_file_that_was_left_out_can_be_committed_later(world, run, with_a_key_file):
+    commit(run, take_all=False)
+    assert_refused(world, run, "service-account")
+    assert commit(run, take_all=True).commits[0].paths == ["service-account.json"]
+
+
+def test_all_takes_a_file_whose_changes_cannot_be_separated(world, run):
+    edit_by_hand(world, "a", "mine")
+    edit(run, "mine", "the run's")
+    assert_refused(world, run, "cannot be separated", take_all=False)
+    commit(run, take_all=True)
+    assert status(world) == []
 
 
 @pytest.fixture(params=["a\nB\nc\nd\nTOKEN\ne\n", "a\nB\nTOKEN\nc\nd\ne\n"], ids=["a hunk", "part of one"])
@@ -495,7 +511,7 @@ def with_a_token(request, run):
 def test_lines_that_the_user_has_changed_since_are_refused(world, run, with_a_token):
     end(run, Status.VERIFIED)
     edit_by_hand(world, "TOKEN\n", "")
-    assert_refused(world, run, r"lines\.txt \(you have changed")
+    assert_refused(world, run, r"you have changed.*lines\.txt")
 
 
 @pytest.mark.parametrize("per_step", [False, True])

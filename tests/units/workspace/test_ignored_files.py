@@ -11,8 +11,8 @@ from planexec.workflow.shared.ignored_files import IgnoredFiles
 KINDS = {
     Kind.SECRET: [".env", "api/.env.local", "prod.env", "deploy.pem", "id_ed25519", "config/secrets.yml"],
     Kind.PACKAGES: ["web/node_modules", ".venv", "any-name", "conda"],
-    Kind.REBUILT: ["a.o", "src/__pycache__", "target", "cmake-out", "app/build", "x.egg-info"],
-    Kind.OTHER: [".env.example", "dist", "build", "test.log", "dev.db", "dist/secrets.js", "ext.so"],
+    Kind.REBUILT: ["a.o", "src/__pycache__", "app/target", "cmake-out", "app/build", "x.egg-info"],
+    Kind.OTHER: [".env.example", "dist", "build", "target", "test.log", "dev.db", "dist/secrets.js", "ext.so"],
 }
 
 
@@ -23,7 +23,9 @@ def at_risk(run):
 @pytest.mark.parametrize("kind", KINDS)
 def test_kinds(world, kind):
     marks = ["any-name/pyvenv.cfg", "conda/conda-meta/x", "cmake-out/CMakeCache.txt", "app/build.gradle"]
-    world.write(dict.fromkeys([*marks, "app/build/x", "build/x", "dist/x"], ""))
+    world.write(
+        dict.fromkeys([*marks, "app/build/x", "app/target/x", "app/pom.xml", "target/x", "build/x", "dist/x"], "")
+    )
     assert {path: kind_of(world.repo, path) for path in KINDS[kind]} == dict.fromkeys(KINDS[kind], kind)
 
 
@@ -91,3 +93,30 @@ def test_only_what_went_missing_during_a_command_is_put_back(world):
     assert run.workspace.put_back_missing() == ["build/lost"]
     assert world.read("build/lost") == "mine"
     assert (world.repo / "build/lost").stat().st_mtime < (world.repo / "app.txt").stat().st_mtime
+
+
+@pytest.mark.parametrize(("removed", "put_back"), [(["db-wal"], []), (["db", "db-wal"], ["db", "db-wal"])])
+def test_a_databases_log_is_put_back_only_with_the_database(world, removed, put_back):
+    world.write({".gitignore": "db*\n", "db": "rows", "db-wal": "more rows"})
+    run = StoredRun(world.repo)
+    with run.command():
+        for name in removed:
+            (world.repo / name).unlink()
+    assert run.workspace.put_back_missing() == put_back
+
+
+def test_a_link_to_installed_packages_is_put_back(world):
+    world.write({".gitignore": "node_modules\n"})
+    (world.repo / "node_modules").symlink_to(world.home)
+    run = StoredRun(world.repo)
+    with run.command():
+        (world.repo / "node_modules").unlink()
+    assert run.workspace.put_back_missing() == ["node_modules"]
+
+
+def test_a_build_among_the_sources_hides_none_of_them(world):
+    world.write({".gitignore": "CMakeCache.txt\n", "native/CMakeCache.txt": "", "native/draft.c": "mine"})
+    run = StoredRun(world.repo)
+    with run.command():
+        (world.repo / "native/draft.c").unlink()
+    assert run.changed() == ["native/draft.c"]

@@ -73,7 +73,7 @@ def test_an_ignored_file_that_the_plan_names_is_watched_around_commands(world):
     run = StoredRun(world.repo, listed=[".env"])
     with run.command():
         (world.repo / ".env").unlink()
-    run.undo()
+    run.undo(take_all=True)
     assert world.read(".env") == "SECRET=1\n"
 
 

@@ -28,7 +28,7 @@ def test_added_changed_deleted_and_ignored_files_are_committed(world, root):
     paths = [".gitignore", ":(odd)*", "app.txt", "build/made.py", LATIN_1]
     commit(root, *paths, "never-there")
     assert on_branch(world) == paths
-    assert world.git("status", "--porcelain", cwd=root) == ""
+    assert world.git("status", "--porcelain", cwd=root) == "?? .env\n"
 
 
 def test_what_else_is_staged_stays_out(world, root):

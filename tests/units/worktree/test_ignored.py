@@ -99,8 +99,8 @@ def test_everything_is_copied_with_its_time_but_pythons_cache(world):
 
 def test_past_the_limit_the_largest_is_named_unless_it_is_included(world, monkeypatch):
     monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 20)
-    large = dict.fromkeys(["film.mp4", "needed.db", "target/app"], "x" * 100)
-    world.write({".gitignore": ".env\n*.mp4\n*.db\ntarget/\n", ".worktreeinclude": "*.db\n", **large})
+    large = dict.fromkeys(["film.mp4", "needed.db", ".next/app"], "x" * 100)
+    world.write({".gitignore": ".env\n*.mp4\n*.db\n.next/\n", ".worktreeinclude": "*.db\n", **large})
     created = creation.create(Project(world.repo), "run")
     assert created.left_out == ["film.mp4"]
     assert world.git("status", "--porcelain", "--ignored", cwd=created.workdir).endswith("!! .env\n!! needed.db\n")
