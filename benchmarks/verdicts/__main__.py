@@ -18,6 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--held-out", action="store_true", help="judge the third that is kept aside, and only that")
     parser.add_argument("--only", default="", help="judge the cases whose names contain this")
+    parser.add_argument("--no-mount", action="store_true", help="turn the sandbox off, and with it the mount")
     arguments = parser.parse_args()
     chosen = [case for case in cases(held_out=arguments.held_out) if arguments.only in case.name]
 
@@ -25,7 +26,7 @@ def main() -> None:
 
         def judge_in_a_new_folder(case: Case) -> Outcome:
             folder = Path(tempfile.mkdtemp(dir=scratch)).resolve()
-            outcome = hand_off(case, folder, Path(scratch, "cache"))
+            outcome = hand_off(case, folder, Path(scratch, "cache"), mounts=not arguments.no_mount)
             print(f"{case.name}: {outcome.status} {outcome.why[:120]}", file=sys.stderr)
             return outcome
 

@@ -28,13 +28,14 @@ class Outcome:
     checking_seconds: float
 
 
-def hand_off(case: Case, folder: Path, cache: Path) -> Outcome:
+def hand_off(case: Case, folder: Path, cache: Path, *, mounts: bool) -> Outcome:
     """Return how `planexec handoff` ends on a case, in the new `folder`. `cache` is Go's."""
     plan = folder / "plan.md"
     plan.write_text(case.plan)
     # The executor would only do the same again, which matters to nothing but a flaky test.
     retries = "2" if case.kind == "flaky_test" else "0"
-    return _run(case, ["handoff", str(plan), "--retries", retries], folder, cache)
+    sandbox = "required" if mounts else "false"
+    return _run(case, ["handoff", str(plan), "--retries", retries, "--sandbox", sandbox], folder, cache)
 
 
 def plan_and_run(case: Case, folder: Path, cache: Path, planning_seconds: float) -> Outcome:
