@@ -1,5 +1,6 @@
 """How a command can end."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -45,7 +46,7 @@ _EXIT_CODES = {
 class Stop(Exception):
     """An expected reason to end early. The message names the cause; `advice` names the next command.
 
-    In `advice`, RUN stands for the id of the run that stopped.
+    In a planexec command in `advice`, RUN stands for the id of the run that stopped.
     """
 
     def __init__(self, status: Status, cause: str, advice: str = "") -> None:
@@ -53,6 +54,9 @@ class Stop(Exception):
         self.status = status
         self.cause = cause
         self.advice = advice
+
+    def advice_for(self, run_id: str) -> str:
+        return re.sub(r"(`planexec \w+) RUN\b", rf"\1 {run_id}", self.advice)
 
 
 class Invalid(Stop):

@@ -137,8 +137,13 @@ def variable_layers(keys: list[str], environment: Mapping[str, str]) -> list[Lay
 
 
 def merge(layers: list[Layer]) -> Table:
-    """Return one table, in which each key has its value from the last layer that sets it."""
+    """Return one table, in which each key has its value from the last layer that sets it.
+
+    Only `models` adds up, so that the project's file does not hide what the user has said of other models.
+    """
     merged: Table = {}
+    models: Table = {}
     for layer in layers:
         merged.update(layer.table)
-    return merged
+        models.update(layer.table.get("models", {}))
+    return merged | {"models": models}

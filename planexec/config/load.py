@@ -44,7 +44,7 @@ def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
 
     stack = layers.stack(files, overrides)
     config = Config(
-        settings=_merge_settings(stack, files),
+        settings=msgspec.convert(layers.merge(stack), Settings, strict=False),
         project=Project(_workdir(files, start)),
         sources=_sources(stack),
         presets=layers.presets(files),
@@ -93,15 +93,6 @@ def _as_list(key: str, value: str | list[str]) -> list[str]:
         names = ",".join(value).split(",")
         value = [name.strip() for name in names]
     return [entry for entry in value if entry]
-
-
-def _merge_settings(stack: list[Layer], files: list[Layer]) -> Settings:
-    table = layers.merge(stack)
-    # Unlike other keys, `models` adds up: the project's file does not hide the user's prices.
-    table["models"] = {}
-    for file in files:
-        table["models"].update(file.table.get("models", {}))
-    return msgspec.convert(table, Settings, strict=False)
 
 
 def _workdir(files: list[Layer], start: Path) -> Path:

@@ -60,7 +60,7 @@ def _cleared_models(policy: Table) -> list[str] | None:
 def _model_aliases(table: Table) -> dict[str, str]:
     """Return the model that each opaque name stands for."""
     aliases = pinned_aliases(os.environ)
-    for name, facts in table.get("models", {}).items():
+    for name, facts in table["models"].items():
         if "same-as" in facts:
             aliases[name] = facts["same-as"]
     return aliases

@@ -108,6 +108,6 @@ def result_of(journal: Journal, outcome: Status | Stop) -> Result:
     result = journal.receipt.result
     if isinstance(outcome, Status):
         return replace(result, status=outcome, error=None)
-    advice = outcome.advice.replace(" RUN", f" {journal.folder.id}")
+    advice = outcome.advice_for(journal.folder.id)
     resets_at = outcome.resets_at if isinstance(outcome, RateLimited) else None
     return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip(), resets_at=resets_at)

@@ -161,6 +161,13 @@ def test_other_subagents_are_left_alone(world, config, fields):
     assert hook("PreToolUse", tool_name="Agent", tool_input=AGENT_CALL | fields, model=OPUS) == {}
 
 
+def test_a_projects_models_do_not_hide_the_users_from_the_subagent_hook(world):
+    world.write({".config/planexec/config.toml": '[models.small]\nsame-as = "haiku"'}, world.home)
+    world.write({"planexec.toml": 'scout = "small"\n[models.large]\nsame-as = "opus"'})
+    response = hook("PreToolUse", tool_name="Agent", tool_input={"subagent_type": "Explore"}, model=OPUS)
+    assert response["hookSpecificOutput"]["updatedInput"]["model"] == "haiku"
+
+
 def test_the_subagent_hook_imports_nothing_heavy():
     event = {"hook_event_name": "PreToolUse", "tool_name": "Agent", "tool_input": {"subagent_type": "Explore"}}
     command = [sys.executable, "-X", "importtime", BIN / "planexec-hook", "PreToolUse"]

@@ -22,9 +22,15 @@ def write_diff(blobs: Blobs, changes: Collection[FileChange], file: Path) -> Non
 
 
 def count_changed_lines(diff: str) -> int:
+    """Return how many lines a unified diff adds or removes."""
     count = 0
+    is_in_hunk = False
     for line in diff.split("\n"):
-        if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- ")):
+        if line.startswith("diff --git"):
+            is_in_hunk = False
+        elif line.startswith("@@"):
+            is_in_hunk = True
+        elif is_in_hunk and line.startswith(("+", "-")):
             count += 1
     return count
 

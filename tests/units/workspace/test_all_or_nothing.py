@@ -17,7 +17,8 @@ from planexec.store.workspace import restore
 NAMES = [f"files/{number:04}.txt" for number in range(1500)]
 
 
-def test_a_write_that_fails_takes_back_the_others(world):
+def test_a_write_that_fails_takes_back_the_others(world, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit would cut short a .pyc file too
     world.write({"z.bin": b"x" * 200_000})
     run = StoredRun(world.repo)
     with run.command():
