@@ -12,8 +12,8 @@ from planexec.config.schema import Permissions, Requirement, SandboxMode, Via
 from planexec.errors import Invalid, Stop
 from planexec.events import Event, Kind
 from planexec.plans import dependencies, document
-from planexec.plans.earlier_list import with_earlier_list
-from planexec.plans.static_check import StaticCheck
+from planexec.plans.lint import StaticCheck
+from planexec.plans.listing import with_earlier_list
 from planexec.results import Result
 from planexec.store.runs import Runs
 from planexec.user import Decision, Proposal, User

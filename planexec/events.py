@@ -326,6 +326,27 @@ class StepsListed(Event, frozen=True):
     """Of the text, apart from its ticks."""
 
 
+class ListedCheck(Struct, frozen=True):
+    command: str
+    folder: str
+    """From the working directory."""
+
+
+class UnfitCheck(Struct, frozen=True):
+    command: str
+    step: str
+    """The name of its step, or nothing for a check of the whole plan."""
+
+
+class ChecksListed(Event, frozen=True):
+    """What a cold reader has said of the plan's checks. It counts only as far as the plan's words bear it out."""
+
+    checks: tuple[ListedCheck, ...] = ()
+    """Those that carry no label."""
+    unfit: tuple[UnfitCheck, ...] = ()
+    """The labelled ones that right work would fail."""
+
+
 class PlanSized(Event, frozen=True):
     in_parts: bool
     """Executors get the plan a step at a time."""

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from planexec.plans.shell import split_blocks
+from planexec.plans.checks import split_blocks
 
 SHELL = "bash"
 

@@ -37,10 +37,10 @@ def resolve(plans: Sequence[PlanFile], *, in_order: bool = False) -> list[Needs]
         absent[position] = []
         for name in plan.links.depends_on:
             parent = _find(name, plan, plans)
-            if parent is None:
+            found = _plans_of_phase(name, plan, plans) if parent is None else [parent]
+            parents[position] += found
+            if not found:
                 absent[position].append(name)
-            else:
-                parents[position].append(parent)
         if in_order and not parents[position]:
             parents[position] = list(range(position))
 
@@ -93,6 +93,17 @@ def _find(name: str, asker: PlanFile, plans: Sequence[PlanFile]) -> int | None:
         if matches:
             return matches[0]
     return None
+
+
+def _plans_of_phase(name: str, asker: PlanFile, plans: Sequence[PlanFile]) -> list[int]:
+    """Return the positions of all the plans of the phase that `name` means, unless that is the asker's own."""
+    positions = []
+    for position, plan in enumerate(plans):
+        phase = _words(plan.links.phase)
+        is_named = _words(name) in (phase, ("phase", *_leading_numbers(phase)))
+        if phase and is_named and phase != _words(asker.links.phase):
+            positions.append(position)
+    return positions
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -2,22 +2,20 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from planexec.errors import Invalid
 from planexec.files import read_text
-from planexec.plans import step_checks, xml_parts
-from planexec.plans.commands import find_commands
+from planexec.plans.checks import PlanCheck, find_checks, join_commands
 from planexec.plans.frontmatter import Links, Provenance, read_header
-from planexec.plans.mentions import Mention, find_mentions
+from planexec.plans.mentions import Mention, find_mentions, with_listed_files
 from planexec.plans.outline import Outline, outline
-from planexec.plans.shapes.choice import find_spans
-from planexec.plans.shapes.listed import listed_spans
+from planexec.plans.shapes import find_spans, listed_spans
 from planexec.plans.steps import Step, steps_from_spans, steps_from_todos
 
 GAP = "[…]"
@@ -44,8 +42,8 @@ class Plan:
     """Set when planexec wrote the plan."""
     steps: list[Step]
     mentions: list[Mention]
-    commands: list[str]
-    """The checks of the whole plan. A step's own is `Step.check`."""
+    checks: list[PlanCheck]
+    """Those that it labels, as they are written. What is to run is in `commands`, and in each step's `check`."""
     links: Links
     has_sure_steps: bool
     """Its format leaves no doubt about what its steps are."""
@@ -53,6 +51,12 @@ class Plan:
     """The first lines of its steps, where a cold reader has given them. With none, the plan is taken whole."""
     in_parts: bool = False
     """It is too large for an executor to be sent at once."""
+    commands: list[str] = field(default_factory=list)
+    """The checks of the whole plan."""
+    readers_checks: tuple[str, ...] = ()
+    """Those of `commands` that a cold reader found."""
+    dispensable_checks: frozenset[str] = frozenset()
+    """The checks that were not written for planexec, and are dropped if they cannot start."""
     dropped_checks: tuple[DroppedCheck, ...] = ()
 
     @cached_property
@@ -76,10 +80,24 @@ class Plan:
     def is_labelled(self) -> bool:
         return bool(self.provenance and self.provenance.labelled)
 
-    @property
-    def guessed_checks(self) -> set[str]:
-        """Return the steps' checks that were picked out of someone else's wording."""
-        return {step.check for step in self.steps if step.check and step.is_check_guessed}
+    def promises(self, mention: Mention) -> bool:
+        """Tell whether a file has a label from our planner, which is held to its labels."""
+        return self.is_labelled and mention.is_firm
+
+    def checked_by(self, checks: Collection[PlanCheck]) -> "Plan":
+        """Return the plan with these as its steps' checks and its own."""
+        by_step: dict[int | None, list[str]] = defaultdict(list)
+        for number, command in dict.fromkeys((check.step, check.command) for check in checks):
+            by_step[number].append(command)
+        firm = {check.command for check in checks if check.is_firm}
+        dispensable = set(by_step[None]) - firm
+        steps = []
+        for step in self.steps:
+            parts = by_step[step.number]
+            steps.append(step._replace(check=join_commands(parts) if parts else None))
+            if parts and firm.isdisjoint(parts):
+                dispensable.add(join_commands(parts))
+        return replace(self, steps=steps, commands=by_step[None], dispensable_checks=frozenset(dispensable))
 
     def text_of(self, step: Step) -> str:
         return "\n".join(self.lines[step.line - 1 : step.end - 1])
@@ -146,30 +164,32 @@ def parse(text: str, listed: tuple[int, ...] | None = None) -> Plan:
     elif listed is not None:
         todos = []
         spans = []
-    quotes_by_step = [step_checks.find_step_check(span, parts, by_planexec=by_planexec) for span in spans]
-    blocks = step_checks.without_quotes(parts.blocks, chain.from_iterable(quotes_by_step))
-    mentions = find_mentions(blocks)
-    is_xml = any(span.kind == "xml" for span in spans)
-    if is_xml:
-        mentions = xml_parts.task_mentions(mentions, spans, parts)
-        mentions = [*xml_parts.header_mentions(header.files, mentions), *mentions]
-        blocks = xml_parts.blocks_with_final_checks(blocks, spans, parts)
-        if step_checks.leaves_tests_failing(spans[-1], parts):
-            blocks = []  # a later plan is to make them pass
-    found = [*todos, *steps_from_spans(spans, quotes_by_step, parts, after=todos)]
-    is_marked_up = listed is None and (is_xml or bool(todos))
-    return Plan(
+    tasks = [span for span in spans if span.kind == "xml"]
+
+    checks = find_checks(parts, tasks, by_planexec=by_planexec)
+    mentions = find_mentions(parts, {check.line for check in checks}, by_planexec=by_planexec)
+    if tasks:
+        mentions = with_listed_files(mentions, tasks, header.files, parts)
+    is_marked_up = listed is None and bool(tasks or todos)
+    plan = Plan(
         text=text,
         body=body,
         title=_title(parts),
         provenance=header.provenance,
-        steps=found,
+        steps=[*todos, *steps_from_spans(spans, parts, after=todos)],
         mentions=mentions,
-        commands=find_commands(blocks, by_planexec=by_planexec),
+        checks=[],
         links=header.links,
         has_sure_steps=by_planexec or is_marked_up,
         listed=listed,
     )
+    checks = [_with_step(check, plan) for check in checks]
+    return replace(plan, checks=checks).checked_by(checks)
+
+
+def _with_step(check: PlanCheck, plan: Plan) -> PlanCheck:
+    step = plan.step_at(check.line)
+    return check._replace(step=step.number) if step else check
 
 
 def _title(parts: Outline) -> str:

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from planexec.plans.document import parse
-from planexec.plans.drift import checksum
 from planexec.plans.frontmatter import Provenance, write_header
-from planexec.plans.tree import Tree
+from planexec.plans.tree import Tree, checksum
 from planexec.project import Project
 from planexec.spelling import slug
 from planexec.store.git import Git

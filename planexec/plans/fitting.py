@@ -1,108 +1,144 @@
-"""Fits the checks of someone else's plan to this project, so that none of them fails work that is right."""
+"""Settles which of a plan's checks run in this project: those that it labels, and those that a cold reader found."""
 
-import ast
+import os
 import re
 import shlex
-import warnings
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 
-from planexec.plans import shell
+from planexec import events
+from planexec.plans import xml_tasks
+from planexec.plans.checks import PlanCheck
 from planexec.plans.document import DroppedCheck, Plan
-from planexec.plans.folders import CannotRunHere, made_local
-from planexec.plans.steps import Step
+from planexec.plans.tree import Tree
 from planexec.project import Project
 
+_OPENING_CD = re.compile(r"""cd (?P<quote>["']?)(?P<folder>(?:[/~]|[A-Za-z]:[\\/])[^"';&|]*?)(?P=quote) && """)
+# An argument such as /srv/shop/a.py. In quotes it may be a pattern, and under /tmp the command may make it.
+_ABSOLUTE_PATH = re.compile(
+    r"""
+      (?<![^\s"'=]) (?: /(?:Users|home|root|mnt)/ | [A-Z]:[\\/] ) [^\s"';&|)]*
+    | (?<!\S) /(?!tmp/|dev/) [\w.-]+ / [\w.-]+ / [^\s"';&|)]* (?!\S)
+    """,
+    re.VERBOSE,
+)
 _WORD = re.compile(r"""[^\s"':;&|=]+""")
-_INLINE_PYTHON = re.compile(r"""python3? -c ('[^']*'|"(?:[^"\\$`]|\\.)*")(?![^\s;)])""", re.DOTALL)
+_ELSEWHERE = "it names a path on another machine"
 
 
-def fit_checks(plan: Plan, project: Project) -> Plan:
-    """Return the plan with its checks made to run in this project, each at a step where it can pass."""
+def fit_checks(
+    plan: Plan, project: Project, listed: events.ChecksListed | None = None, skipped: Collection[int] = ()
+) -> Plan:
+    """Return the plan with the checks that are to run. `skipped` are the numbers of the steps outside `--steps`."""
     if plan.is_labelled:
         return plan
-    named = {mention.path for mention in plan.mentions}
+    listed = listed or events.ChecksListed()
     dropped = []
+    kept = []
+    for check in local_checks(plan, project):
+        if _names_another_machine(check.command):
+            dropped.append(DroppedCheck(check.step, check.command, _ELSEWHERE))
+        elif not check.is_firm and as_unfit(check, plan) in listed.unfit:
+            dropped.append(DroppedCheck(check.step, check.command, "the cold reader found that right work fails it"))
+        else:
+            kept.append(check)
 
-    steps = []
-    for step in plan.steps:
-        try:
-            check = _local_check(step, project, named)
-        except CannotRunHere as error:
-            dropped.append(DroppedCheck(step.number, step.check or "", str(error)))
-            check = None
-        steps.append(step._replace(check=check))
+    readers = []
+    for found in _in_scope(listed.checks, plan, skipped):
+        command = _in_folder(found, project)
+        objection = _objection(found, command, plan, project)
+        if objection:
+            dropped.append(DroppedCheck(None, command, objection))
+        elif all(command != check.command for check in kept):
+            readers.append(command)
 
-    commands = []
-    for command in plan.commands:
-        try:
-            commands.append(made_local(command, project, named))
-        except CannotRunHere as error:
-            dropped.append(DroppedCheck(None, command, str(error)))
-
-    return replace(
-        plan, steps=_postponed(steps, plan), commands=list(dict.fromkeys(commands)), dropped_checks=tuple(dropped)
-    )
-
-
-def _local_check(step: Step, project: Project, named: Collection[str]) -> str | None:
-    if not step.check:
-        return None
-    if step.is_check_guessed and _has_broken_python(step.check):
-        raise CannotRunHere("its Python does not compile")
-    return made_local(step.check, project, named)
+    checks = [*_postponed(kept, plan), *(PlanCheck(command, line=0) for command in readers)]
+    return replace(plan.checked_by(checks), readers_checks=tuple(readers), dropped_checks=tuple(dropped))
 
 
-def without_commands_of(plan: Plan, skipped: Collection[int]) -> Plan:
-    """Return the plan without the final checks that only the steps with these numbers call for."""
-    if plan.is_labelled or not skipped:
-        return plan
-    others = plan.excerpt([step for step in plan.steps if step.number not in skipped])
-    commands = []
-    for command in plan.commands:
-        as_written = command if command in plan.text else shell.without_leading_cd(command)
-        if as_written in others or as_written not in plan.text:
-            commands.append(command)
-    return replace(plan, commands=commands)
+def local_checks(plan: Plan, project: Project) -> list[PlanCheck]:
+    """Return the labelled checks, with an opening `cd` into any clone of this project made relative."""
+    return [check._replace(command=_with_local_cd(check.command, project)) for check in plan.checks]
 
 
-def _has_broken_python(command: str) -> bool:
-    """Tell whether a command holds a `python -c` that no change to the project could make run."""
-    for quoted in _INLINE_PYTHON.findall(command):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(shlex.split(quoted)[0])
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return True
-    return False
+def as_unfit(check: PlanCheck, plan: Plan) -> events.UnfitCheck:
+    """Return what a check is known by when the plan is edited. The same command may suit one step and not another."""
+    step = plan.step_at(check.line)
+    return events.UnfitCheck(check.command, step.name if step else "")
 
 
-def _postponed(steps: list[Step], plan: Plan) -> list[Step]:
+def _with_local_cd(command: str, project: Project) -> str:
+    cd = _OPENING_CD.match(command)
+    if not cd:
+        return command
+    path = cd["folder"].replace("\\", "/")
+    _, name, folder = f"{path}/".rpartition(f"/{project.root.name}/")
+    if not name or not os.path.isdir(project.root / folder):
+        return command
+    return _enter(os.path.relpath(project.root / folder, project.workdir)) + command[cd.end() :]
+
+
+def _enter(folder: str) -> str:
+    return "" if folder == "." else f"cd {shlex.quote(folder)} && "
+
+
+def _names_another_machine(command: str) -> bool:
+    paths = _ABSOLUTE_PATH.findall(command)
+    cd = _OPENING_CD.match(command)
+    if cd and not cd["folder"].startswith("/tmp/"):
+        paths.append(os.path.expanduser(cd["folder"]))
+    return not all(map(os.path.exists, paths))
+
+
+def _postponed(checks: list[PlanCheck], plan: Plan) -> Iterator[PlanCheck]:
     """Move each check that names a file of a later step to that step, since it cannot pass any sooner."""
+    open_steps = {step.number for step in plan.select(None)}
     first_to_change: dict[str, int] = {}
     for mention in plan.mentions:
         step = plan.step_at(mention.line)
-        if mention.intent and step and not step.ticked:
+        if mention.intent and step and step.number in open_steps:
             first_to_change.setdefault(mention.path, step.number)
+    for check in checks:
+        if check.step in open_steps:
+            writers = [first_to_change.get(word.removeprefix("./"), 0) for word in _WORD.findall(check.command)]
+            check = check._replace(step=max([check.step, *writers]))
+        yield check
 
-    due: dict[int, list[str]] = defaultdict(list)
-    gives_guess = set()
-    for step in steps:
-        if not step.check or step.ticked:
-            continue
-        writers = [first_to_change.get(word.removeprefix("./"), 0) for word in _WORD.findall(step.check)]
-        number = max([step.number, *writers])
-        due[number].append(step.check)
-        if step.is_check_guessed:
-            gives_guess.add(number)
 
-    fitted = []
-    for step in steps:
-        if step.ticked:
-            fitted.append(step)
-            continue
-        checks = list(dict.fromkeys(due[step.number]))
-        check = shell.join_commands(checks) if checks else None
-        fitted.append(step._replace(check=check, is_check_guessed=step.number in gives_guess))
-    return fitted
+def _in_scope(
+    checks: Collection[events.ListedCheck], plan: Plan, skipped: Collection[int]
+) -> Iterator[events.ListedCheck]:
+    """Yield the checks, each once, bar those that only skipped steps call for."""
+    in_scope = plan.excerpt([step for step in plan.steps if step.number not in skipped])
+    for check in dict.fromkeys(checks):
+        if _stands_in(in_scope, check.command) or not _stands_in(plan.text, check.command):
+            yield check
+
+
+def _in_folder(check: events.ListedCheck, project: Project) -> str:
+    if check.command.startswith("cd "):
+        return _with_local_cd(check.command, project)
+    return _enter(check.folder) + check.command
+
+
+def _objection(check: events.ListedCheck, command: str, plan: Plan, project: Project) -> str | None:
+    """Return why a cold reader's check, which would run as `command`, is not taken."""
+    if not _stands_in(plan.text, check.command):
+        return "it is not in the plan word for word"
+    if _names_another_machine(command):
+        return _ELSEWHERE
+    tree = Tree(project)
+    folder = tree.anchor(check.folder)
+    is_planned = any(PurePosixPath(check.folder) in PurePosixPath(mention.path).parents for mention in plan.mentions)
+    if folder is None or not (is_planned or tree.on_disk(folder)):
+        return "its folder is not in the project"
+    return None
+
+
+def _stands_in(text: str, command: str) -> bool:
+    """Tell whether a text has a command in whole words. Only indentation and XML's escapes may differ."""
+    lines = [re.escape(line.strip()) for line in command.split("\n")]
+    words = r"[ \t]*\n[ \t]*".join(lines)
+    whole_words = re.compile(rf"(?<![\w./-]){words}(?![\w/-]|[.:]\w)")
+    return bool(command) and bool(whole_words.search(text) or whole_words.search(xml_tasks.unescape(text)))

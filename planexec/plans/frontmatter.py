@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from planexec.plans.marks import Mark
+from planexec.plans.outline import Mark
 
 if TYPE_CHECKING:
     import yaml

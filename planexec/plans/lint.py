@@ -3,20 +3,22 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
-from planexec.plans.document import Plan
-from planexec.plans.drift import find_drift
+from planexec.errors import Status, Stop
+from planexec.plans.document import Plan, load
+from planexec.plans.listing import with_earlier_list
 from planexec.plans.mentions import Mention
-from planexec.plans.tree import Tree
-from planexec.plans.vocabulary import MOVES
-from planexec.results import Finding, Level
+from planexec.plans.tree import Tree, checksum
+from planexec.project import Project
+from planexec.results import Finding, Level, Result
+from planexec.store.git import Git, GitError
 
-# "- **Create:** ..." at the start of a line
-_FILE_LABEL = re.compile(r"[\W\d_]*(?:create|modify|delete)[*_]*:", re.IGNORECASE)
-_LONGEST_LABEL = 40
+_COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
+_MOVES = re.compile(r"\b(?:renam|mov)(?:e|ing)|→|->", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def lint(plan: Plan, tree: Tree, steps: str | None = None, *, may_be_begun: bool
                 unresolved.append(path)
         if finding:
             findings.append(finding)
-    findings += find_drift(plan, tree, resolved)
+    findings += _drift(plan, tree, resolved)
     findings.sort(key=lambda finding: finding.line or 0)
     return Lint(findings, resolved, unresolved)
 
@@ -78,40 +80,24 @@ def _name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _line_of(mention: Mention, plan: Plan) -> str:
-    return plan.lines[mention.line - 1]
-
-
 def _is_pending(mention: Mention, plan: Plan, scope: set[int]) -> bool:
     step = plan.step_at(mention.line)
     return step is None or step.number in scope
 
 
-def is_promised(mention: Mention, plan: Plan) -> bool:
-    """Tell whether a file is labelled as our planner is told to label it. That is a promise, and prose is not."""
-    if not plan.is_labelled or not mention.intent:
-        return False
-    return bool(_FILE_LABEL.match(_line_of(mention, plan)))
-
-
 def _takes_away(mention: Mention, plan: Plan) -> bool:
-    """Tell whether the plan deletes or moves the file here, whatever its label says."""
-    return mention.may_delete or bool(MOVES.search(_line_of(mention, plan)))
-
-
-def _may_be_new(mentions: Sequence[Mention]) -> bool:
-    return any(mention.maybe_new for mention in mentions)
+    """Tell whether the plan deletes or moves the file here. Our planner has no label for a move."""
+    return mention.intent == "delete" or bool(_MOVES.search(plan.lines[mention.line - 1]))
 
 
 def _is_worth_a_hint(mentions: Sequence[Mention]) -> bool:
-    first = mentions[0]
-    is_surely_a_path = "/" in first.path or first.intent is not None
-    return is_surely_a_path and not _may_be_new(mentions)
+    is_surely_a_path = "/" in mentions[0].path or mentions[0].intent is not None
+    return is_surely_a_path and not any(mention.is_listed for mention in mentions)
 
 
 def _already_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_begun: bool) -> Finding | None:
     first = next((mention for mention in mentions if mention.intent), None)
-    if not first or first.intent != "create" or not is_promised(first, plan):
+    if not first or first.intent != "create" or not plan.promises(first):
         return None
     place = tree.anchor(first.path)
     if place is None or not tree.on_disk(place):
@@ -141,24 +127,26 @@ def _cited_past_the_end(plan: Plan, tree: Tree, mentions: Sequence[Mention], pat
 
 
 def _not_there(plan: Plan, tree: Tree, mentions: Sequence[Mention], may_be_gone: bool) -> Finding | None:
-    needed = next((mention for mention in mentions if mention.intent in ("modify", "delete")), None)
+    # A list of files does not say which of them are new.
+    needed = None
+    if not any(mention.is_listed for mention in mentions):
+        needed = next((mention for mention in mentions if mention.intent), None)
     mention = needed or mentions[0]
     path = mention.path
-    is_binding = needed is not None and is_promised(needed, plan)
+    is_binding = needed is not None and plan.promises(needed)
     is_outside = tree.anchor(path) is None
     is_explained = may_be_gone and not is_outside
     level: Level = "error" if is_binding and not is_explained else "warning"
 
     meant = tree.near_miss(path)
     # A new `users.py` beside `user.py` is what plans do.
-    if meant and not (_may_be_new(mentions) and _differ_by_plural(_name(path), _name(meant))):
+    if meant and (needed or not _differ_by_plural(_name(path), _name(meant))):
         return Finding(level, "near-miss", mention.line, f"{path} does not exist; did you mean {meant}?")
     if not needed:
         return None
     if is_outside:
         return Finding(level, "outside", mention.line, f"{path} is outside the project")
-    # "Move it to `x`" makes a file, whatever else is said of it.
-    if is_binding or (_is_surely_a_file(needed, plan, tree) and not _may_be_new(mentions)):
+    if is_binding or tree.is_a_file_name(path):
         return Finding(level, "missing", mention.line, f"{path} is to {needed.intent}, but it does not exist")
     return None
 
@@ -167,10 +155,59 @@ def _differ_by_plural(one: str, other: str) -> bool:
     return one != other and one.replace("s.", ".") == other.replace("s.", ".")
 
 
-def _is_surely_a_file(mention: Mention, plan: Plan, tree: Tree) -> bool:
-    """Tell a file from the likes of `a/b`, `config.timeout` and "Update Next.js"."""
-    _, dot, extension = _name(mention.path).rpartition(".")
-    if not dot:
-        return False
-    follows_a_label = ":" in _line_of(mention, plan)[:_LONGEST_LABEL]
-    return "/" in mention.path or (follows_a_label and extension in tree.extensions)
+def _drift(plan: Plan, tree: Tree, resolved: dict[str, list[str]]) -> Iterator[Finding]:
+    """Yield a warning for each named file that has changed since the plan's `base`, where it is first named."""
+    if not plan.provenance or not plan.provenance.base:
+        return
+    base = plan.provenance.base
+    changed = _changed_since(base, tree)
+    if changed is None:
+        yield Finding("warning", "unknown-base", None, f"the base commit {base[:12]} is not here, so drift is unknown")
+        return
+    # The planner saw these as they were on disk, and not as they are in `base`.
+    for path, checksum_then in plan.provenance.uncommitted.items():
+        if checksum(tree.on_disk(path)) == checksum_then:
+            changed.discard(path)
+        else:
+            changed.add(path)
+    for mention in plan.mentions:
+        for path in resolved.get(mention.path, ()):
+            if path in changed:
+                changed.remove(path)
+                yield Finding("warning", "drift", mention.line, f"{path} has changed since the plan was written")
+
+
+def _changed_since(base: str, tree: Tree) -> set[str] | None:
+    """Return the paths that differ from a commit, or None if there is no such commit."""
+    if not _COMMIT_ID.fullmatch(base):
+        return None  # the header is untrusted, and git would take other text for an option
+    try:
+        return set(Git(tree.root).changed_since(base))
+    except GitError:
+        return None
+
+
+class StaticCheck:
+    """Lists the project's files once, however many plans it is given."""
+
+    def __init__(self, project: Project, *, strict: bool) -> None:
+        self._project = project
+        self._tree = Tree(project)
+        self._strict = strict
+
+    def of(self, path: Path) -> Result:
+        """Return the steps of the plan in a file, and what the lint finds in it."""
+        name = self._project.display(path)
+        try:
+            plan = load(path)
+        except Stop as stop:
+            return Result(status=stop.status, plan=name, error=str(stop))
+        plan = with_earlier_list(plan, path, self._project)
+        report = lint(plan, self._tree)
+        result = Result(status=Status.OK, plan=name, findings=report.findings)
+        result.steps = [step.title for step in plan.steps]
+        result.steps_done = [step.number for step in plan.steps if step.ticked]
+        if report.errors or (self._strict and report.findings):
+            result.status = Status.UNDERSPECIFIED
+            result.error = f"The plan does not match the files. Mend it, then `planexec check --static {name}`."
+        return result

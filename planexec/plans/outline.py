@@ -1,16 +1,17 @@
 """A Markdown document as a flat list of blocks, each knowing where it stands."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from planexec.plans import titles, vocabulary
-from planexec.plans.marks import Mark, is_tick, split_checkbox
-from planexec.plans.vocabulary import Topic
+from planexec.plans import titles, topics
+from planexec.plans.topics import Topic
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # A box that Markdown would not take for one: "[ ] a", "-[ ] a" or "- 1.2 [ ] a".
@@ -22,7 +23,29 @@ _LOOSE_BOX = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_CHECKBOX = re.compile(
+    r"""
+    \[ (?P<mark> [ ]{0,2} (?:[xX]|[^\w\s\[\]]\ufe0f?)? [ ]? ) \] \*? (?:\s+|$)    # [ ], [x], [/], []; not [1] or [P]
+    | \[ (?P<tight>[ xX]) \] (?=[^\W_]|[*`])                                      # with no space after it
+    """,
+    re.VERBOSE,
+)
+_TICKS = frozenset("xX✓✔✅☑√")
 _LONGEST_LEAD = 200
+
+
+class Mark(NamedTuple):
+    """The inside of a box, a todo's status, a cell of a status column, or a done mark in a title."""
+
+    line: int
+    column: int
+    text: str
+    is_done: bool
+    subject: str
+    """What it is a mark for, which finds it again in an edited plan."""
+    done_text: str | None = "x"
+    """What planexec writes to call it done. None where it writes nothing."""
+    open_text: str = " "
 
 
 @dataclass(slots=True)
@@ -88,6 +111,39 @@ class Outline:
     def source(self, line: int) -> str:
         """Return a line with every character in the column where the file has it."""
         return self.lines[line - self.first_line]
+
+
+class Span(NamedTuple):
+    kind: Literal["heading", "paragraph", "item", "row", "xml"]
+    title: str
+    line: int
+    end: int
+    title_line: int
+    status: Mark | None = None
+    """A row's cell in the status column."""
+
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.end)
+
+
+def covers(spans: Sequence[Span], line: int) -> bool:
+    """Tell whether a line is in one of `spans`, which are in order."""
+    index = bisect_right(spans, line, key=lambda span: span.line) - 1
+    return index >= 0 and line < spans[index].end
+
+
+def split_checkbox(text: str) -> tuple[str | None, str]:
+    """Return what is inside the box that a list item opens with (None if it has no box), and the rest of the item."""
+    found = _CHECKBOX.match(text)
+    if not found:
+        return None, text
+    return found["tight"] or found["mark"], text[found.end() :]
+
+
+def is_tick(mark: str) -> bool:
+    """Tell whether the inside of a box says done. Whatever else an author puts there, the work is open."""
+    return not _TICKS.isdisjoint(mark)
 
 
 def outline(body: str, first_line: int) -> Outline:
@@ -208,4 +264,4 @@ def _own_topic(title: str, level: int, parent: Section) -> Topic | None:
     # Under "Steps", "2. Tests" is a step whatever its words; under that step, a plain "Tests" is a topic again.
     if parent.topic == "steps" and titles.read_label(title):
         return None
-    return vocabulary.topic(title)
+    return topics.topic(title)

@@ -6,14 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from planexec.plans import titles
+from planexec.plans import shapes, titles
 from planexec.plans.frontmatter import Todo
-from planexec.plans.marks import Mark, title_marks
-from planexec.plans.outline import Item, Outline
-from planexec.plans.shapes import lists
-from planexec.plans.shapes.span import Span
-from planexec.plans.step_checks import Quote, as_command
-from planexec.plans.vocabulary import CHECKED_BEFOREHAND
+from planexec.plans.outline import Item, Mark, Outline, Span, is_tick
+from planexec.plans.topics import CHECKED_BEFOREHAND
 
 _LONGEST_TITLE = 120
 
@@ -32,7 +28,6 @@ class Step(NamedTuple):
     digest: str = ""
     """A hash of its words, which changes when the step is edited."""
     marks: tuple[Mark, ...] = ()
-    is_check_guessed: bool = False
 
 
 def steps_from_todos(todos: Sequence[Todo]) -> list[Step]:
@@ -55,13 +50,11 @@ def steps_from_todos(todos: Sequence[Todo]) -> list[Step]:
     return steps
 
 
-def steps_from_spans(
-    spans: Sequence[Span], checks: Sequence[Sequence[Quote]], outline: Outline, *, after: Sequence[Step]
-) -> list[Step]:
-    """Return a step for each span, with the check that goes with it, to follow the steps `after`."""
+def steps_from_spans(spans: Sequence[Span], outline: Outline, *, after: Sequence[Step]) -> list[Step]:
+    """Return a step for each span, to follow the steps `after`."""
     names = _Names(step.name for step in after)
     steps = []
-    for number, (span, quotes) in enumerate(zip(spans, checks, strict=True), len(after) + 1):
+    for number, span in enumerate(spans, len(after) + 1):
         items = _items_within(span, outline)
         boxes = [item for item in items if item.box and _is_the_steps_box(item)]
         marks = _marks(span, boxes, outline)
@@ -73,11 +66,9 @@ def steps_from_spans(
             line=span.line,
             end=span.end,
             ticked=_is_ticked(span, boxes, marks),
-            check=as_command(quotes),
             name=names.claim(words),
             digest=_digest(words, *_body(span, items, outline)),
             marks=marks,
-            is_check_guessed=any(quote.is_guess for quote in quotes),
         )
         steps.append(step)
     return steps
@@ -108,30 +99,54 @@ def _items_within(span: Span, outline: Outline) -> list[Item]:
 
 def _is_the_steps_box(item: Item) -> bool:
     """Tell a step's work and its criteria from, say, its prerequisites."""
-    if lists.may_be_work(item):
+    if shapes.may_be_work(item):
         return True
     return item.section.topic == "verification" and not CHECKED_BEFOREHAND.search(item.section.short_title)
 
 
 def _marks(span: Span, boxes: Sequence[Item], outline: Outline) -> tuple[Mark, ...]:
+    """Return all that may say that a step is done, so that it can be ticked, and a model's tick taken back."""
     if span.status:
-        return (span.status,)
-    title_line = outline.source(span.title_line)
-    marks = title_marks(title_line, span.title_line, with_boxes=span.kind != "item")
-    box_marks = [item.box for item in boxes if item.box]
+        return (span.status, *_strikes(span.title_line, outline))
+    marks = _title_marks(span.title_line, outline, with_boxes=span.kind != "item")
+    box_marks = []
+    for box in (item.box for item in boxes if item.box):
+        if titles.is_struck_out(box.subject):
+            box = box._replace(done_text=None)  # it was called off, and is not to be ticked
+            if box.line != span.title_line:
+                marks += _strikes(box.line, outline)
+        box_marks.append(box)
     # The ✅ of "- [✅]" is the box's.
-    taken = {box.column for box in box_marks if box.line == span.title_line}
-    marks = [mark for mark in marks if mark.column not in taken]
+    taken = {(box.line, box.column) for box in box_marks}
+    marks = [mark for mark in marks if (mark.line, mark.column) not in taken]
     return (*marks, *box_marks)
+
+
+def _title_marks(line: int, outline: Outline, *, with_boxes: bool) -> list[Mark]:
+    """Return the done marks on a line, and its boxes if asked."""
+    marks = []
+    for found in titles.DONE_MARK.finditer(outline.source(line)):
+        subject = found[0].strip()
+        marks.append(Mark(line, found.start(), found[0], True, subject, done_text=None, open_text=""))
+    if with_boxes:
+        for found in titles.BOX.finditer(outline.source(line)):
+            marks.append(Mark(line, found.start("mark"), found["mark"], is_tick(found["mark"]), "[]"))
+    return marks
+
+
+def _strikes(line: int, outline: Outline) -> list[Mark]:
+    return [mark for mark in _title_marks(line, outline, with_boxes=False) if mark.text == "~~"]
 
 
 def _is_ticked(span: Span, boxes: Sequence[Item], marks: Sequence[Mark]) -> bool:
     """Let a step's boxes of work decide; without any, its title, or whatever other boxes it has."""
+    if titles.is_struck_out(span.title):
+        return True
     if span.status:
         return span.status.is_done
-    work = [item.box for item in boxes if item.box and lists.may_be_work(item)]
+    work = [item.box for item in boxes if item.box and shapes.may_be_work(item)]
     if work:
-        return all(box.is_done for box in work)
+        return all(box.is_done or titles.is_struck_out(box.subject) for box in work)
     if titles.says_done(span.title):
         return True
     other_boxes = [mark for mark in marks if mark.done_text]

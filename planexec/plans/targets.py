@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from planexec.plans.document import Plan
-from planexec.plans.lint import is_promised
 from planexec.plans.mentions import Mention
 from planexec.plans.steps import Step
 from planexec.plans.tree import Tree
@@ -16,9 +15,9 @@ class Target(NamedTuple):
     is_placed: bool
     step: int | None
     required: bool
-    """The plan says outright that it changes. Otherwise it is merely named where work is described."""
+    """A label says that it changes. Otherwise it is merely named where work is described."""
     is_binding: bool
-    """That is no guess of ours, so the work is sent back if the file is left untouched."""
+    """The label leaves no doubt, so the work is sent back if the file is left untouched."""
     mention: Mention
 
     def covers(self, path: str) -> bool:
@@ -29,14 +28,14 @@ class Target(NamedTuple):
 
 
 def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[str]], tree: Tree) -> list[Target]:
-    """Return the files that are named in the steps of `scope` or outside any step, and are not just to be read."""
+    """Return the files that are named in the steps of `scope` or outside any step, where work is described."""
     numbers = {step.number for step in scope}
     is_whole_plan = len(numbers) == len(plan.steps)
     created = {mention.path for mention in plan.mentions if mention.intent == "create"}
     targets = []
     for mention in plan.mentions:
         step = plan.step_at(mention.line)
-        if mention.passive or (step and step.number not in numbers):
+        if mention.is_aside or (step and step.number not in numbers):
             continue
         # A new file is not its namesake in another folder.
         existing = [] if mention.path in created else resolved.get(mention.path, [])
@@ -46,10 +45,9 @@ def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[s
         is_in_scope = step is not None or is_whole_plan
         is_required = mention.intent is not None and is_in_scope and len(paths) == 1
         is_binding = is_required
-        if is_required and not is_promised(mention, plan):
-            is_listed = mention.basis in ("list", "hedged list")
-            is_required = is_listed or mention.path in resolved or _is_a_file_name(mention.path, tree)
-            is_binding = is_required and _is_borne_out(mention, resolved)
+        if is_required and not plan.promises(mention):
+            is_required = mention.is_listed or mention.path in resolved or tree.is_a_file_name(mention.path)
+            is_binding = is_required and mention.is_firm and _is_borne_out(mention, resolved)
         number = step.number if step else None
         targets += [Target(path, is_placed, number, is_required, is_binding, mention) for path in paths]
     if plan.is_labelled:
@@ -74,25 +72,18 @@ def untouched(targets: Collection[Target], changed: Collection[str]) -> list[Tar
 
     judged = []
     for target in missed:
-        is_answered_for = target.mention.basis == "list" and target.step in steps_at_work
+        is_answered_for = target.mention.is_listed and target.step in steps_at_work
         judged.append(target._replace(is_binding=target.is_binding and not is_answered_for))
     return judged
 
 
-def _is_a_file_name(path: str, tree: Tree) -> bool:
-    """Tell `a.py` and `src/a.zig` from `config.timeout` and `golang.org/x/time`."""
-    folder, _, name = path.rpartition("/")
-    _, dot, extension = name.rpartition(".")
-    return bool(dot) and (bool(folder) or extension in tree.extensions)
-
-
 def _is_borne_out(mention: Mention, resolved: dict[str, list[str]]) -> bool:
-    """Tell whether a file is labelled in so many words, and the tree lets it be changed as the label says."""
-    if mention.basis == "list":
+    """Tell whether the tree lets a file be changed as its label says."""
+    if mention.is_listed:
         return "." in mention.path.rpartition("/")[2]  # an empty folder is no change
     is_there = mention.path in resolved
     is_to_be_created = mention.intent == "create"
-    return mention.basis == "label" and is_there != is_to_be_created
+    return is_there != is_to_be_created
 
 
 def _without_binding_ignored_files(targets: list[Target], tree: Tree) -> list[Target]:

@@ -10,7 +10,7 @@ from planexec.errors import Invalid
 from planexec.files import decode
 from planexec.plans.document import Plan
 from planexec.plans.listing import parse_like
-from planexec.plans.marks import Mark
+from planexec.plans.outline import Mark
 from planexec.plans.steps import Step
 from planexec.plans.titles import own_words
 

@@ -96,6 +96,14 @@ def says_done(title: str) -> bool:
     return bool(_SAYS_DONE.search(first_line[:300].strip("* ")))
 
 
+def is_struck_out(title: str) -> bool:
+    """Tell whether all of a title, bar its label and its marks, is struck out."""
+    before, *rest = title.partition("\n")[0].split("~~")
+    if len(rest) != 2:
+        return False
+    return not any(map(str.isalnum, own_words(before, is_heading=True) + rest[1]))
+
+
 def without_marks(title: str) -> str:
     """Return a title without its boxes, done marks and bold type."""
     for pattern in (BOX, DONE_MARK, _OPEN_MARK):

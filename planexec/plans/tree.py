@@ -1,21 +1,36 @@
 """The files of a project, for looking up the paths in a plan. Nothing outside the project is ever touched."""
 
+import hashlib
 import os
 import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from planexec.plans.typos import COMMON_EXTENSIONS, corrections, fold
 from planexec.project import Project
+from planexec.spelling import one_typo_from
 from planexec.store.git import Git
 
 _MOST_FILES_OUTSIDE_GIT = 200_000
 _MOST_NAMESAKES = 20
 _LONGEST_TYPO = 200
+_COMMON_EXTENSIONS = frozenset(
+    {"c", "cc", "cpp", "cs", "h", "hh", "hpp", "ex", "exs", "kt", "kts", "py", "pyi", "pyx", "rb", "rs", "sh"}
+    | {"cjs", "cts", "js", "jsx", "mjs", "mts", "ts", "tsx", "css", "less", "sass", "scss", "htm", "html"}
+    | {"json", "jsonc", "jsonl", "xml", "yaml", "yml", "md", "mdc", "mdx"}
+)
+_SHORTEST_STEM = 3
+
+
+def checksum(path: Path | None) -> str:
+    """Return a short hash of a file, or "absent"."""
+    if path is None or not path.is_file():
+        return "absent"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def module_name(path: str) -> str:
@@ -48,7 +63,7 @@ class Tree:
         for path in self.files:
             while path:
                 folder, _, name = path.rpartition("/")
-                index[fold(name)].append(path)
+                index[_fold(name)].append(path)
                 if folder in seen_folders:
                     break
                 seen_folders.add(folder)
@@ -56,10 +71,10 @@ class Tree:
         return dict(index)
 
     @cached_property
-    def extensions(self) -> set[str]:
+    def _extensions(self) -> set[str]:
         """The common file extensions, and those of this project."""
         in_project = {name.rpartition(".")[2] for name in self._by_name if "." in name}
-        return in_project | COMMON_EXTENSIONS
+        return in_project | _COMMON_EXTENSIONS
 
     @cached_property
     def by_stem(self) -> dict[str, list[str]]:
@@ -68,6 +83,12 @@ class Tree:
         for path in self.files:
             index[module_name(path)].append(path)
         return dict(index)
+
+    def is_a_file_name(self, written: str) -> bool:
+        """Tell `a.py` and `src/a.zig` from `config.timeout` and `golang.org/x/time`."""
+        folder, _, name = written.rpartition("/")
+        _, dot, extension = name.rpartition(".")
+        return bool(dot) and (bool(folder) or extension in self._extensions)
 
     def anchor(self, written: str) -> str | None:
         """Return where a path would be from the root, or None if that is outside the project."""
@@ -90,7 +111,7 @@ class Tree:
         if exact:
             return [exact]
         tail = _with_composed_accents("/" + "/".join(_parts(written)))
-        namesakes = self._by_name.get(fold(posixpath.basename(tail)), ())
+        namesakes = self._by_name.get(_fold(posixpath.basename(tail)), ())
         matches = (path for path in namesakes if _with_composed_accents(f"/{path}").endswith(tail))
         first_matches = islice(matches, _MOST_NAMESAKES)
         # Git still lists a tracked file that has been deleted.
@@ -109,13 +130,13 @@ class Tree:
 
     def near_miss(self, written: str) -> str | None:
         """Return a real path that differs from this one by one typo, or only in case or accents."""
-        parts = [fold(part) for part in _parts(written)]
+        parts = [_fold(part) for part in _parts(written)]
         if not parts or len(written) > _LONGEST_TYPO:
             return None
-        for corrected in corrections(parts, self._by_name):
+        for corrected in _corrections(parts, self._by_name):
             tail = "/" + "/".join(corrected)
             for path in self._by_name[corrected[-1]]:
-                if fold(f"/{path}").endswith(tail) and self.on_disk(path):
+                if _fold(f"/{path}").endswith(tail) and self.on_disk(path):
                     return path
         return None
 
@@ -144,3 +165,36 @@ def _parts(written: str) -> list[str]:
 
 def _with_composed_accents(path: str) -> str:
     return unicodedata.normalize("NFC", path)
+
+
+def _fold(name: str) -> str:
+    """Return a name without case or accents, which file systems and typists disagree about."""
+    if name.isascii():
+        return name.lower()
+    decomposed = unicodedata.normalize("NFD", name.lower())
+    return "".join(character for character in decomposed if not unicodedata.combining(character))
+
+
+def _corrections(parts: list[str], real_names: Container[str]) -> Iterator[list[str]]:
+    """Yield each way to spell a folded path in real names, by mending one typo at most."""
+    unknown = [index for index, part in enumerate(parts) if part not in real_names]
+    if len(unknown) > 1:
+        return
+    if not unknown:
+        yield parts
+    # A name that exists nowhere must be the one at fault.
+    suspects = unknown or range(len(parts))
+    for index in suspects:
+        similar = [name for name in one_typo_from(parts[index]) if name in real_names]
+        for name in sorted(similar):
+            if not _is_deliberate(parts[index], name):
+                yield [*parts[:index], name, *parts[index + 1 :]]
+
+
+def _is_deliberate(written: str, real: str) -> bool:
+    """Tell whether a name is that of another file, as with `a.ts` beside `a.js`, or `x.py` beside `y.py`."""
+    stem, _, extension = written.rpartition(".")
+    real_stem, _, real_extension = real.rpartition(".")
+    if stem and stem == real_stem:
+        return extension != real_extension and extension in _COMMON_EXTENSIONS
+    return max(len(stem or written), len(real_stem or real)) < _SHORTEST_STEM

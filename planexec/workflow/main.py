@@ -10,7 +10,7 @@ Each phase looks at the journal first, so a resumed run passes through what is a
 
 from planexec import events
 from planexec.errors import Status
-from planexec.plans.hidden_work import may_hide_work
+from planexec.plans.listing import may_hide_work
 from planexec.store.journal import Journal
 from planexec.workflow.assembly import Phases, assemble_phases
 from planexec.workflow.crossing.cold_read import may_list_steps
@@ -72,12 +72,14 @@ async def _reach_execution(journal: Journal, plans: PlanStore, phases: Phases) -
         await fit_plan_to_models(journal, plans)  # again, since approval may have changed the plan or the executor
         relies_on_plans_checks = not journal.setup.settings.verify
         if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
-            await phases.baseline.require_able_to_start(journal.planning.final_checks)
+            needed = [check for check in journal.planning.final_checks if check not in plans.plan.dispensable_checks]
+            await phases.baseline.require_able_to_start(needed)
 
         handover = await phases.crossing.cross_over()
         if handover:  # otherwise the plan has come back changed, to be approved again
             phases.executor_session.take_over(handover)
             journal.add(events.ExecutionBegan())
+            await phases.approval.obtain()  # of the checks that the cold reader has brought, if any
             return None
 
 

@@ -72,9 +72,9 @@ def test_our_own_plan_pays_nothing_for_the_list(world):
     assert "`steps`" not in request.text
 
 
-def test_a_file_that_prose_seems_to_call_for_is_only_noted(world):
+def test_a_file_whose_label_has_a_remark_is_only_noted(world):
     world.script(haiku=[PASS, FIX, say("Done.")])
-    result = world.handoff("1. Mend `app.txt`, and add `legacy.txt` to its list\n", retries=0)
+    result = world.handoff("1. Mend `app.txt`\n   - Create: `legacy.txt` if needed\n", retries=0)
     assert result.status == "verified"
     assert [finding.code for finding in result.findings if "legacy.txt" in finding.message] == ["named-untouched"]
 
@@ -120,9 +120,9 @@ def test_a_check_that_cannot_run_here_is_noted_on_the_receipt(world):
     assert "pytest /Users/ann/tests" in note.message
 
 
-def test_a_guessed_check_whose_program_is_missing_holds_nothing_back(world):
+def test_another_tools_check_whose_program_is_missing_holds_nothing_back(world):
     world.script(haiku=[PASS, FIX, say("Done.")])
-    plan = "<task>\n<name>Mend it</name>\n<files>app.txt</files>\n<verify>xcodebuild test</verify>\n</task>\n"
+    plan = "<task>\n<name>Mend it</name>\n<files>app.txt</files>\n<automated>xcodebuild test</automated>\n</task>\n"
     assert world.handoff(plan, retries=0, allow=["Bash(xcodebuild *)"]).status == "verified"
 
 

@@ -57,6 +57,18 @@ def test_a_plan_that_is_not_given_is_not_mistaken_for_its_phase():
     assert needs[0] == ((), ("01",))
 
 
+@pytest.mark.parametrize("name", ["03-auth", "3-Auth", "Phase 3"])
+def test_a_phase_stands_for_all_of_its_plans(name):
+    phase = [plan(f"03-0{number}-PLAN.md", f"phase: 03-auth\nplan: {number}") for number in (1, 2)]
+    needs = resolve([*phase, plan("04-01-PLAN.md", f"phase: 04-api\ndepends_on: [{name}]")])
+    assert needs[2] == ((0, 1), ())
+
+
+def test_a_plan_does_not_wait_for_its_own_phase():
+    plans = [plan(name, "phase: auth\ndepends_on: auth") for name in ("a.md", "b.md")]
+    assert resolve(plans) == [((), ("auth",))] * 2
+
+
 def test_in_order_leaves_declared_dependencies_alone():
     plans = [plan("a.md"), plan("b.md"), plan("c.md", "depends_on: a"), plan("d.md")]
     assert [need.ancestors for need in resolve(plans, in_order=True)] == [(), (0,), (0,), (0, 1, 2)]

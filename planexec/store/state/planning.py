@@ -22,6 +22,7 @@ class Planning:
         self.draft: str | None = None
         self.disregarded_checksum: str | None = None
         self._listed: events.StepsListed | None = None
+        self.listed_checks = events.ChecksListed()
 
         self.approved: events.Approved | None = None
         """The latest approval, which may be of an earlier version of the plan."""
@@ -83,6 +84,9 @@ class Planning:
             case events.StepsListed():
                 self._listed = event
                 self.is_approved = False  # other steps have other checks
+            case events.ChecksListed():
+                self.listed_checks = event
+                self.is_approved = False
             case events.PlanEditDisregarded():
                 self.disregarded_checksum = event.checksum
             case events.Configured() if not self._is_executing:

@@ -1,5 +1,6 @@
 """The cold read: the model that would execute, with the plan and no history, says whether it can proceed."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from planexec.claude import options
 from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
 from planexec.claude.session import Session
 from planexec.errors import Status, Stop
-from planexec.plans import listing
+from planexec.plans import fitting, listing
+from planexec.plans.checks import PlanCheck
 from planexec.plans.document import parse
 from planexec.plans.steps import Step
 from planexec.results import Question
@@ -25,12 +27,15 @@ from planexec.workflow.shared.unchanged_tree import expecting_no_change
 
 _MOST_HINTS = 40
 _QUESTION = object_of(step={"type": ["string", "integer"]}, question={"type": "string"})
+_CHECK = object_of(command={"type": "string"}, folder={"type": "string"})
 
 
 class Reading(NamedTuple):
     session: Session | None
     """The reader's, still read-only. There is none if the lint found the questions first, or the plan is in parts."""
     questions: list[Question]
+    checks: tuple[events.ListedCheck, ...] = ()
+    unfit: tuple[PlanCheck, ...] = ()
 
 
 class ColdReader:
@@ -68,22 +73,31 @@ class ColdReader:
 
     async def read(self) -> Reading:
         """Have the plan read: whole, or else by one reader for each group of its open steps."""
-        plan = self._plans.plan
-        if not plan.in_parts:
+        if self._plans.plan.in_parts:
+            reading = await self._read_in_parts()
+        else:
             reading = await self._read_steps(self._plans.partial_scope)
-            self._journal.add(events.Asked(tuple(reading.questions)))
-            return reading
+        # Only now, since the reader may have listed other steps.
+        unfit = tuple(fitting.as_unfit(check, self._plans.plan) for check in reading.unfit)
+        self._plans.take_listed_checks(events.ChecksListed(reading.checks, unfit))
+        self._journal.add(events.Asked(tuple(reading.questions)))
+        return reading
 
+    async def _read_in_parts(self) -> Reading:
+        plan = self._plans.plan
         open_numbers = {step.number for step in self._journal.progress.open_steps}
         open_steps = [step for step in plan.steps if step.number in open_numbers]
         room = room_of(self._journal.setup.models.executor, self._journal).comfortable
         questions = []
+        checks: list[events.ListedCheck] = []
+        unfit: list[PlanCheck] = []
         for steps in in_groups(plan, open_steps, room):
             reading = await self._read_steps(steps)
             questions += reading.questions
+            checks += reading.checks
+            unfit += reading.unfit
             await _close(reading)
-        self._journal.add(events.Asked(tuple(questions)))
-        return Reading(None, questions)
+        return Reading(None, questions, tuple(checks), tuple(unfit))
 
     async def look_for_work(self) -> None:
         """Have a plan read whose steps are all ticked, so that the reader may list steps that are still to do."""
@@ -104,8 +118,13 @@ class ColdReader:
         schema = object_of(questions=list_of(_QUESTION))
         if may_list:
             schema["properties"]["steps"] = list_of({"type": "string"})
+        if self._asks_for_checks:
+            schema["properties"]["checks"] = list_of(_CHECK)
+        doubtful = self._doubtful_checks(steps)
+        if doubtful:
+            schema["properties"]["unfit"] = list_of({"type": "integer"})
         verdict = Tool("verdict", render("tools.md", tool="verdict"), schema, take_verdict, ends_turn=True)
-        prompt = await self._prompt(steps, may_list=may_list)
+        prompt = await self._prompt(steps, doubtful, may_list=may_list)
 
         model = self._journal.setup.models.executor
         self._journal.add(events.PhaseBegan("check", str(model)))
@@ -126,9 +145,32 @@ class ColdReader:
             questions += [Question(str(asked["step"]), asked["question"]) for asked in given["questions"]]
         if misquote is not None:
             questions += self._object_to(misquote)
-        return Reading(session, list(dict.fromkeys(questions)))
+        return Reading(session, list(dict.fromkeys(questions)), self._checks_in(verdicts), _unfit(doubtful, verdicts))
 
-    async def _prompt(self, steps: Sequence[Step], *, may_list: bool) -> str:
+    @property
+    def _asks_for_checks(self) -> bool:
+        return _is_someone_elses(self._journal, self._plans)
+
+    def _doubtful_checks(self, steps: Sequence[Step]) -> list[PlanCheck]:
+        """Return the labelled checks that a reader of these steps may set aside."""
+        if not self._asks_for_checks:
+            return []
+        numbers = {None, *(step.number for step in steps or self._plans.steps_to_do)}
+        checks = fitting.local_checks(self._plans.plan, self._journal.setup.origin)
+        return [check for check in checks if not check.is_firm and check.step in numbers]
+
+    def _checks_in(self, verdicts: Sequence[Arguments]) -> tuple[events.ListedCheck, ...]:
+        if not self._asks_for_checks:
+            return ()
+        workdir = self._journal.setup.project.workdir
+        checks = []
+        for verdict in verdicts:
+            for check in verdict.get("checks", ()):
+                folder = os.path.relpath(workdir / check["folder"], workdir)
+                checks.append(events.ListedCheck(check["command"].strip(), folder))
+        return tuple(checks)
+
+    async def _prompt(self, steps: Sequence[Step], doubtful: Sequence[PlanCheck], *, may_list: bool) -> str:
         plan = self._plans.plan
         text = text_with(self._plans, steps)
         unresolved = (await self._plans.files()).lint.unresolved
@@ -142,6 +184,8 @@ class ColdReader:
             scope=steps,
             may_list=may_list,
             found=[step for step in plan.steps if not step.ticked],
+            asks_for_checks=self._asks_for_checks,
+            doubtful=doubtful,
         )
 
     async def _take_steps(self, verdict: Arguments) -> str | None:
@@ -168,14 +212,26 @@ class ColdReader:
 
 def may_list_steps(journal: Journal, plans: PlanStore) -> bool:
     """Say whether a reader is asked for the steps, which it is only where planexec may have misread them."""
-    setup = journal.setup
-    is_handed_in = setup.kind in ("handoff", "check") and not journal.is_unplanned_follow_up
     # The user has chosen by the numbers that the steps have now.
-    if not is_handed_in or plans.plan.is_labelled or setup.started.steps is not None:
+    if not _is_someone_elses(journal, plans) or journal.setup.started.steps is not None:
         return False
     if not journal.progress.open_steps:
         return True
     return not plans.plan.has_sure_steps and not plans.plan.in_parts
+
+
+def _is_someone_elses(journal: Journal, plans: PlanStore) -> bool:
+    is_handed_in = journal.setup.kind in ("handoff", "check") and not journal.is_unplanned_follow_up
+    return is_handed_in and not plans.plan.is_labelled
+
+
+def _unfit(doubtful: Sequence[PlanCheck], verdicts: Sequence[Arguments]) -> tuple[PlanCheck, ...]:
+    """Return the checks whose numbers, as the prompt gives them, are in a verdict's `unfit`."""
+    unfit = []
+    for number, check in enumerate(doubtful, 1):
+        if any(number in verdict.get("unfit", ()) for verdict in verdicts):
+            unfit.append(check)
+    return tuple(unfit)
 
 
 async def _close(reading: Reading) -> None:

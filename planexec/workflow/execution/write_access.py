@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from planexec import events
-from planexec.plans.drift import checksum
+from planexec.plans.tree import checksum
 from planexec.policy.protection import Protection
 from planexec.sandbox.confinement import Confinement
 from planexec.store.journal import Journal

@@ -20,7 +20,7 @@ from planexec.workflow.judging.confined_failures import why_could_not_run
 from planexec.workflow.judging.tree_identity import TreeId, TreeIdentity
 from planexec.workflow.shared.commands import CommandResult, CommandRunner
 from planexec.workflow.shared.plan_store import PlanStore
-from planexec.workflow.shared.programs import why_cannot_run
+from planexec.workflow.shared.programs import CANNOT_START, why_cannot_run
 from planexec.workflow.shared.threads import in_thread
 
 
@@ -101,11 +101,14 @@ class Checks:
         if check.command in verify and not check.confined:
             return None
         fault = await in_thread(why_cannot_run, check.command, check.exit_code, self._workspace.project.workdir)
+        if check.command in self._plans.plan.dispensable_checks and (fault or check.exit_code in CANNOT_START):
+            fault = fault or "its program cannot start"
+            self._plans.note_dropped(check.command, fault)
+            return fault
         if fault:
             # The plan is at fault, in any place. That holds the run up unless the user's checks can stand in.
             is_needed = check.command in self._journal.planning.step_checks or not verify
-            is_a_guess = check.command in self._plans.plan.guessed_checks
-            return None if is_needed and not is_a_guess else fault
+            return None if is_needed else fault
         if not check.confined:
             return None
         outside = partial(self._result_on, tree)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
 from planexec.plans.tree import Tree, module_name
-from planexec.plans.vocabulary import WANTS_A_FAILURE_FIXED
 
 _BUDGET = 6_000
 _MOST_FAILURES = 400
@@ -21,6 +20,7 @@ _VARYING = re.compile(
 )
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,4}\b")
 _IMPORT = re.compile(r"^.{0,80}\b(?:import|from|require|use|include|mod)\b.{0,200}$", re.MULTILINE)
+_WANTS_A_FAILURE_FIXED = re.compile(r"(?i)\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b")
 _TEST_NAME = re.compile(r"\b[Tt]est_?[A-Za-z]\w{2,}")
 
 
@@ -56,7 +56,7 @@ def is_unchanged(before: Collection[str], after: Collection[str]) -> bool:
 def concerns(failure: Iterable[str], command: str, plan_text: str, paths: Collection[str], tree: Tree) -> bool:
     """Whether a failure could be the plan's business. When in doubt it is, and gets its retry."""
     text = "\n".join(failure)
-    if not paths or WANTS_A_FAILURE_FIXED.search(plan_text) or any(n in plan_text for n in _TEST_NAME.findall(text)):
+    if not paths or _WANTS_A_FAILURE_FIXED.search(plan_text) or any(n in plan_text for n in _TEST_NAME.findall(text)):
         return True
     text += f"\n{command}\n"
     text += "\n".join(_sources_behind(text, tree))

@@ -1,6 +1,7 @@
 """The planner: it writes the plan, revises it, and is asked again if the plan turns out to be wrong."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -15,7 +16,6 @@ from planexec.errors import Status, Stop
 from planexec.plans import export
 from planexec.plans.document import parse
 from planexec.plans.frontmatter import read_header
-from planexec.plans.vocabulary import NOTHING_TO_DO
 from planexec.project import claude_home
 from planexec.results import Question
 from planexec.store.journal import Journal
@@ -28,6 +28,7 @@ from planexec.workflow.shared.unchanged_tree import expecting_no_change
 
 MAX_REPAIRS = 2
 _LONGEST_QUOTE = 500
+_NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
 
 
 class Planner:
@@ -67,7 +68,7 @@ class Planner:
         if self._plans.has_plan:
             return True
         last_words = self._handed_in or turn.text
-        if NOTHING_TO_DO.search(last_words):
+        if _NOTHING_TO_DO.search(last_words):
             self._journal.add(events.Worked(last_words))
             return False
         said = f" It said: {last_words[:_LONGEST_QUOTE]}" if last_words else ""
@@ -152,7 +153,7 @@ class Planner:
             self._session.begin_errand(errand)
             turn = await self._session.send(message)
             owes_a_plan = insist or self._session.has_changed_draft
-            if owes_a_plan and not turn.handed_in and not NOTHING_TO_DO.search(turn.text):
+            if owes_a_plan and not turn.handed_in and not _NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
         return turn
 
@@ -184,7 +185,7 @@ class Planner:
     async def _take_plan(self, body: str, draft: Path | None) -> None:
         self._handed_in = body
         plans = self._plans
-        if NOTHING_TO_DO.match(body) and not parse(body).steps:
+        if _NOTHING_TO_DO.match(body) and not parse(body).steps:
             return
         if plans.has_plan and body.strip() == plans.text_for_models.strip():
             return

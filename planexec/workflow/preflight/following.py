@@ -74,7 +74,7 @@ async def _diff_so_far(line: list[Journal]) -> str:
 
 
 def _plans_own_checks(parent: Journal) -> tuple[str, ...]:
-    commands = parent.planning.final_checks
+    commands = tuple(check for check in parent.planning.final_checks if check in parent.planning.checks)
     if parent.setup.started.chain:
         commands = tuple(parent.execution.latest_checks)
     return tuple(command for command in commands if command not in parent.setup.settings.verify)

@@ -7,18 +7,18 @@ from planexec import events
 from planexec.files import decode, replace_bytes
 from planexec.plans import document, export, fitting, listing
 from planexec.plans.document import Plan
-from planexec.plans.drift import checksum
-from planexec.plans.earlier_list import LISTED_NOTE, with_earlier_list
 from planexec.plans.lint import Lint, lint
+from planexec.plans.listing import LISTED_NOTE, with_earlier_list
 from planexec.plans.steps import Step
 from planexec.plans.targets import Target, find_targets
-from planexec.plans.tree import Tree
+from planexec.plans.tree import Tree, checksum
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.scope import scope_of, steps_of
 from planexec.workflow.shared.threads import in_thread
 
 _DROPPED_NOTE = "check-dropped"
+_READERS_NOTE = "checks-listed"
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,18 @@ class PlanStore:
         self._record_list(listed, remark)
         self._take(await in_thread(self._prepare, listed), is_new_plan=True)
 
+    def take_listed_checks(self, listed: events.ChecksListed) -> None:
+        """Go by what a cold reader has said of the plan's checks, in place of what an earlier one said."""
+        earlier = self._journal.planning.listed_checks
+        if (listed.checks, listed.unfit) != (earlier.checks, earlier.unfit):
+            self._journal.add(listed)
+            self._withdraw_notes_on_checks()
+            self._take(self.plan)
+
+    def note_dropped(self, command: str, reason: str) -> None:
+        """Say on the receipt that the run goes without one of the plan's checks."""
+        self._journal.note(_DROPPED_NOTE, f"the plan's check `{command}` is not run, since {reason}")
+
     def send_in_parts(self, in_parts: bool) -> None:
         """Record whether executors get the plan a step at a time."""
         if in_parts == self._journal.progress.in_parts:
@@ -120,7 +132,7 @@ class PlanStore:
         path = self._export(text)
         dropped: tuple[str, ...] = ()
         if by_planner and self._journal.execution.has_begun:
-            dropped = self._dropped_by(await in_thread(fitting.fit_checks, plan, setup.origin))
+            dropped = self._dropped_by(fitting.fit_checks(plan, setup.origin, self._journal.planning.listed_checks))
         draft_path = str(draft) if draft else None
         await self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))
 
@@ -176,7 +188,7 @@ class PlanStore:
 
     async def _adopt(self, plan: Plan, saved: events.PlanSaved) -> None:
         self._journal.add(saved)
-        self._journal.withdraw_notes(_DROPPED_NOTE)
+        self._withdraw_notes_on_checks()
         if self._plan and self._plan.listed is not None:
             self._drop_list_if_outdated(plan)
         self._take(await in_thread(self._prepare, plan), is_new_plan=True)
@@ -198,12 +210,11 @@ class PlanStore:
         self._journal.note(LISTED_NOTE, remark, "info")
 
     def _prepare(self, plan: Plan) -> Plan:
-        """Return a plan with the steps that were listed for it, if any were, and with its checks fitted."""
+        """Return a plan with the steps that were listed for it, if any were."""
         listed = self._journal.planning.listed_lines(listing.text_digest(plan.text))
         if listed != plan.listed:
             plan = document.parse(plan.text, listed)
-        fitted = fitting.fit_checks(plan, self._journal.setup.origin)
-        return replace(fitted, in_parts=self._journal.progress.in_parts and bool(fitted.steps))
+        return replace(plan, in_parts=self._journal.progress.in_parts and bool(plan.steps))
 
     def _take(self, plan: Plan, *, is_new_plan: bool = False) -> None:
         self._plan = plan
@@ -211,18 +222,24 @@ class PlanStore:
         is_in_tree = self.path.is_relative_to(self._journal.setup.origin.root)
         scope = scope_of(plan, self._journal, is_in_tree=is_in_tree)
         skipped = {step.number for step in scope if step.state == "skipped"}
-        self._plan = fitting.without_commands_of(plan, skipped)
-        self._note_dropped_checks({step.number for step in plan.steps if not step.ticked} - skipped)
+        self._plan = fitting.fit_checks(plan, self._journal.setup.origin, self._journal.planning.listed_checks, skipped)
+        self._note_checks({step.number for step in plan.steps if not step.ticked} - skipped)
         digests = [step.digest for step in scope]
         if is_new_plan or digests != [step.digest for step in self._journal.progress.steps]:
             self._journal.add(events.Scoped(scope))
 
-    def _note_dropped_checks(self, open_numbers: set[int]) -> None:
-        """Say on the receipt which of the plan's checks the run goes without."""
+    def _note_checks(self, open_numbers: set[int]) -> None:
+        """Say on the receipt which checks a cold reader has found, and which the run goes without."""
+        if self.plan.readers_checks:
+            commands = ", ".join(f"`{command}`" for command in self.plan.readers_checks)
+            self._journal.note(_READERS_NOTE, f"the cold reader found these checks in the plan: {commands}", "info")
         for check in self.plan.dropped_checks:
             if check.step is None or check.step in open_numbers:
-                remark = f"the plan's check `{check.command}` is not run, since {check.reason}"
-                self._journal.note(_DROPPED_NOTE, remark)
+                self.note_dropped(check.command, check.reason)
+
+    def _withdraw_notes_on_checks(self) -> None:
+        self._journal.withdraw_notes(_READERS_NOTE)
+        self._journal.withdraw_notes(_DROPPED_NOTE)
 
     def _dropped_by(self, amended: Plan) -> tuple[str, ...]:
         """Return the open steps and the checks that an amendment leaves out."""

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from planexec.evidence.bash import shell_command
-from planexec.plans.shell import join_commands
+from planexec.plans.checks import join_commands
 
 
 def exit_code(command, folder):

@@ -44,6 +44,11 @@ def test_a_list_drops_no_heading_that_calls_itself_a_step():
     assert [step.title for step in plan.steps] == ["Step 1: a", "Step 2: b", "Docs"]
 
 
+def test_a_list_of_only_what_was_missed_keeps_the_items_under_steps():
+    plan = listed("## Steps\n1. Round\n2. Show\n## Manual\n- Describe it\n", "- Describe it")
+    assert [step.title for step in plan.steps] == ["Round", "Show", "Describe it"]
+
+
 def test_a_list_replaces_numbered_items_that_are_no_steps():
     plan = listed("1. It is slow\n2. It leaks\n\nCache it.\n", "Cache it.")
     assert [step.title for step in plan.steps] == ["Cache it."]

@@ -3,7 +3,7 @@
 import pytest
 
 from planexec.plans.document import parse
-from planexec.plans.hidden_work import may_hide_work
+from planexec.plans.listing import may_hide_work
 from planexec.plans.ticks import mark_steps
 
 DONE = "## Steps\n- [x] a\n"
@@ -77,4 +77,4 @@ def test_a_ticked_plan_with_only_background_is_finished(text):
 
 def test_the_files_of_a_numbered_task_are_work_under_any_heading():
     [mention] = parse("## 1. Core\n- [ ] 1.1 a\n## 2. Follow-up\n- [ ] 2.1 Pass it to `b.py`\n").mentions
-    assert not mention.passive
+    assert not mention.is_aside

@@ -9,44 +9,31 @@ OURS = write_header(Provenance(planexec=1, labelled=True))
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("## Verification\n```sh\ncd web\nnpm test  # all\nnpm run dev\n```", ["cd web && npm test"]),
-        ("## Testing\n- `go test ./...` passes\n- Never `make check`", ["go test ./..."]),
-        ("Run: `pytest a.py`\n\nExpected: FAIL\n\nRun: `pytest b.py`\n\nExpected: PASS", ["pytest b.py"]),
+        ("## Verification\n```sh\ncd web\nnpm test  # all\n```", ["cd web && npm test"]),
         (
-            "## Verification\nWith no errors:\n```\nuv run --extra dev pytest\ncd server && make test\n```",
-            ["uv run --extra dev pytest", "cd server && make test"],
+            "## Verification\n```bash\nyarn workspace server test\ngo test ./cmd/deploy\n```",
+            ["yarn workspace server test", "go test ./cmd/deploy"],
         ),
+        ("## Testing\n```console\n$ make test\n12 passed\n```", ["make test"]),
+        (
+            "## Testing\n```sh\ncd api && make\nmake test\ncd web && make\n```",
+            ["cd api && make", "cd api && make test", "cd web && make"],
+        ),
+        ("Make it faster.\n\nCheck: `make test`", ["make test"]),
+        (OURS + "## Verification\n```\npytest\n```", ["pytest"]),
+        (OURS + "## Verification\n- `pytest`\n- `total(1, 2)` is 3", ["pytest"]),
         (
             OURS + "## Verification\n```sh\n# should no longer fail\nexport A=1\n./start -t\n```",
             ["export A=1 && ./start -t"],
         ),
         (OURS + "## Verification\n```sh\nfor a in b; do\n  c\ndone\n```", ["set -e\nfor a in b; do\n  c\ndone"]),
         (OURS + "## Steps\n### 1. Validation\n```sh\nrm -r data\n```", []),
-        (
-            "## Verification\n```\n./deploy.sh --tag latest\nnpx prisma@latest db\n"
-            "npm test && rm -r data\nnpm run lint:fix\nnpx tsc -w\n```",
-            [],
-        ),
-        (
-            "Run this and confirm nothing fails:\n```\n.venv/bin/pytest\n```\nExpected: 12 passed, 0 failed",
-            [".venv/bin/pytest"],
-        ),
-        (
-            "## Testing\n```\ncd api && uv sync\nuv run pytest\ncd web && npm test\n```",
-            ["cd api && uv run pytest", "cd web && npm test"],
-        ),
-        ("## Forbidden\n- Run `git push`\n- Run `pytest`", []),
-        ("1. Then run:\n\n    make test\n", ["make test"]),
-        ("1. Do not run:\n\n    make test\n", []),
-        ("## Testing\n- `node app.js --config test.json`\n- `jest -c jest.json`", ["jest -c jest.json"]),
-        ("1. Run `pytest a.py`\n2. Run `npm test`\n## Verification\n`pytest`", ["npm test", "pytest"]),
+        ("## Verification\n```\n12 passed\n```", []),
+        ("## Verification\n- Run `pytest`", []),
+        ("## Steps\n1. Run:\n   ```sh\n   pytest\n   ```", []),
+        ("## Out of scope\nCheck: `pytest`", []),
         (OURS + "1. Run `npm test`\n## Verification\n```sh\npytest\n```", ["pytest"]),
     ],
 )
-def test_only_commands_that_check_are_the_plans_checks(text, expected):
+def test_only_labelled_commands_are_the_plans_checks(text, expected):
     assert parse(text).commands == expected
-
-
-def test_a_windows_script_or_a_download_is_no_final_check():
-    plan = parse("1. Run `./gradlew.bat test`\n2. Run `./build.sh fetch`\n3. Run `./gradlew test`\n")
-    assert plan.commands == ["./gradlew test"]

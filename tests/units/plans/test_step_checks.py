@@ -19,10 +19,9 @@ def plan_with(step, header=""):
         ("- [ ] **Verify:** `npm test` passes", "npm test"),
         ("Edit it.\n**Verification**: run `cargo test`", "cargo test"),
         ("Verify:\n`go test ./...`", "go test ./..."),
-        ("**Verification:**\n- `npm test` is green\n- `total()` is exact", "npm test"),
-        ("Verify:\n```sh\ncd web\nnpm test\nnpm run dev\n```", "cd web && npm test"),
+        ("**Verification:**\n- `npm test` succeeds\n- `total()` is exact", "npm test"),
+        ("Verify:\n```sh\ncd web\nnpm test\n```", "cd web && npm test"),
         ("- Check: `pytest a.py`\n- Check: `ruff check`", "pytest a.py && ruff check"),
-        ("- Check: `pytest a.py` (should fail before, and pass after)", "pytest a.py"),
         ("- Check: `grep -q x a.txt`", "grep -q x a.txt"),
         ("- Check: `! grep -q TODO a.py`.", "! grep -q TODO a.py"),
         ("- Check: ``test `cat a` = b``", "test `cat a` = b"),
@@ -46,9 +45,6 @@ def test_a_labelled_command_is_the_steps_check(step, check):
         "- Check: `limit = 3` is set",
         "- Check: `pytest a.py` fails",
         "- Check: `grep TODO a.py` prints nothing",
-        "- Check: `pytest a.py`\n- Expected: FAIL",
-        "Verify: `pytest a.py`\nExpected: FAIL",
-        "Verify:\n```sh\npytest\n```\nExpected: FAIL",
         "Verify:\n```python\npytest\n```",
         "```md\nCheck: `pytest`\n```",
     ],
@@ -57,8 +53,8 @@ def test_anything_else_is_not(step, header):
     assert plan_with(step, header).steps[0].check is None
 
 
-@pytest.mark.parametrize("step", ["Verify: `test -f a`", "Check: `test -f a` succeeds", "Check:\n```\ntest -f a\n```"])
-def test_only_our_planner_is_trusted_beyond_the_exact_label(step):
+@pytest.mark.parametrize("step", ["Check: `test -f a` (fails before)", "Check: `test -f a` — it is new"])
+def test_only_our_planner_may_add_a_remark(step):
     checks = [plan_with(step, header).steps[0].check for header in (OURS, "")]
     assert checks == ["test -f a", None]
 
@@ -84,6 +80,11 @@ def test_a_steps_check_is_not_the_whole_plans(step):
     assert plan_with(step).commands == []
 
 
+def test_a_verification_section_within_a_step_is_that_steps():
+    plan = plan_with("#### Verification\n```sh\npytest\n```")
+    assert (plan.steps[0].check, plan.commands) == ("pytest", [])
+
+
 def test_a_command_given_for_both_is_both():
     plan = plan_with("- Check: `pytest`\n## Verification\n```sh\npytest\n```")
     assert (plan.steps[0].check, plan.commands) == ("pytest", ["pytest"])
@@ -97,9 +98,9 @@ def test_paths_in_a_check_are_not_the_plans_files():
 @pytest.mark.parametrize(
     ("verify", "check"),
     [
-        ("npm test", "npm test"),
+        ("pytest -q a.py", "pytest -q a.py"),
         ("<automated>cd web &amp;&amp; npm test</automated><manual>npm run lint</manual>", "cd web && npm test"),
-        ("\n    `npm test` passes\n    `npm run lint` is clean\n", "npm test && npm run lint"),
+        ("\n    `npm test` passes\n    `npm run lint`\n", "npm test && npm run lint"),
         ("The page loads", None),
     ],
 )

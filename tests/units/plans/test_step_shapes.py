@@ -60,6 +60,9 @@ SHAPES = {
     "files described before the steps": ("## Files\n### `a.py`\n### `b.py`\n## Steps\n1. x\n", [False]),
     "xml": ("<task>\n<name>a</name>\n</task>\n<task id='2'><name>b</name></task>\n\n1. x\n", [False, False]),
     "xml in a fence": ("```\n<task>\n<name>a</name>\n</task>\n```\n", []),
+    "struck out": ("- [ ] a\n- [ ] ~~b~~\n- [ ] **~~c~~**\n- [ ] ~~d~~ e\n", [False, True, True, False]),
+    "struck out after its id": ("- [ ] 1.1 ~~a~~\n- [ ] 1.2 Drop ~~b~~\n", [True, False]),
+    "a struck-out part or heading": ("## Step 1\n- [x] a\n- [ ] ~~b~~\n## ~~Step 2~~\n- [ ] c\n", [True, True]),
     "prose": ("Make it faster.\n", []),
 }
 

@@ -118,3 +118,15 @@ def test_every_step_with_a_box_then_reads_as_ticked(data):
 @given(plans)
 def test_taking_every_tick_back_restores_the_file(data):
     assert mark_steps(all_ticked(data), read(data), done=()) == data
+
+
+def test_a_box_that_is_struck_out_is_not_ticked():
+    text = "## Step 1: Round\n- [ ] a\n- [ ] ~~b~~\n"
+    assert mark_steps(text.encode(), parse(text), ["round"]) == b"## Step 1: Round\n- [x] a\n- [ ] ~~b~~\n"
+
+
+@pytest.mark.parametrize(
+    "text", ["- [ ] Sum\n", "## Step 1: Round\n- [ ] Sum\n", "| Task | Status |\n|-|-|\n| Sum | |\n"]
+)
+def test_a_model_cannot_strike_out_its_work(text):
+    assert mark_steps(text.replace("Sum", "~~Sum~~").encode(), parse(text), []) == text.encode()

@@ -49,123 +49,42 @@ def test_a_tasks_files_are_those_that_it_lists(files, paths):
 @pytest.mark.parametrize(
     ("verify", "check"),
     [
-        ("npm run build succeeds", "npm run build"),
-        ("Run npm test.", "npm test"),
-        ("npx tsc --noEmit (0 errors)", "npx tsc --noEmit"),
-        ("cargo test — all green", "cargo test"),
-        ("ruff check src tests", "ruff check src tests"),
-        ("npm test -- -t 'adds and passes'", "npm test -- -t 'adds and passes'"),
-        ("\n- npm test passes\n- The page loads\n- npm run lint\n", "npm test && npm run lint"),
+        ("python -m pytest tests/a.py -q", "python -m pytest tests/a.py -q"),
         ("test -f a.py && grep -q x a.py", "test -f a.py && grep -q x a.py"),
-        ('python -c "\nimport a\n"', 'python -c "\nimport a\n"'),
-        ("<automated><![CDATA[cd web && npm test]]></automated>", "cd web && npm test"),
-        ("npm test && curl localhost:3000", "npm test"),
-        ("grep -c round a.py", "grep -c round a.py"),
-        ("npx tsc succeeds. npx vitest run passes all tests.", "npx tsc && npx vitest run"),
-        ("\nThe page doesn't flash\nnpm test\n", "npm test"),
-        ('python -c "\n    if 1:\n      pass\n    "', 'python -c "\nif 1:\n  pass\n"'),
-        ('grep -n "round" "a b.py"', 'grep -n "round" "a b.py"'),
-        ("<automated>npm run types</automated>", "npm run types"),
-        ("<automated>npm run dev</automated>", None),
-        ("Run `npm test`, and:\n```sh\ngrep x a.py\n```\n", "npm test"),
-        ("node --check a.mjs passa (ok)", "node --check a.mjs"),
-        ('python -c "import a" debe fallar', None),
-        ('python -c "import a" falla', None),
-        ("`pytest` debe fallar", None),
-        ("pytest --collect-only lists nothing and shows no error", None),
-        ("pnpm --filter web typecheck", "pnpm --filter web typecheck"),
-        ("`grep -c round a.py` returns 3", "grep -c round a.py"),
-        ("`grep TODO a.py` finds no line", None),
-        ('`python -c "import a"` raises ValueError', None),
-        ("`cat a.py` shows it, and `npm test` passes", "npm test"),
-        ("`diff -r a/ b/` shows no differences", "diff -r a/ b/"),
-        ("bash -n a.sh (语法正确)", "bash -n a.sh"),
-        ("grep -q TODO a.py should not match", None),
-        ("test -f old.py fails", None),
+        ("Run `npm test`.", "npm test"),
         ("\n```\ntest -f a.py\n# It rounds\ngrep round a.py\n```\n", "test -f a.py && grep round a.py"),
-        ("\n```\npython export.py\ntest -f out.csv\n```\n", None),
-        ("python -m shop --dry-run", "python -m shop --dry-run"),
-        ("\ntest -f a.py &&\nnpm test &&\ngit log | grep -q round\n", "test -f a.py && npm test"),
-        ("npx vitest run | grep passed", "npx vitest run | grep passed"),
-        ("npm run build sin errores", None),
-        ("npm test passes in web/", None),
-        ("npm run lint shows no new errors", None),
-        ("npx tsc --noEmit | grep price", None),
-        ("grep TODO a.py returns nothing", None),
-        ("grep -c TODO a.py # 0", None),
-        ("grep -q TODO a.py && rm a.py || true", None),
-        ("\nfor f in a b; do\ngrep -q x $f\ndone\n", None),
-        ("test that the page loads", None),
-        ("<automated>MISSING — write `pytest a.py` first</automated>", None),
+        ("<automated>terraform validate</automated>", "terraform validate"),
+        ("<automated>`npm test`</automated>", "npm test"),
+        ("<automated><![CDATA[cd web && npm test]]></automated>", "cd web && npm test"),
+        ('<automated>python -c "\n    if 1:\n      pass\n    "</automated>', 'set -e\npython -c "\nif 1:\n  pass\n"'),
     ],
 )
-def test_a_bare_command_is_a_check_as_far_as_its_exit_code_is_meant(verify, check):
+def test_a_task_has_a_check_where_its_element_holds_only_commands(verify, check):
     assert parse(task(verify=verify)).steps[0].check == check
 
 
 @pytest.mark.parametrize(
-    "command",
+    "verify",
     [
-        "terraform validate",
-        "shopctl lint --strict prices.toml",
-        "corepack pnpm --filter web test -- money period",
-        "grep -q 'localhost:8080' a.sh",
-        "for f in a.py b.py; do test -f $f || exit 1; done",
-        "if grep -q TODO a.py; then\n  exit 1\nfi",
+        "",
+        "npm run build succeeds",
+        "npx tsc --noEmit (0 errors)",
+        "grep -q TODO a.py should not match",
+        "grep -c TODO finds nothing in a.py",
+        "the total is shown - see a.py",
+        "test -f old.py fails",
+        "`pytest` debe fallar",
+        "<automated>MISSING — write the test first</automated>",
     ],
 )
-def test_an_automated_command_is_a_check_whatever_its_program(command):
-    assert parse(task(verify=f"<automated>{command}</automated>")).steps[0].check == command
+def test_a_command_among_words_is_left_to_the_cold_reader(verify):
+    assert parse(task(verify=verify)).steps[0].check is None
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "rm -r build",
-        "terraform apply",
-        "node app.js & PID=$! && kill $PID",
-        "node prepare.js && curl localhost:3000",
-        "docker compose exec api pytest",
-        "git log --oneline | grep -q round",
-        "for f in a b; do curl $f; done",
-        "manual test only",
-        "Open the page",
-        "none",
-    ],
-)
-def test_prose_and_commands_that_do_more_than_look_at_files_are_not(text):
-    assert parse(task(verify=f"<automated>{text}</automated>")).steps[0].check is None
-
-
-@pytest.mark.parametrize(("done", "check"), [("No TODO is left", None), ("It builds with no errors", "grep TODO a.py")])
-def test_a_search_is_no_check_where_something_is_to_be_gone(done, check):
-    assert parse(task(verify="grep TODO a.py", more=f"<done>{done}</done>\n")).steps[0].check == check
-
-
-@pytest.mark.parametrize(
-    ("name", "done", "check"),
-    [
-        ("Pin the totals (RED)", "", None),
-        ("Write failing tests", "", None),
-        ("Pin the totals", "The new tests fail", None),
-        ("Pin the totals", "3 failing tests written", None),
-        ("Pin the totals", "运行测试返回失败", None),
-        ("Pin the totals (RED, then GREEN)", "", "pytest"),
-        ("Reject it", "Bad requests fail", "pytest"),
-    ],
-)
-def test_a_task_that_leaves_tests_failing_has_no_check(name, done, check):
-    assert parse(task(name, verify="pytest", more=f"<done>{done}</done>\n")).steps[0].check == check
-
-
-def test_the_final_checks_are_those_of_the_verification_element():
-    text = task(more="<action>Run `npm run build:old`</action>\n") + "\n<verification>\n- `npm test`\n</verification>\n"
+def test_the_final_checks_are_the_fence_of_the_verification_element():
+    action = "<action>\n```sh\nnpm run build:old\n```\n</action>\n"
+    text = task(more=action) + "\n<verification>\n```sh\nnpm test\n```\n</verification>\n"
     assert parse(text).commands == ["npm test"]
-
-
-def test_a_plan_that_ends_with_failing_tests_has_no_final_checks():
-    text = task("Write failing tests") + "\n<verification>\n- `npm test`\n</verification>\n"
-    assert parse(text).commands == []
 
 
 def test_a_path_that_ends_a_tasks_name_is_read_whole():
@@ -180,4 +99,4 @@ def test_files_of_the_front_matter_are_named_but_not_required():
 
 def test_a_task_may_name_a_single_file():
     [mention] = parse("<task>\n<title>Round</title>\n<file>a.py</file>\n</task>\n").mentions
-    assert (mention.path, mention.basis) == ("a.py", "list")
+    assert (mention.path, mention.is_listed) == ("a.py", True)

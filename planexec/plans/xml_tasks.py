@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from planexec.plans.outline import Outline
-from planexec.plans.shapes.span import Span
+from planexec.plans.outline import Outline, Span
 
 TAG = re.compile(r"</?[\w-]+(?:\s[^<>]*)?>")
 _TITLE_ATTRIBUTE = re.compile(r"""\s(?:name|title)=(?P<quote>["'])(?P<title>.+?)(?P=quote)""")
@@ -45,9 +44,9 @@ def children(outline: Outline, lines: range, tag: str) -> list[Element]:
     return elements
 
 
-def text_of(outline: Outline, task: Span, tag: str) -> str:
-    """Return the text of all of a task's elements called `tag`."""
-    return "\n".join(element.text for element in children(outline, task.lines, tag))
+def lines_of(outline: Outline, tag: str) -> set[int]:
+    """Return the lines of all the plan's elements called `tag`."""
+    return {line for element in children(outline, outline.all_lines, tag) for line in element.lines}
 
 
 def unescape(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The words by which plans signal their parts. A word missing here costs a hint, never a wrong refusal."""
+"""What a heading says of its section. A word missing here costs a hint, never a wrong refusal."""
 
 import re
 from typing import Literal
@@ -6,7 +6,6 @@ from typing import Literal
 from planexec.plans.titles import read_label, without_marks
 
 Topic = Literal["steps", "verification", "excluded", "background"]
-Intent = Literal["create", "modify", "delete"]
 
 
 def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
@@ -16,8 +15,6 @@ def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
         pattern += f"|{unspaced}"
     return re.compile(pattern, re.IGNORECASE)
 
-
-# What a heading says of its section.
 
 _TOPICS: dict[Topic, re.Pattern[str]] = {
     "excluded": _any(
@@ -70,36 +67,13 @@ _AFTER_MAIN_WORD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-
-# What a sentence says of the file or the command in it.
-
-INTENTS: dict[Intent, re.Pattern[str]] = {
-    "create": _any(
-        r"creat\w+|new|add(?:ed|s|ing)?|generat\w+|write|introduc\w+|scaffold\w*|neue?|erstell\w*|anlegen|cré\w+"
-        r"|nouveau|crear|nuevo|criar|novo|созда\w+",
-        "作成|新規|新設|追加|生成|新建|创建|新增|생성",
-    ),
-    "modify": _any(
-        r"modif(?:y|ied|ier|icar)|edit(?:ed)?|updated?|changed?|ändern|anpassen|изменить",
-        "変更|修正|更新|編集|修改|수정",
-    ),
-    "delete": _any(r"deleted?|removed?|löschen|supprimer|eliminar|удалить", "削除|删除|삭제"),
-}
-MOVES = _any(r"renam\w+|mov(?:e|es|ed|ing)|extract\w*|split|cop(?:y|ies)", "→|->|=>|移動|リネーム")
-NEGATION = _any(r"not|don't|never|no|without|unchanged(?! from)|untouched|avoid|nicht|kein\w*|pas", "しない|不要|禁止")
-TENTATIVE = _any(r"if|optional\w*|maybe|may|might|or|e\.g|example|such as|tbd", "必要に応じ|場合")
-CAVEAT = _any(r"if|unless|optional\w*|maybe|may|might|possibly|(?:as|when|where) needed|no changes?|already|only|or")
-RUNS_OR_READS = _any(r"runs?|see|read|(?:failing|passing)(?=\W*$)")
-STATES_A_RESULT = _any(r"(?-i:pass)|passes|passing|fails?|failing|green")
-FORBIDS = _any(r"(?:do|must|should) not|don't(?! forget)|never|avoid", "しない|禁止")
-TOLERATES_FAILURE = _any(r"no (?:new|additional)|pre-?existing|skipped|not installed")
-
-# What a task or a plan says as a whole.
-
-WANTS_A_FAILURE_FIXED = re.compile(
-    r"\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b", re.IGNORECASE
+# A heading that opens with one of these is an order, and no topic: "Add validation".
+_VERB = _any(
+    r"creat\w+|new|add(?:ed|s|ing)?|generat\w+|write|introduc\w+|scaffold\w*|modif(?:y|ied|ier|icar)|edit(?:ed)?"
+    r"|updated?|changed?|neue?|erstell\w*|anlegen|ändern|anpassen|cré\w+|nouveau|crear|nuevo|criar|novo"
+    r"|созда\w+|изменить",
+    "作成|新規|新設|追加|生成|変更|修正|更新|編集|新建|创建|新增|修改|생성|수정",
 )
-NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
 
 
 def heading_words(title: str) -> str:
@@ -117,8 +91,7 @@ def topic(title: str) -> Topic | None:
     if label and label.names_a_step:
         return "steps"
     words = heading_words(title)
-    is_an_order = INTENTS["create"].match(words) or INTENTS["modify"].match(words)
-    if is_an_order or len(words.split()) > 5 or FILE_HEADING.match(words):
+    if _VERB.match(words) or len(words.split()) > 5 or FILE_HEADING.match(words):
         return None
     for name, pattern in _TOPICS.items():
         if pattern.search(words):

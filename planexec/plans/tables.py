@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from planexec.plans import titles
-from planexec.plans.marks import Mark, is_tick
-from planexec.plans.outline import Block, Outline
-from planexec.plans.shapes.span import Span
+from planexec.plans.outline import Block, Mark, Outline, Span, is_tick
 
 _RULE = re.compile(r"\|(?: *:?-+:? *\|)+")  # | --- | :-: |
 _CELL = re.compile(r"(?<=\|)(?<!\\\|)(?:\\.|[^|\\])*(?=\|)")  # from bar to bar, past any \|
