@@ -27,6 +27,10 @@ _TAG = re.compile(
     """,
     re.VERBOSE,
 )
+_HEDGE = re.compile(
+    r"\b(?:if|unless|optional\w*|may(?:be)?|might|possibly|(?:as|when|where) needed|no changes?|already|only|or)\b",
+    re.IGNORECASE,
+)
 _NO_WORDS = re.compile(r"(?:[\W_]|\band\b)*")
 _REMARK = re.compile(r"(?<![^\s,])\([^()]*\)(?!/)|\s[—–#].*")  # "(if needed)"; not the `(auth)/` of a route
 
@@ -95,7 +99,7 @@ class Mention(NamedTuple):
     intent: Intent | None = None
     """What a label says, as in "Modify: `a.py`" and "`a.py` (new)"."""
     is_firm: bool = False
-    """Our planner gave the label, or no remark such as "if needed" can take it back."""
+    """Our planner gave the label, or no remark such as "if needed" takes it back."""
     is_listed: bool = False
     """It is in a list of files to change, which does not say whether it is there yet, or that each must change."""
     is_aside: bool = False
@@ -123,21 +127,20 @@ def _in_line(line: str, number: int, lead: str, by_planexec: bool) -> list[Menti
     label = _LABEL.match(line)
     series_intent = _intent(label or _LABEL.fullmatch(lead.rstrip("*_ ")))
     position = label.end() if label and series_intent else 0
-    has_remark = False
+    is_hedged = bool(_HEDGE.search(_CANDIDATE.sub(" ", line)))
     mentions = []
     for candidate in _CANDIDATE.finditer(line, position):
         if not _NO_WORDS.fullmatch(line, position, candidate.start()):
             series_intent = None
-            has_remark = True
         tag = _TAG.match(line, candidate.end())
         position = tag.end() if tag and _intent(tag) else candidate.end()
         intent = _intent(tag) or series_intent
+        is_firm = intent is not None and not is_hedged
+        if by_planexec:
+            is_firm = series_intent is not None  # the one kind of label that our planner is told to write
         for path in _paths_in(candidate, is_labelled=intent is not None):
-            is_promised = by_planexec and series_intent is not None
-            mentions.append(Mention(path, number, intent, is_promised, cited_line=_cited_line(candidate)))
-    if has_remark or not _NO_WORDS.fullmatch(line, position):
-        return mentions
-    return [mention._replace(is_firm=mention.intent is not None) for mention in mentions]
+            mentions.append(Mention(path, number, intent, is_firm, cited_line=_cited_line(candidate)))
+    return mentions
 
 
 def _intent(label: re.Match[str] | None) -> Intent | None:

@@ -72,7 +72,7 @@ def test_our_own_plan_pays_nothing_for_the_list(world):
     assert "`steps`" not in request.text
 
 
-def test_a_file_whose_label_has_a_remark_is_only_noted(world):
+def test_a_file_whose_label_is_hedged_is_only_noted(world):
     world.script(haiku=[PASS, FIX, say("Done.")])
     result = world.handoff("1. Mend `app.txt`\n   - Create: `legacy.txt` if needed\n", retries=0)
     assert result.status == "verified"

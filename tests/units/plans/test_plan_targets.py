@@ -75,6 +75,7 @@ def held_back_by(world, text, changed=()):
     [
         ("Modify: `app.txt`", "app.txt"),
         ("**Create:** `new.txt`", "new.txt"),
+        ("Modify: `app.txt` — round the total", "app.txt"),
         ("`app.txt` (modify)", "app.txt"),
         ("Files to delete:\n   - `app.txt`", "app.txt"),
     ],
