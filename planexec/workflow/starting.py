@@ -31,6 +31,7 @@ class _Place(NamedTuple):
 async def start_run(job: Job, caller: Caller, trusted: tuple[str, ...], held: ExitStack) -> Journal:
     """Return the journal of a new run, whose locks are put in `held`."""
     project = job.config.project
+    await in_thread(project.create_state, may_write_tree=job.executes)
     folder = await in_thread(lambda: Runs(project).create(job.title))
     if job.executes and not job.worktree:
         try:

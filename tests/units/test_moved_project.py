@@ -1,6 +1,7 @@
 """A project that is moved keeps its state, and no other project takes it."""
 
 import json
+import os
 import shutil
 import time
 
@@ -12,27 +13,25 @@ from planexec.store.worktree import creation, removal
 
 def marked_state(root):
     project = Project(root)
-    project.create_state()
+    project.create_state(may_write_tree=True)
     return project.state
 
 
-def unmarked_state(world, root):
-    """Write what release 0.1 left of a run that was started in a subfolder."""
+def state_of_release_0_2(root):
+    """Write the record that knew a project by the times of a few files."""
     state = Project(root).state
-    world.write({"runs/run/journal.jsonl": json.dumps({"workdir": f"{root}/src"}) + "\n"}, state)
-    snapshots = state / "runs/run/snapshots"
-    world.git("init", "-q", "--bare", str(snapshots))
-    world.git(f"--git-dir={snapshots}", f"--work-tree={root}", "add", "-A", cwd=root)
-    if (root / ".git").exists():
-        (snapshots / "HEAD").write_text(world.git("rev-parse", "HEAD", cwd=root))
+    is_git = (root / ".git").exists()
+    names = [".git/description", ".git/info/exclude", ".git/hooks", ".git/refs", ".git/config"]
+    times = {name: (root / name).stat().st_mtime_ns for name in (names if is_git else os.listdir(root))}
+    record = {"root": str(root), "is_git": is_git, "file_times": times, "earlier_roots": [], "inode": 1, "birth": 1}
+    state.mkdir(parents=True)
+    (state / "project.json").write_text(json.dumps(record))
     return state
 
 
-@pytest.fixture(params=["marked", "unmarked"])
+@pytest.fixture(params=[marked_state, state_of_release_0_2])
 def make_state(request, world):
-    if request.param == "marked":
-        return marked_state
-    return lambda root: unmarked_state(world, root)
+    return request.param
 
 
 @pytest.fixture
@@ -110,15 +109,6 @@ def test_a_project_is_found_although_its_old_place_is_taken(world):
     assert Project(moved).state == state
 
 
-def test_a_project_takes_its_state_back_from_a_copy(world):
-    state = marked_state(world.repo)
-    copy = shutil.copytree(world.repo, world.home / "copy")
-    moved = rename(world.repo)
-    assert Project(copy).state == state  # nothing tells it from a move, so far
-    assert Project(moved).state == state
-    assert Project(copy).state != state
-
-
 def test_it_can_move_again_and_back(world, make_state):
     state = make_state(world.repo)
     first = rename(world.repo, "first")
@@ -137,12 +127,23 @@ def test_other_paths_are_not_relocated(world):
     assert [project.relocate(path) for path in others] == others
 
 
-def test_nothing_is_written_into_the_project(world):
-    before = sorted(path.relative_to(world.repo) for path in world.repo.rglob("*"))
+def test_nothing_is_written_into_a_repositorys_working_tree(world):
+    before = world.git("status", "--porcelain", "--ignored")
     marked_state(world.repo)
-    moved = rename(world.repo)
-    marked_state(moved)
-    assert sorted(path.relative_to(moved) for path in moved.rglob("*")) == before
+    assert world.git("status", "--porcelain", "--ignored") == before
+
+
+def test_a_copy_that_has_run_and_the_project_each_keep_their_own_state_when_moved(world):
+    state = marked_state(world.repo)
+    copy = shutil.copytree(world.repo, world.home / "copy")
+    copys_state = marked_state(copy)
+    assert (Project(rename(copy, "a")).state, Project(rename(world.repo, "b")).state) == (copys_state, state)
+
+
+def test_a_fresh_clone_in_the_same_place_keeps_the_state(world):
+    state = marked_state(world.repo)
+    (world.repo / ".git/planexec-id").unlink()
+    assert Project(world.repo).state == state
 
 
 def test_looking_for_state_makes_none(world):
@@ -175,10 +176,3 @@ def test_a_worktree_of_a_moved_project_can_be_removed(world):
     project = Project(rename(world.repo))
     assert removal.remove_if_merged(project, "planexec/run", root, run_files=(), check_artifacts=()) is None
     assert not root.exists()
-
-
-def test_unmarked_state_is_recognised_by_its_worktree(world):
-    state = Project(world.repo).state
-    world.write({"runs/run/journal.jsonl": json.dumps({"workdir": str(world.repo)}) + "\n"}, state)
-    world.git("worktree", "add", "-q", str(state / "worktrees/run"))
-    assert Project(rename(world.repo)).state == state
