@@ -310,3 +310,12 @@ class Result(Struct, kw_only=True):
     @property
     def exit_code(self) -> int:
         return self.status.exit_code
+
+
+class BatchResults(list[Result]):
+    """A result for each plan, in the order given."""
+
+    def __init__(self, results: list[Result], whole: Result | None = None) -> None:
+        super().__init__(results)
+        self.whole = whole
+        """If the plans build on each other, the result of their merged work, with its branch."""

@@ -89,3 +89,12 @@ class User:
     async def remedy(self, plan: Path, questions: Sequence[Question]) -> Remedy:
         """What to do about a plan that did not pass its check."""
         return "stop"
+
+
+async def seek_remedy(user: User, plan: Path, questions: Sequence[Question]) -> tuple[Remedy, list[str]]:
+    """Ask what is to be done about a plan's open questions. The remedy is `answer` only if there are answers."""
+    remedy = await user.remedy(plan, questions)
+    if remedy != "answer":
+        return remedy, []
+    answers = await user.answer(questions)
+    return ("answer", answers) if answers else ("stop", [])

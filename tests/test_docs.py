@@ -14,8 +14,8 @@ from world import ROOT
 from planexec import events
 from planexec.cli import app
 from planexec.config.layers import BUILT_IN_PRESETS
-from planexec.config.load import OVERRIDABLE, load
-from planexec.config.schema import File, ModelFacts, Policy, Preset
+from planexec.config.load import load
+from planexec.config.schema import SETTINGS, File, ModelFacts, Policy, Preset
 from planexec.errors import Status
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,7 +59,7 @@ def option_row(option):
 
 def describe_setting_flags(flags):
     """Say which settings a command takes as flags, by listing either those that it takes or the few others."""
-    excluded = [f"--{key}" for key in OVERRIDABLE if f"--{key}" not in flags]
+    excluded = [f"--{setting.key}" for setting in SETTINGS.values() if f"--{setting.key}" not in flags]
     if not excluded:
         return "All"
     if len(excluded) <= MOST_EXCLUDED_FLAGS:
@@ -113,7 +113,7 @@ def keys_reference():
         default = "none"
         if field.default not in (None, ()):
             default = f"`{json.dumps(field.default)}`"
-        _, meta = typing.get_args(field.type)
+        meta = typing.get_args(field.type)[-1]
         rows.append([f"`{field.encode_name}`", default, meta.description])
     return table(["Key", "Default", "Meaning"], rows)
 

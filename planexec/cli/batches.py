@@ -9,7 +9,7 @@ from planexec.cli.exits import batch_status, finish_batch
 from planexec.cli.json_output import print_batch
 
 if TYPE_CHECKING:
-    from planexec.workflow.batch_results import BatchResults
+    from planexec.results import BatchResults
 
 InOrder = Annotated[bool, typer.Option("--in-order", help="A plan with no depends_on builds on those before it.")]
 

@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-import typing
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import typer
 
-from planexec.config.schema import Preset
+from planexec.config.schema import SETTINGS
 from planexec.errors import Stop
 
 Flags = dict[str, Any]
@@ -17,43 +16,7 @@ Flags = dict[str, Any]
 
 Command = Callable[..., None]
 
-EVERY_KEY = ("preset", *Preset.__struct_fields__, "plans_dir")
-
-
-class _Value(NamedTuple):
-    """What a flag takes."""
-
-    type: Any
-    metavar: str
-
-
-_MODEL = _Value(str, "MODEL")
-_OTHER_VALUES = {
-    "preset": _Value(str, "NAME"),
-    "via": _Value(str, "ROUTE"),
-    "check": _Value(bool, ""),
-    "keep_warm": _Value(bool, ""),
-    "patient": _Value(bool, ""),
-    "batch_timeout": _Value(float, "SECONDS"),
-    "verify": _Value(list[str], "COMMAND"),
-    "evidence": _Value(bool, ""),
-    "require": _Value(str, "STATUS"),
-    "retries": _Value(int, "N"),
-    "escalate": _Value(list[str], "A,B"),
-    "budget": _Value(float, "USD"),
-    "permissions": _Value(str, "MODE"),
-    "allow": _Value(list[str], "RULE"),
-    "sandbox": _Value(str, "MODE"),
-    "network": _Value(bool, ""),
-    "writable": _Value(list[str], "PATH"),
-    "pass_env": _Value(list[str], "NAME"),
-    "setup": _Value(str, "COMMAND"),
-    "verify_timeout": _Value(float, "SECONDS"),
-    "stall_timeout": _Value(float, "SECONDS"),
-    "wait": _Value(bool, ""),
-    "wait_hours": _Value(float, "HOURS"),
-    "plans_dir": _Value(str, "FOLDER"),
-}
+EVERY_KEY = tuple(SETTINGS)
 
 
 def every_key_except(*excluded: str) -> list[str]:
@@ -89,25 +52,21 @@ def _parameter_name(key: str) -> str:
 
 
 @functools.cache
-def _parameter(key: str) -> inspect.Parameter:
-    value = _OTHER_VALUES.get(key, _MODEL)
-    name = key.replace("_", "-")
-    flag = f"--{name}"
-    if value.type is bool:
-        flag += f"/--no-{name}"
-    complete = _complete_preset if key == "preset" else None
-    option = typer.Option(flag, metavar=value.metavar, help=_help(key), autocompletion=complete)
-    annotation: Any = Annotated[value.type | None, option]
-    return inspect.Parameter(_parameter_name(key), inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-def _help(key: str) -> str:
-    if key == "preset":
-        return "A preset; see `planexec presets`."
-    if key == "plans_dir":
-        return "Where plans are saved."
-    _, metadata = typing.get_args(Preset.__annotations__[key])
-    return str(metadata.description)
+def _parameter(name: str) -> inspect.Parameter:
+    """Return the flag of a setting."""
+    setting = SETTINGS[name]
+    flag = f"--{setting.key}"
+    if setting.type is bool:
+        flag += f"/--no-{setting.key}"
+    takes: Any = str  # the configuration checks a choice, as it does a variable's
+    if setting.is_list:
+        takes = list[str]
+    elif setting.type in (bool, int, float, float | None):
+        takes = setting.type
+    complete = _complete_preset if name == "preset" else None
+    option = typer.Option(flag, metavar=setting.placeholder, help=setting.description, autocompletion=complete)
+    annotation: Any = Annotated[takes | None, option]
+    return inspect.Parameter(_parameter_name(name), inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def _complete_preset(incomplete: str) -> list[str]:

@@ -147,12 +147,17 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Lint plans, and have the executor read them cold. Nothing is written."""
-    from planexec import api
     from planexec.ui.plan_checks import show_plan_checks
 
     if static:
-        results = api.lint(plans, strict=strict, **flags)
+        from planexec.config.load import load
+        from planexec.plans.lint import check_statically
+
+        project = load(Path.cwd(), flags).project
+        results = check_statically([path.resolve() for path in plans], project, strict=strict)
     else:
+        from planexec import api
+
         with live_view(flags, trust, many=len(plans) > 1) as api_options:
             results = api.check_all(plans, strict=strict, **api_options)
 

@@ -9,15 +9,13 @@ import msgspec
 
 from planexec.config import layers
 from planexec.config.layers import Layer
-from planexec.config.schema import Policy, Preset, Settings
+from planexec.config.schema import SETTINGS, Policy, Settings
 from planexec.config.validation import check
 from planexec.errors import Invalid
 from planexec.names import refuse_mistyped, split_effort
 from planexec.project import Project
 
-OVERRIDABLE = [*Preset.__struct_encode_fields__, "preset", "plans-dir"]
-"""The keys that a flag or a variable can set."""
-_LIST_KEYS = ("verify", "allow", "escalate", "writable", "pass-env")
+_LIST_KEYS = [setting.key for setting in SETTINGS.values() if setting.is_list]
 _COMMA_SEPARATED_KEYS = ("escalate", "pass-env")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _ROLES = ("plan", "exec", "scout", "advisor", "review")
@@ -69,7 +67,7 @@ def project_at(start: Path) -> Project:
 
 def _override_layers(flags: Mapping[str, Any]) -> list[Layer]:
     """Return a layer for each variable that is set, then one for each flag that was given."""
-    overrides = layers.variable_layers(OVERRIDABLE, os.environ)
+    overrides = layers.variable_layers([setting.key for setting in SETTINGS.values()], os.environ)
     for name, value in flags.items():
         if value is not None:
             key = name.replace("_", "-")

@@ -1,8 +1,8 @@
-"""The keys of the configuration. Their descriptions are the source of the flags' help and of the reference."""
+"""The keys of the configuration. The flags, their help and the reference are all made from these."""
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -13,6 +13,8 @@ Permissions = Literal["edits", "auto", "bypass"]
 Requirement = Literal["verified", "passed"]
 SandboxMode = bool | Literal["required"]
 Dollars = Annotated[float, Meta(ge=0)]
+Positive = Annotated[float, Meta(gt=0)]
+Retries = Annotated[int, Meta(ge=0, le=20)]
 Command = Annotated[str, Meta(pattern=r"\S")]
 Name = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
 
@@ -21,34 +23,39 @@ class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
     """A TOML table. Its keys are the field names, with dashes for underscores."""
 
 
+def _about(description: str, placeholder: str = "") -> Meta:
+    """Describe a setting. `placeholder` stands for its value in the help of its flag."""
+    return Meta(description=description, extra={"placeholder": placeholder})
+
+
 class Preset(Table, frozen=True, kw_only=True):
-    plan: Annotated[str, Meta(description="The model that plans.")] = "opus"
-    exec: Annotated[str, Meta(description="The model that executes.")] = "sonnet"
-    scout: Annotated[str | None, Meta(description="The model of searching subagents; by default `exec`.")] = None
-    via: Annotated[Via, Meta(description="The route to the executor: auto, switch, handoff or stay.")] = "auto"
-    check: Annotated[bool, Meta(description="Have a fresh session test the plan, even before a switch.")] = False
-    keep_warm: Annotated[bool, Meta(description="Keep the planner's prompt cache alive while it waits.")] = True
-    patient: Annotated[bool, Meta(description="Plan through the Message Batches API, at half price.")] = False
-    batch_timeout: Annotated[float, Meta(gt=0, description="Seconds for one batch, before planning goes live.")] = 1800
-    verify: Annotated[tuple[Command, ...], Meta(description="Commands that must pass after execution.")] = ()
-    evidence: Annotated[bool, Meta(description="Try the checks without the change, and the old tests with it.")] = True
-    require: Annotated[Requirement | None, Meta(description="The least status to exit 0: verified or passed.")] = None
-    retries: Annotated[int, Meta(ge=0, le=20, description="Further tries for each model after a failure.")] = 2
-    escalate: Annotated[tuple[str, ...], Meta(description="Models to try, in order, when the executor fails.")] = ()
-    advisor: Annotated[str | None, Meta(description="A model that the executor may consult.")] = None
-    review: Annotated[str | None, Meta(description="A model that reviews the diff.")] = None
-    budget: Annotated[Annotated[float, Meta(gt=0)] | None, Meta(description="USD for the whole run.")] = None
-    permissions: Annotated[Permissions, Meta(description="What runs unasked: edits, auto or bypass.")] = "edits"
-    allow: Annotated[tuple[str, ...], Meta(description="Claude Code permission rules for the executor.")] = ()
-    sandbox: Annotated[SandboxMode, Meta(description="Confine commands: true, false or required.")] = True
-    network: Annotated[bool, Meta(description="Let confined commands reach the network.")] = False
-    writable: Annotated[tuple[Name, ...], Meta(description="Further paths that confined commands may write.")] = ()
-    pass_env: Annotated[tuple[Name, ...], Meta(description="Secret variables to pass on to commands.")] = ()
-    setup: Annotated[Command | None, Meta(description="A command that prepares a new worktree.")] = None
-    verify_timeout: Annotated[float, Meta(gt=0, description="Seconds for each verify or setup command.")] = 600
-    stall_timeout: Annotated[float, Meta(gt=0, description="Seconds of silence from the API before stopping.")] = 600
-    wait: Annotated[bool, Meta(description="Wait for a rate or usage limit to end, then go on.")] = False
-    wait_hours: Annotated[float, Meta(gt=0, description="The most that `wait` waits, in all.")] = 12
+    plan: Annotated[str, _about("The model that plans.", "MODEL")] = "opus"
+    exec: Annotated[str, _about("The model that executes.", "MODEL")] = "sonnet"
+    scout: Annotated[str | None, _about("The model of searching subagents; by default `exec`.", "MODEL")] = None
+    via: Annotated[Via, _about("The route to the executor: auto, switch, handoff or stay.", "ROUTE")] = "auto"
+    check: Annotated[bool, _about("Have a fresh session test the plan, even before a switch.")] = False
+    keep_warm: Annotated[bool, _about("Keep the planner's prompt cache alive while it waits.")] = True
+    patient: Annotated[bool, _about("Plan through the Message Batches API, at half price.")] = False
+    batch_timeout: Annotated[Positive, _about("Seconds for one batch, before planning goes live.", "SECONDS")] = 1800
+    verify: Annotated[tuple[Command, ...], _about("Commands that must pass after execution.", "COMMAND")] = ()
+    evidence: Annotated[bool, _about("Try the checks without the change, and the old tests with it.")] = True
+    require: Annotated[Requirement | None, _about("The least status to exit 0: verified or passed.", "STATUS")] = None
+    retries: Annotated[Retries, _about("Further tries for each model after a failure.", "N")] = 2
+    escalate: Annotated[tuple[str, ...], _about("Models to try, in order, when the executor fails.", "A,B")] = ()
+    advisor: Annotated[str | None, _about("A model that the executor may consult.", "MODEL")] = None
+    review: Annotated[str | None, _about("A model that reviews the diff.", "MODEL")] = None
+    budget: Annotated[Positive | None, _about("USD for the whole run.", "USD")] = None
+    permissions: Annotated[Permissions, _about("What runs unasked: edits, auto or bypass.", "MODE")] = "edits"
+    allow: Annotated[tuple[str, ...], _about("Claude Code permission rules for the executor.", "RULE")] = ()
+    sandbox: Annotated[SandboxMode, _about("Confine commands: true, false or required.", "MODE")] = True
+    network: Annotated[bool, _about("Let confined commands reach the network.")] = False
+    writable: Annotated[tuple[Name, ...], _about("Further paths that confined commands may write.", "PATH")] = ()
+    pass_env: Annotated[tuple[Name, ...], _about("Secret variables to pass on to commands.", "NAME")] = ()
+    setup: Annotated[Command | None, _about("A command that prepares a new worktree.", "COMMAND")] = None
+    verify_timeout: Annotated[Positive, _about("Seconds for each verify or setup command.", "SECONDS")] = 600
+    stall_timeout: Annotated[Positive, _about("Seconds of silence from the API before stopping.", "SECONDS")] = 600
+    wait: Annotated[bool, _about("Wait for a rate or usage limit to end, then go on.")] = False
+    wait_hours: Annotated[Positive, _about("The most that `wait` waits, in all.", "HOURS")] = 12
 
 
 class ModelFacts(Table, frozen=True, kw_only=True):
@@ -88,8 +95,8 @@ class Policy(Table, frozen=True, kw_only=True):
 class Settings(Preset, frozen=True, kw_only=True):
     """One frozen object goes down to every phase, and into the journal."""
 
-    preset: str | None = None
-    plans_dir: str = ".planexec/plans"
+    preset: Annotated[str | None, _about("A preset; see `planexec presets`.", "NAME")] = None
+    plans_dir: Annotated[str, _about("Where plans are saved.", "FOLDER")] = ".planexec/plans"
     templates: str | None = None
     models: dict[str, ModelFacts] = {}
     policy: Policy | None = None
@@ -118,3 +125,33 @@ class File(Settings, frozen=True, kw_only=True):
 
     presets: dict[str, Preset] = {}
     notify: Command | None = None
+
+
+class Setting(NamedTuple):
+    """A key that a flag, a variable or a keyword can set."""
+
+    name: str
+    description: str
+    placeholder: str
+    type: Any
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("_", "-")
+
+    @property
+    def is_list(self) -> bool:
+        return get_origin(self.type) is tuple
+
+
+def _settings() -> dict[str, Setting]:
+    annotations = Preset.__annotations__ | Settings.__annotations__
+    plain_types = get_type_hints(Settings)
+    settings = {}
+    for name in ("preset", *Preset.__struct_fields__, "plans_dir"):
+        about = get_args(annotations[name])[-1]
+        settings[name] = Setting(name, about.description, about.extra["placeholder"], plain_types[name])
+    return settings
+
+
+SETTINGS = _settings()

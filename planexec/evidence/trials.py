@@ -5,9 +5,10 @@ import anyio
 from planexec.errors import Invalid
 from planexec.evidence import commands, output
 from planexec.evidence.findings import Reason, Shortfall
+from planexec.evidence.memory import CheckMemory, CommandResult, How, TreeId
 from planexec.evidence.sides import Overlay, Sides
 from planexec.evidence.tree_copy import TreeCopy
-from planexec.evidence.work import History, RunCheck, TreeName, Work
+from planexec.evidence.work import RunCheck, Work
 from planexec.project import Project
 from planexec.results import Check
 
@@ -21,12 +22,12 @@ class NoCopy(Exception):
 
 
 class Trials:
-    def __init__(self, work: Work, sides: Sides, copy: TreeCopy, run: RunCheck, history: History) -> None:
+    def __init__(self, work: Work, sides: Sides, copy: TreeCopy, run: RunCheck, memory: CheckMemory) -> None:
         self._work = work
         self._sides = sides
         self._copy = copy
         self._run = run
-        self._history = history
+        self._memory = memory
         self._shown: tuple[Overlay, Project] | None = None
         self._built: set[str] = set()
 
@@ -39,10 +40,7 @@ class Trials:
         known = self._on_working_tree(command, tree)
         if known:
             return known
-        results = self._results(command, tree)
-        if not results:
-            results.append(await self._run_in_copy(command, tree))
-        return results[0]
+        return await self._first_result_in_copy(command, tree)
 
     def is_as_on_working_tree(self, command: str, tree: Overlay) -> bool:
         """Return whether the check's result on `tree` comes from the working tree, and not from the copy."""
@@ -55,8 +53,7 @@ class Trials:
 
     def has_failed_in_copy(self, command: str) -> bool:
         """Return whether the check has been seen to fail in the copy, which shows that it looks there."""
-        results = [result for (_, known), results in self._history.items() if known == command for result in results]
-        return any(result.exit_code for result in results)
+        return self._memory.has_failed_in_copy(command, self._work.outside_edits)
 
     async def unsteadiness(self, failure: Check, tree: Overlay) -> Shortfall | None:
         """Return why a failure may be chance, or None if there is no such reason."""
@@ -79,10 +76,7 @@ class Trials:
 
     async def proof(self, command: str) -> Check:
         """Return how a check fares in the copy with the whole change."""
-        proofs = self._results(command, {})
-        if not proofs:
-            proofs.append(await self._run_in_copy(command, {}))
-        return proofs[0]
+        return await self._first_result_in_copy(command, {})
 
     def lacks_its_test(self, check: Check, tree: Overlay) -> bool:
         """Return whether the check had nothing to run, because its test or script is not in the tree."""
@@ -115,20 +109,24 @@ class Trials:
         """Return the result from the working tree, if that is or was the same as `tree`."""
         if not tree:
             return self._work.latest[command]
-        if not self._name(tree):
+        if not self._identify(tree).work:
             return self._work.baseline.get(command)
         return None
 
     def _results(self, command: str, tree: Overlay) -> list[Check]:
-        return self._history.setdefault((self._name(tree), command), [])
+        return [result.check for result in self._memory.results(command, self._identify(tree), How.IN_THE_COPY)]
 
-    def _name(self, tree: Overlay) -> TreeName:
+    async def _first_result_in_copy(self, command: str, tree: Overlay) -> Check:
+        known = self._results(command, tree)
+        return known[0] if known else await self._run_in_copy(command, tree)
+
+    def _identify(self, tree: Overlay) -> TreeId:
         differences = {}
         for change in self._sides.changes:
             version = tree.get(change.path, change.new)
             if version != change.old:
                 differences[change.path] = version
-        return frozenset(differences.items())
+        return TreeId(self._work.outside_edits, frozenset(differences.items()))
 
     async def _run_in_copy(self, command: str, tree: Overlay) -> Check:
         project = await self._show(tree)
@@ -138,7 +136,9 @@ class Trials:
                 self._built.add(build)
                 await self._run(build, project)
         self._built.add(command)
-        return await self._run(command, project)
+        check = await self._run(command, project)
+        self._memory.remember(CommandResult(check), self._identify(tree), How.IN_THE_COPY)
+        return check
 
     def _builds_before(self, command: str) -> list[str]:
         """Return the checks whose output `command` may need."""

@@ -3,25 +3,26 @@
 import anyio
 
 from planexec.evidence.findings import Findings, Reason, Shortfall
+from planexec.evidence.memory import CheckMemory
 from planexec.evidence.old_code import OldCode
 from planexec.evidence.old_tests import OldTests
 from planexec.evidence.sides import Sides, divide
 from planexec.evidence.tree_copy import TreeCopy
 from planexec.evidence.trials import NoCopy, Trials
-from planexec.evidence.work import History, RunCheck, Work
+from planexec.evidence.work import RunCheck, Work
 from planexec.store.workspace.blobs import Blobs
 
 
-async def weigh(work: Work, blobs: Blobs, copy: TreeCopy, run: RunCheck, history: History) -> Findings:
+async def weigh(work: Work, blobs: Blobs, copy: TreeCopy, run: RunCheck, memory: CheckMemory) -> Findings:
     """Try the new tests on the old code and the old tests on the new, and return what that shows.
 
-    Pass the same `history` when the work comes back mended, so that no check runs twice on one tree.
+    Pass the same `memory` when the work comes back mended, so that no check runs twice on one tree.
     """
     sides = await anyio.to_thread.run_sync(
         divide, work.changes, blobs, work.planned, work.user_checks, work.plan_checks
     )
     try:
-        return await _try_both_trees(work, sides, Trials(work, sides, copy, run, history))
+        return await _try_both_trees(work, sides, Trials(work, sides, copy, run, memory))
     finally:
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(copy.remove)

@@ -3,19 +3,12 @@
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from planexec.changes import FileChange, Version
+from planexec.changes import FileChange
 from planexec.project import Project
 from planexec.results import Check
 
 RunCheck = Callable[[str, Project], Awaitable[Check]]
 """Runs a command in a copy of the tree."""
-
-TreeName = frozenset[tuple[str, Version | None]]
-"""How a tree differs from the one before the run, which names it whatever the executor does next."""
-
-
-History = dict[tuple[TreeName, str], list[Check]]
-"""What each check gave on each tree in the copy. It holds until someone else edits the working tree."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +25,8 @@ class Work:
     """Each check's result on the working tree as it is. One that is missing or has failed is never evidence."""
     baseline: Mapping[str, Check] = field(default_factory=dict)
     """Results from before any of `changes` was made."""
+    outside_edits: int = 0
+    """How many edits others have made, each of which makes every tree a new one."""
     flaky: Collection[str] = ()
     """The checks that have been seen to fail and to pass on one tree."""
     step_files: Mapping[str, Collection[str]] = field(default_factory=dict)

@@ -187,27 +187,24 @@ def _changed_since(base: str, tree: Tree) -> set[str] | None:
         return None
 
 
-class StaticCheck:
-    """Lists the project's files once, however many plans it is given."""
+def check_statically(paths: Sequence[Path], project: Project, *, strict: bool) -> list[Result]:
+    """Return the steps of the plan in each file, and what the lint finds in it."""
+    tree = Tree(project)
+    return [_check_file(path, project, tree, strict=strict) for path in paths]
 
-    def __init__(self, project: Project, *, strict: bool) -> None:
-        self._project = project
-        self._tree = Tree(project)
-        self._strict = strict
 
-    def of(self, path: Path) -> Result:
-        """Return the steps of the plan in a file, and what the lint finds in it."""
-        name = self._project.display(path)
-        try:
-            plan = load(path)
-        except Stop as stop:
-            return Result(status=stop.status, plan=name, error=str(stop))
-        plan = with_earlier_list(plan, path, self._project)
-        report = lint(plan, self._tree)
-        result = Result(status=Status.OK, plan=name, findings=report.findings)
-        result.steps = [step.title for step in plan.steps]
-        result.steps_done = [step.number for step in plan.steps if step.ticked]
-        if report.errors or (self._strict and report.findings):
-            result.status = Status.UNDERSPECIFIED
-            result.error = f"The plan does not match the files. Mend it, then `planexec check --static {name}`."
-        return result
+def _check_file(path: Path, project: Project, tree: Tree, *, strict: bool) -> Result:
+    name = project.display(path)
+    try:
+        plan = load(path)
+    except Stop as stop:
+        return Result(status=stop.status, plan=name, error=str(stop))
+    plan = with_earlier_list(plan, path, project)
+    report = lint(plan, tree)
+    result = Result(status=Status.OK, plan=name, findings=report.findings)
+    result.steps = [step.title for step in plan.steps]
+    result.steps_done = [step.number for step in plan.steps if step.ticked]
+    if report.errors or (strict and report.findings):
+        result.status = Status.UNDERSPECIFIED
+        result.error = f"The plan does not match the files. Mend it, then `planexec check --static {name}`."
+    return result

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from planexec.config.load import Config
+from planexec.errors import Invalid
 from planexec.events import Event, Kind
 from planexec.plans.dependencies import Needs
 from planexec.plans.document import Plan
@@ -70,6 +71,10 @@ class Start:
     jobs: Sequence[Job]
     at_once: int = 1
 
+    def __post_init__(self) -> None:
+        if self.at_once < 1 or not self.jobs:
+            raise Invalid("There must be at least one job, and one at a time.", "Name a plan, and --jobs 1 or more.")
+
     @property
     def is_chain(self) -> bool:
         return any(job.ancestors for job in self.jobs)
@@ -92,3 +97,5 @@ class Caller:
     on_event: Callable[[Event], None]
     yes: bool
     trust: bool
+    ends_on_signal: bool
+    """Whether planexec has the event loop to itself, and so is the one to handle Ctrl-C."""

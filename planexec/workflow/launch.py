@@ -8,8 +8,8 @@ import anyio
 from anyio.abc import TaskStatus
 
 from planexec.errors import Status, Stop, unwrapping_groups
+from planexec.results import BatchResults
 from planexec.store.journal import Journal
-from planexec.workflow.batch_results import BatchResults
 from planexec.workflow.chain.reopening import resume_chain
 from planexec.workflow.chain.scheduling import Chain
 from planexec.workflow.job import Caller, Request, Resume
@@ -33,7 +33,19 @@ class Launch:
 
     async def run(self) -> BatchResults:
         """Run to the end. If cancelled, each run first stops its processes and records that it was interrupted."""
-        with unwrapping_groups(), ExitStack() as held:
+        with unwrapping_groups():
+            async with anyio.create_task_group() as group:
+                if self._caller.ends_on_signal and threading.current_thread() is threading.main_thread():
+                    await group.start(_cancel_on_signal, group.cancel_scope)
+                await self._open_and_run()
+                group.cancel_scope.cancel()
+        if not self._runs:
+            raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
+        whole = self._closing.receipt.result if self._closing else None
+        return BatchResults([run.journal.receipt.result for run in self._runs], whole)
+
+    async def _open_and_run(self) -> None:
+        with ExitStack() as held:
             await in_thread(recover_for_killed_runs)
             await self._open_journals(held)
             spent = sum(run.journal.spent_usd for run in self._runs)
@@ -43,28 +55,12 @@ class Launch:
                 await Chain(self._runs, self._closing, run_group).run()
             else:
                 await self._run_side_by_side(run_group)
-        return self._results()
-
-    def run_blocking(self) -> BatchResults:
-        """Run to the end on a loop of its own, or until a signal comes."""
-        with unwrapping_groups():
-            anyio.run(self._run_until_signal)
-        if not self._runs:
-            raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
-        return self._results()
 
     async def _run_side_by_side(self, run_group: RunGroup) -> None:
         slots = anyio.Semaphore(self._request.at_once)
         async with anyio.create_task_group() as group:
             for journal, locks in self._runs:
                 group.start_soon(run_and_record, journal, run_group, slots, locks)
-
-    async def _run_until_signal(self) -> None:
-        async with anyio.create_task_group() as group:
-            if threading.current_thread() is threading.main_thread():
-                await group.start(_cancel_on_signal, group.cancel_scope)
-            await self.run()
-            group.cancel_scope.cancel()
 
     async def _open_journals(self, held: ExitStack) -> None:
         request = self._request
@@ -88,10 +84,6 @@ class Launch:
         else:
             journal = await resume_run(request, self._caller, held)
             self._runs.append(OpenRun(journal, held))
-
-    def _results(self) -> BatchResults:
-        whole = self._closing.receipt.result if self._closing else None
-        return BatchResults([run.journal.receipt.result for run in self._runs], whole)
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None]) -> None:

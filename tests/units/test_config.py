@@ -1,8 +1,7 @@
 import pytest
 
-from planexec.api_requests import Options
 from planexec.config import claude_files
-from planexec.config.load import OVERRIDABLE, load
+from planexec.config.load import load
 from planexec.errors import Invalid
 from planexec.project import Project
 
@@ -128,11 +127,6 @@ def test_a_well_formed_allow_rule_is_kept(world, rule):
 def test_bypass_is_taken_from_the_users_own_file(world):
     world.write({".config/planexec/config.toml": 'permissions = "bypass"'}, world.home)
     assert load(world.repo).settings.permissions == "bypass"
-
-
-def test_the_api_takes_every_key():
-    keywords = {key.replace("-", "_") for key in OVERRIDABLE}
-    assert keywords <= Options.__optional_keys__
 
 
 def test_the_variables_in_claude_codes_account_file_are_known_even_if_that_is_damaged_later(world):

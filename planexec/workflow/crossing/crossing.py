@@ -11,7 +11,7 @@ from planexec.config.schema import Route
 from planexec.files import replace_bytes
 from planexec.results import Question
 from planexec.store.journal import Journal
-from planexec.user import User
+from planexec.user import User, seek_remedy
 from planexec.workflow.crossing.cold_read import ColdReader, Reading, did_not_pass
 from planexec.workflow.execution.executor_session import Handover
 from planexec.workflow.execution.messages import Messages
@@ -117,17 +117,12 @@ class Crossing:
             await self._reroute("switch", "the plan did not pass a cold read, so the planner's history goes along")
             return True
 
-        remedy = await self._user.remedy(self._plans.path, questions)
-        if remedy == "go":
-            return True
-        if remedy == "edited":
-            return False
-        if remedy == "answer":
-            answers = await self._user.answer(questions)
-            if answers:
-                await self._add_to_plan(questions, answers)
-                return True
-        raise did_not_pass(self._journal)
+        remedy, answers = await seek_remedy(self._user, self._plans.path, questions)
+        if remedy == "stop":
+            raise did_not_pass(self._journal)
+        if answers:
+            await self._plans.add_answers(self._messages.answers(questions, answers))
+        return remedy != "edited"
 
     async def _can_switch_instead(self) -> bool:
         """Say whether the handoff was only `auto`'s choice, and a switch is possible."""
@@ -142,10 +137,6 @@ class Crossing:
         if not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
             return False
         return await self._planner.surviving_session() is not None
-
-    async def _add_to_plan(self, questions: Sequence[Question], answers: Sequence[str]) -> None:
-        appendix = self._messages.answers(questions, answers)
-        await self._plans.add_answers(appendix)
 
     async def _reroute(self, route: Route, reason: str) -> None:
         quote = await self._quoter.quote(route)

@@ -6,7 +6,7 @@ from planexec.errors import Status, Stop
 from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.store.state.progress import History
-from planexec.user import User
+from planexec.user import User, seek_remedy
 from planexec.work import Blocked
 from planexec.workflow.execution.messages import Messages
 from planexec.workflow.planning.planner import Planner
@@ -52,17 +52,12 @@ class Replanning:
         problem = " ".join(str(problem) for problem in history.problems)
         question = Question(str(history.step or ""), problem)
         self._journal.add(events.Stuck(question))
-        remedy = await self._user.remedy(self._plans.path, [question])
-        if remedy == "edited":
+        remedy, answers = await seek_remedy(self._user, self._plans.path, [question])
+        if remedy in ("go", "answer"):
+            self._journal.add(events.Advised("user", "; ".join(answers)))
+        if remedy != "stop":
             return
-        if remedy == "go":
-            self._journal.add(events.Advised("user", ""))
-            return
-        if remedy == "answer":
-            answers = await self._user.answer([question])
-            if answers:
-                self._journal.add(events.Advised("user", "; ".join(answers)))
-                return
+
         where = f"Step {history.step}" if history.step else "The plan"
         path = self._journal.setup.origin.display(self._plans.path)
         advice = f'Edit {path} and `planexec resume RUN`, or `planexec resume RUN --answer "..."`.'

@@ -7,11 +7,11 @@ import anyio
 
 from planexec import events
 from planexec.errors import Invalid
+from planexec.evidence.memory import How, TreeId
 from planexec.policy import shell
 from planexec.results import Check
 from planexec.store.journal import Journal
 from planexec.workflow.judging.checks import Checks
-from planexec.workflow.judging.tree_identity import TreeId
 from planexec.workflow.shared.programs import CANNOT_START
 
 
@@ -19,7 +19,6 @@ class Baseline:
     def __init__(self, journal: Journal, checks: Checks) -> None:
         self._journal = journal
         self._checks = checks
-        self._taken_on: dict[str, TreeId] = {}
 
     @asynccontextmanager
     async def taking_meanwhile(self) -> AsyncIterator[anyio.CancelScope]:
@@ -33,7 +32,7 @@ class Baseline:
                 tasks.start_soon(self._take_in_background)
             yield tasks.cancel_scope
             is_waited_for = is_started and not tasks.cancel_scope.cancel_called
-            if is_waited_for and not self._taken_on.keys() >= set(setup.settings.verify):
+            if is_waited_for and not self._journal.execution.baseline.keys() >= set(setup.settings.verify):
                 self._journal.add(events.PhaseBegan("verify"))
 
     async def complete(self) -> None:
@@ -76,13 +75,12 @@ class Baseline:
         tree = await self._checks.trees.now()
         result = await self._checks.run_afresh(command, tree)
         if not self._journal.ledger.worked_on:
-            self._taken_on[command] = tree
+            self._checks.memory.remember(result, TreeId(tree.outside_edits), How.AS_BASELINE)
         self._journal.add(events.Checked(result.check, result.signature, baseline=True))
         return result.check
 
     def _holds_for(self, command: str, tree: TreeId) -> bool:
-        before = self._taken_on.get(command)
-        return before is not None and before.outside_edits == tree.outside_edits
+        return bool(self._checks.memory.results(command, TreeId(tree.outside_edits), How.AS_BASELINE))
 
     def _is_yet_to_be_written(self, command: str) -> bool:
         """Say whether the command runs a script of the project that the user's own tree lacks too."""

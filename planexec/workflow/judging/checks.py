@@ -8,6 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from planexec import events
+from planexec.evidence.memory import CheckMemory, CommandResult, How, TreeId
 from planexec.plans.tree import Tree
 from planexec.project import Project
 from planexec.results import Check, Obstacle
@@ -15,10 +16,9 @@ from planexec.sandbox.obstacles import with_rules
 from planexec.store.journal import Journal
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.judging import failures
-from planexec.workflow.judging.check_memory import CheckMemory
 from planexec.workflow.judging.confined_failures import why_could_not_run
-from planexec.workflow.judging.tree_identity import TreeId, TreeIdentity
-from planexec.workflow.shared.commands import CommandResult, CommandRunner
+from planexec.workflow.judging.tree_identity import TreeIdentity
+from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.programs import CANNOT_START, why_cannot_run
 from planexec.workflow.shared.threads import in_thread
@@ -31,8 +31,7 @@ class Checks:
         self._workspace = workspace
         self._runner = runner
         self.trees = TreeIdentity(workspace, plans)
-        self._memory = CheckMemory()
-        self._confined_results: dict[tuple[str, TreeId], CommandResult] = {}
+        self.memory = CheckMemory()
 
     async def run(self, command: str, *, may_be_preexisting: bool) -> Check:
         """Return how a check fares on the working tree, and run it only if that is not known."""
@@ -41,7 +40,7 @@ class Checks:
         result = await self._result_on(tree, command)
         check = result.check
         if check.passed:
-            check = replace(check, flaky=command in execution.flaky or self._memory.has_failed(command, tree))
+            check = replace(check, flaky=command in execution.flaky or self.memory.has_failed(command, tree))
         else:
             check = replace(check, could_not_run=await self._why_could_not_run(result, tree))
         if may_be_preexisting and not check.could_not_run and await self._is_preexisting(result):
@@ -73,7 +72,7 @@ class Checks:
         is_the_users = command in setup.settings.verify and not (self._journal.ledger.worked_on or setup.worktree)
         async with self.trees.running_a_check() if is_the_users else self._recording_changes():
             result = await self._runner.run(command)
-        self._memory.remember(result, tree, self._journal.execution.interventions)
+        self.memory.remember(result._replace(interventions=self._journal.execution.interventions), tree, How.AS_USUAL)
         return result
 
     def announce(self, label: str, command: str) -> None:
@@ -82,7 +81,7 @@ class Checks:
         self._journal.add(events.ToolUsed(label, command))
 
     async def _result_on(self, tree: TreeId, command: str) -> CommandResult:
-        known = self._memory.recall(command, tree, self._journal.execution.interventions)
+        known = self.memory.settled_result(command, tree, self._journal.execution.interventions)
         if known:
             return known
         self.announce("Check", command)
@@ -90,10 +89,10 @@ class Checks:
 
     async def _confined_result_on(self, tree: TreeId, command: str) -> CommandResult:
         """Return how one of the user's checks fares inside the sandbox, which says nothing of the work."""
-        if (command, tree) not in self._confined_results:
+        if not self.memory.results(command, tree, How.CONFINED):
             async with self._recording_changes():
-                self._confined_results[command, tree] = await self._runner.run_confined(command)
-        return self._confined_results[command, tree]
+                self.memory.remember(await self._runner.run_confined(command), tree, How.CONFINED)
+        return self.memory.results(command, tree, How.CONFINED)[0]
 
     async def _why_could_not_run(self, failed: CommandResult, tree: TreeId) -> str | None:
         check = failed.check

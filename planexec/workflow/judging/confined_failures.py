@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 
 from planexec import events
+from planexec.evidence.memory import CommandResult
 from planexec.store.journal import Journal
 from planexec.workflow.judging import failures
-from planexec.workflow.shared.commands import CommandResult
 
 Run = Callable[[str], Awaitable[CommandResult]]
 

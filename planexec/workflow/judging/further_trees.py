@@ -8,7 +8,7 @@ from planexec.errors import Invalid
 from planexec.evidence.findings import Findings
 from planexec.evidence.tree_copy import EarlierOutput, TreeCopy
 from planexec.evidence.weighing import weigh
-from planexec.evidence.work import History, Work
+from planexec.evidence.work import Work
 from planexec.plans.targets import Target
 from planexec.results import Check
 from planexec.sandbox.sandbox import Sandbox
@@ -34,8 +34,6 @@ class FurtherTrees:
         self._output = EarlierOutput(blobs, journal.folder.earlier_output)
         is_mounted = places.is_mounted(journal.setup, sandbox)
         self._copy = TreeCopy(blobs, self._output, sandbox.folder / "evidence", is_mounted=is_mounted)
-        self._histories: dict[int, History] = {}
-        """By the number of others' edits, each of which makes every tree a new one."""
 
     async def keep_output(self) -> None:
         """Copy what has been built so far, before any executor can build something else."""
@@ -55,13 +53,13 @@ class FurtherTrees:
             plan_checks=[command for command in latest if command not in verify],
             latest=latest,
             baseline=self._baseline.results(tree),
+            outside_edits=tree.outside_edits,
             flaky=self._journal.execution.flaky,
             step_files=self._step_files(targets, changes),
         )
-        history = self._histories.setdefault(tree.outside_edits, {})
         # As during any check, a log or an editor's swap file does not make the tree a new one.
         async with self._checks.trees.running_a_check():
-            return await weigh(work, self._blobs, self._copy, self._checks.run_in_copy, history)
+            return await weigh(work, self._blobs, self._copy, self._checks.run_in_copy, self._checks.memory)
 
     def _keep_output(self) -> None:
         began_at = self._journal.execution.work_began_at

@@ -2,24 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple
 
-from planexec.changes import Version
 from planexec.evidence import names
+from planexec.evidence.memory import TreeId
 from planexec.store.git import Git
 from planexec.store.workspace import merge
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
-
-
-class TreeId(NamedTuple):
-    """Names the tree's content, for as long as this process lives."""
-
-    outside_edits: int
-    """How many edits others have made."""
-    work: frozenset[tuple[str, Version | None]]
-    """The files that the run has left different."""
 
 
 class TreeIdentity:

@@ -3,15 +3,15 @@
 import os
 import subprocess
 import time
-from typing import NamedTuple
 
 import anyio
 
 from planexec import guard
 from planexec.evidence.bash import shell_command
+from planexec.evidence.memory import CommandResult
 from planexec.evidence.output import ran_no_tests
 from planexec.project import Project
-from planexec.results import Check, Obstacle
+from planexec.results import Check
 from planexec.sandbox import claude_settings, obstacles
 from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.ignored import Guards
@@ -22,14 +22,6 @@ from planexec.workflow.shared.capped_output import CappedOutput
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.places import Place, prepare_place
 from planexec.workflow.shared.threads import in_thread
-
-
-class CommandResult(NamedTuple):
-    check: Check
-    signature: tuple[str, ...]
-    """What failed, less what varies from one run to the next."""
-    obstacles: tuple[Obstacle, ...] = ()
-    """What the sandbox seems to have stopped, if the command was confined and failed."""
 
 
 class CommandRunner:

@@ -7,6 +7,7 @@ import anyio
 
 from planexec.changes import FileChange
 from planexec.evidence.bash import shell_command
+from planexec.evidence.memory import CheckMemory
 from planexec.evidence.sides import divide
 from planexec.evidence.tree_copy import EarlierOutput, TreeCopy
 from planexec.evidence.weighing import weigh
@@ -32,7 +33,7 @@ class Bench:
             self.git.run("commit", "-qm", "Start")
         self.blobs = Blobs(Project(self.root), folder / "blobs")
         self.originals = {}
-        self.history = {}
+        self.memory = CheckMemory()
         self.output = EarlierOutput(self.blobs, folder / "output")
         self.seconds = {}
         self.in_copy = []
@@ -77,7 +78,7 @@ class Bench:
 
         latest = {command: self.check(command) for command in (*user_checks, *plan_checks)}
         work = Work(self.changes, planned, user_checks, plan_checks, latest, **known)
-        return anyio.run(weigh, work, self.blobs, self.copy(), run, self.history)
+        return anyio.run(weigh, work, self.blobs, self.copy(), run, self.memory)
 
 
 def unit_test(statement):
