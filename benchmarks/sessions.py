@@ -1,6 +1,6 @@
 """One session or many: the same plan and the same scripted executor, with sessions ended in four ways.
 
-Usage: python -m benchmarks.sessions [others]. With `others`, it runs cases that the forecast was not tuned to.
+Usage: python -m benchmarks.sessions [others]. With `others`, it runs ten further cases.
 """
 
 import json

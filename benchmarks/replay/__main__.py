@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.replay import traces
 from benchmarks.replay.comparisons import COMPARISONS, Bills, compare
-from benchmarks.replay.forecast import fit_and_try
+from benchmarks.replay.forecast import print_errors
 
 _HEADLINE = ["opusplan", "tuned", "pauses", "patient"]
 
@@ -18,7 +18,7 @@ def main() -> None:
 
     sessions = traces.load(arguments.shapes)
     if arguments.what == ["forecast"]:
-        fit_and_try(sessions)
+        print_errors(sessions)
     elif set(arguments.what) <= set(COMPARISONS):
         compare(arguments.what, Bills(sessions))
     else:

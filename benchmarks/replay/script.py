@@ -20,7 +20,7 @@ from planexec.testing.virtual_clock import VirtualClock
 _SIDE_ANSWER = Turn(output=60)
 _NOTE = Turn(output=600)
 _READING = Turn(output=150)
-REPORTING = Turn(output=70)
+_REPORTING = Turn(output=70)
 _FEEDBACK_TOKENS = 60
 
 
@@ -85,9 +85,9 @@ class Replay:
             if reply:
                 return reply
         if step is None:
-            return reply_of(REPORTING, [])
+            return reply_of(_REPORTING, [])
         # A turn of its own, although planexec's prompt says that a report can go with the edit.
-        return reply_of(REPORTING, [Call(REPORT, {"step": step, "outcome": "done", "note": prose(20)})])
+        return reply_of(_REPORTING, [Call(REPORT, {"step": step, "outcome": "done", "note": prose(20)})])
 
     def _next(self, turns: deque[Turn], request: Request) -> Reply:
         while True:

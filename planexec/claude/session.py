@@ -103,7 +103,7 @@ class Session:
         return self._stream.tally.requests
 
     @property
-    def files_read(self) -> set[Path]:
+    def files_read(self) -> dict[Path, str]:
         return self._stream.files_read
 
     @property

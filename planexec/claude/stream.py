@@ -57,7 +57,8 @@ class Stream:
         """The last thing that the main conversation said."""
         self.notes: list[str] = []
         """All that it has said. Recent models send what they say between calls as thinking."""
-        self.files_read: set[Path] = set()
+        self.files_read: dict[Path, str] = {}
+        """Each with the phase in which it was last read."""
         self.result: ResultMessage | None = None
         self.alarm: Stop | None = None
         """A reason to end the turn at once."""
@@ -242,7 +243,7 @@ class Stream:
         if not by_subagent:
             self._gate.last_calls.append(ToolCall(call.id, call.name, call.input, workdir))
             if call.name == "Read":
-                self.files_read.add(workdir / str(call.input.get("file_path")))
+                self.files_read[workdir / str(call.input.get("file_path"))] = self._gate.role.phase
         detail = builtin_tools.detail(call.input, workdir)
         self._context.emit(ToolUsed(call.name, detail[:_LONGEST_DETAIL], by_subagent))
 

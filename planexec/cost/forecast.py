@@ -1,26 +1,68 @@
-"""What the rest of a run will cost on each route, and which route to take."""
+"""The quote: the fee for getting to the executor on each route, a rough cost of the work, and the route to take."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 from planexec.config.schema import Route, Via
-from planexec.cost.conversation import Conversation, SessionState, Work
 from planexec.cost.prices import Pricing, Rates
-from planexec.cost.session_policy import LARGE_READ, SessionPolicy
-from planexec.cost.sizing import room_for_plan
 from planexec.results import Estimate, Quote, Tokens
 
-HANDOFF_MUST_SAVE = 0.10
-_LONGEST_PAYBACK = 200
-"""In requests. A route may pay back only after the work is expected to end, and the user should see how long after."""
+SURPLUS_THAT_ENDS_A_SESSION = 30_000
+"""In tokens. Between two steps, a session that is this much larger than a fresh one gives way to it."""
+_LARGEST_FEE = 0.10
+"""As a share of what the run has spent."""
+
+# The medians of the recorded sessions on the odd lines of benchmarks/replay/shapes.jsonl. They leave file reads out.
+_REQUESTS_PER_STEP = 3
+_REQUESTS_WITHOUT_STEPS = 13
+_OUTPUT_PER_ROOT_OF_PLAN = 8.5
+_SHORTEST_PLAN = 400
+_LONGEST_PLAN = 6_500
+_GROWTH_PER_OUTPUT = 1.3
+_OUTPUT_OF_A_READ = 150
 
 
 @dataclass(frozen=True)
-class _Forecast:
-    one_off_usd: float
-    total_usd: float
-    running_totals: list[float]
-    """The cost up to each request of the work, and on to at least `_LONGEST_PAYBACK` requests."""
+class Work:
+    """What is left to do, as far as the plan shows."""
+
+    steps: int
+    """0 for a plan that has none."""
+    files_to_change: int
+    plan_tokens: int
+    fresh_prompt: int
+    """The first prompt of a session with no history, plan included."""
+    reads: Sequence[int]
+    """The tokens of each file that a session with no history has to read."""
+
+    @property
+    def requests(self) -> int:
+        """Return the requests of all the steps, and one for the executor's last words."""
+        size = max(self.steps, self.files_to_change)
+        if size == 0:
+            return _REQUESTS_WITHOUT_STEPS + 1
+        return _REQUESTS_PER_STEP * size + 1
+
+    @property
+    def output(self) -> int:
+        """Return the output of one request. A longer plan means larger edits."""
+        tokens = min(max(self.plan_tokens, _SHORTEST_PLAN), _LONGEST_PLAN)
+        return round(_OUTPUT_PER_ROOT_OF_PLAN * math.sqrt(tokens))
+
+    @property
+    def growth(self) -> int:
+        """Return what one request adds to the context: its output, and the results of its tools."""
+        return round(self.output * _GROWTH_PER_OUTPUT)
+
+
+class _Cost(NamedTuple):
+    to_start: float
+    per_request: float
+
+    def after(self, requests: int) -> float:
+        return self.to_start + requests * self.per_request
 
 
 @dataclass(frozen=True)
@@ -32,8 +74,9 @@ class Situation:
     same_model: bool
     context: int
     cache_warm: bool
+    hour_cache: bool
     work: Work
-    spent: float = 0.0
+    spent: float
 
     def quote(self, via: Via, max_switch_usd: float | None = None) -> Quote:
         """Price every route, and choose one as `via` says."""
@@ -46,88 +89,49 @@ class Situation:
         return Quote(self.context, self.cache_warm, self.work.requests, (stay, switch, handoff), route, reason)
 
     def estimate(self, route: Route) -> Estimate:
-        fits = self._pricing(route).fits(self._start(route).context)
-        forecast = self._forecasts[route]
-        if forecast is None:
+        first_prompt = self.work.fresh_prompt if route == "handoff" else self.context
+        fits = self._pricing(route).fits(first_prompt)
+        cost = self._cost(route)
+        if cost is None:
             return Estimate(route, None, None, None, fits)
-        return Estimate(route, forecast.one_off_usd, forecast.total_usd, self._pays_back_after(forecast), fits)
-
-    @cached_property
-    def _forecasts(self) -> dict[Route, _Forecast | None]:
-        executors_policy = SessionPolicy(self.executor, self.work)
-        return {
-            "stay": self._forecast("stay", SessionPolicy(self.planner, self.work)),
-            "switch": self._forecast("switch", executors_policy),
-            "handoff": self._forecast("handoff", executors_policy),
-        }
+        pays_back_after = _requests_to_pay_back(cost, self._cost("stay"))
+        return Estimate(route, cost.to_start, cost.after(self.work.requests), pays_back_after, fits)
 
     def _pricing(self, route: Route) -> Pricing:
-        if route == "stay":
-            return self.planner
-        return self.executor
+        return self.planner if route == "stay" else self.executor
 
-    def _start(self, route: Route) -> SessionState:
-        """Return the session in which a route begins. A planner is taken to have read the files that it names."""
-        if route == "handoff":
-            return SessionState(self.work.fresh_prompt, cached=0)
-        cached = 0
-        if self.cache_warm and (route == "stay" or self.same_model):
-            cached = self.context
-        return SessionState(self.context, cached, files=set(self.work.files))
-
-    def _forecast(self, route: Route, policy: SessionPolicy) -> _Forecast | None:
-        """Play a route out, or return None if its price is unknown."""
+    def _cost(self, route: Route) -> _Cost | None:
+        """Return what a route costs, or None if its price is unknown."""
         rates = self._pricing(route).rates
         if rates is None:
             return None
-        conversation = Conversation(rates, self.work, self._start(route))
         if route == "handoff":
-            self._read_cold(conversation)
-            one_off_usd = conversation.usd
-        else:
-            one_off_usd = self._cost_of_caching(rates, conversation.state)
+            context = self.work.fresh_prompt + sum(self.work.reads)
+            return _Cost(self._cold_read_usd(rates), self._mean_request_usd(rates, context))
 
-        # Only a cold reader can be left before the first step: a switch is made in order to use the session.
-        running_totals = _execute(conversation, self.work, policy, may_leave_at_once=route == "handoff")
-        total_usd = conversation.usd
-        while len(running_totals) < _LONGEST_PAYBACK:
-            conversation.request()
-            running_totals.append(conversation.usd)
-        return _Forecast(one_off_usd, total_usd, running_totals)
+        keeps_its_cache = self.cache_warm and (route == "stay" or self.same_model)
+        fee = 0.0 if keeps_its_cache else self._usd(rates, Tokens(cache_write=self.context))
+        return _Cost(fee, self._mean_request_usd(rates, self.context))
 
-    def _read_cold(self, conversation: Conversation) -> None:
-        if self.work.in_parts:
-            self._read_cold_in_groups(conversation)
-            return
-        for path, tokens in self.work.files.items():
-            if self.executor.fits(conversation.context + tokens):
-                conversation.read({path: tokens})
-        conversation.request()  # the verdict
+    def _cold_read_usd(self, rates: Rates) -> float:
+        """Return the cost of a fresh session's first prompt, and of one request for each file."""
+        prompt = self.work.fresh_prompt
+        usd = self._usd(rates, Tokens(output=_OUTPUT_OF_A_READ, cache_write=prompt))
+        for tokens in self.work.reads:
+            usd += self._usd(rates, Tokens(output=_OUTPUT_OF_A_READ, cache_read=prompt, cache_write=tokens))
+        return usd
 
-    def _read_cold_in_groups(self, conversation: Conversation) -> None:
-        room = room_for_plan(self.executor).comfortable
-        for step in self.work.steps:
-            is_full = conversation.context + sum(step.files.values()) > room
-            if is_full and conversation.context > self.work.fresh_prompt:
-                conversation.request()  # the verdict on the group
-                conversation.start_afresh()
-            conversation.read(step.files)
-        conversation.request()
-        conversation.start_afresh()
+    def _mean_request_usd(self, rates: Rates, first_context: int) -> float:
+        """Return the mean cost of a request. The first step is done in the session at hand, however long that is."""
+        work = self.work
+        halfway = first_context + work.requests * work.growth // 2
+        in_later_steps = min(halfway, work.fresh_prompt + SURPLUS_THAT_ENDS_A_SESSION)
+        steps = max(work.steps, 1)
+        context = (halfway + (steps - 1) * in_later_steps) // steps
+        return self._usd(rates, Tokens(output=work.output, cache_read=context, cache_write=work.growth))
 
-    def _cost_of_caching(self, rates: Rates, session: SessionState) -> float:
-        uncached = Tokens(cache_write=session.context - session.cached)
-        return rates.cost(uncached, hour_cache=self.work.hour_cache)
-
-    def _pays_back_after(self, forecast: _Forecast) -> int | None:
-        staying = self._forecasts["stay"]
-        if staying is None:
-            return None
-        side_by_side = zip(forecast.running_totals, staying.running_totals, strict=True)
-        for requests, (usd, usd_of_staying) in enumerate(side_by_side, start=1):
-            if usd < usd_of_staying:
-                return requests
-        return None
+    def _usd(self, rates: Rates, tokens: Tokens) -> float:
+        return rates.cost(tokens, hour_cache=self.hour_cache)
 
     def _choose(self, via: Via, switch: Estimate, handoff: Estimate, ceiling: float | None) -> tuple[Route, str]:
         if via in ("auto", "switch") and not switch.fits:
@@ -137,41 +141,25 @@ class Situation:
             return via, "as asked"
         if ceiling is not None and (switch.one_off_usd is None or switch.one_off_usd > ceiling):
             return "handoff", f"a switch could pass the policy's ceiling of ${ceiling:.2f}"
-        if switch.total_usd is None or handoff.total_usd is None:
+        if self.executor.is_near_a_limit(self.context):
+            return "handoff", f"{self.context:,} tokens leave too little room before the executor's price step or limit"
+        if switch.one_off_usd is None or handoff.one_off_usd is None:
             return "switch", "the context fits, and the executor's price is unknown"
-
-        saving_usd = switch.total_usd - handoff.total_usd
-        run_usd = self.spent + switch.total_usd
-        if saving_usd > 0 and saving_usd >= HANDOFF_MUST_SAVE * run_usd:
-            return "handoff", f"forecast to save {saving_usd / run_usd:.0%} of the run's cost"
-        if saving_usd <= 0:
-            return "switch", "the context fits, and a handoff would save nothing"
-        return "switch", "the context fits, and a handoff would save less than a tenth of the run's cost"
+        if switch.one_off_usd - handoff.one_off_usd > _LARGEST_FEE * self.spent:
+            return "handoff", "a switch would cost more to start, by over a tenth of what the run has spent"
+        return "switch", "the context fits, and the fee is small"
 
 
-def _execute(conversation: Conversation, work: Work, policy: SessionPolicy, *, may_leave_at_once: bool) -> list[float]:
-    """Play the work out, ending sessions where a run would. Return the cost up to each of its requests."""
-    running_totals = []
-    first_context = conversation.context
-    for index, step in enumerate(work.steps):
-        may_leave = index > 0 or may_leave_at_once
-        if may_leave and policy.should_end_before(index, conversation.state):
-            conversation.start_afresh()
-            first_context = conversation.context
-        conversation.read(step.files)
-
-        for requests_left in range(step.requests, 0, -1):
-            has_got_somewhere = conversation.context - first_context >= LARGE_READ
-            if has_got_somewhere and policy.should_hand_over(index, requests_left, conversation.state):
-                conversation.hand_over()
-                conversation.read(step.files)
-                first_context = conversation.context
-            conversation.request()
-            running_totals.append(conversation.usd)
-
-    conversation.request()  # the executor's last words
-    running_totals.append(conversation.usd)
-    return running_totals
+def _requests_to_pay_back(cost: _Cost, staying: _Cost | None) -> int | None:
+    """Return after how many requests a route has cost less than staying, or None if it never has."""
+    if staying is None:
+        return None
+    if cost.after(1) < staying.after(1):
+        return 1
+    saving_per_request = staying.per_request - cost.per_request
+    if saving_per_request <= 0:
+        return None
+    return math.floor((cost.to_start - staying.to_start) / saving_per_request) + 1
 
 
 def _is_cheaper(estimate: Estimate, other: Estimate) -> bool:

@@ -11,6 +11,8 @@ from planexec.results import Tokens
 
 STANDARD_WINDOW = 200_000
 LONG_WINDOW = 1_000_000
+LARGE_READ = 8_000
+"""In tokens."""
 _COMPACTION_MARGIN = 33_000
 """Claude Code compacts a conversation that comes within this many tokens of the window."""
 _FIRST_LONG_WINDOW_GENERATION = 5
@@ -60,6 +62,13 @@ class Pricing(NamedTuple):
         """Return whether the model can hold this many tokens without compacting them."""
         margin = min(_COMPACTION_MARGIN, self.window // 4)
         return context < self.window - margin
+
+    def is_near_a_limit(self, context: int) -> bool:
+        """Return whether one large read would take a session past a price step, or past the end of its window."""
+        after_a_read = context + LARGE_READ
+        if not self.fits(after_a_read):
+            return True
+        return self.rates is not None and self.rates.at(after_a_read) != self.rates.tiers[0]
 
 
 class Prices:

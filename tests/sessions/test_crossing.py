@@ -176,7 +176,7 @@ def test_repair_is_tried_twice_at_most(world):
 
 
 def test_auto_switches_after_all_when_its_handoff_does_not_pass(world):
-    # With no discount for cached tokens, a long history makes the switch the dearer route.
+    # With no discount for cached tokens, a long history makes the fee for a switch large.
     world.write({"planexec.toml": f"[models.{HAIKU}]\ninput = 50\noutput = 1\n", "big.txt": "some words here\n" * 1900})
     reading = call("Read", file_path=str(world.repo / "big.txt"))
     world.script(opus=[reading, *[hand_in(PLAN)] * 3], haiku=[*[verdict(("1", "Which?"))] * 3, FIX])

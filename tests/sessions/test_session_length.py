@@ -162,6 +162,23 @@ def test_a_cold_reader_that_holds_what_every_step_needs_goes_on(world):
     assert len(sessions_of(world)) == 1
 
 
+def test_files_that_no_step_names_count_as_needed_by_the_next(world):
+    guides = ["style.md", "api.md", "terms.md"]
+    world.write(dict.fromkeys(guides, lines(15_000)))
+    run_after_reading_cold(world, plan_for(world, NAMES), NAMES, files_read=guides)
+    assert len(sessions_of(world)) == 1
+
+
+def test_what_only_the_planner_needed_is_left_behind_after_the_first_step(world):
+    surveyed = ["one.md", "two.md", "three.md"]
+    world.write(dict.fromkeys(surveyed, lines(15_000)))
+    names = NAMES[:2]
+    world.script(opus=[read_all(surveyed), hand_in(plan_for(world, names))], haiku=finishing(names))
+    world.run(via="switch", verify=["true"])
+    _, fresh = sessions_of(world)
+    assert step_asked_for(fresh[0]) == 2
+
+
 def test_the_cold_reader_of_a_one_step_plan_goes_on(world):
     world.write({"unnamed1.txt": lines(20_000), "unnamed2.txt": lines(20_000)})
     plan = plan_for(world, NAMES[:1])

@@ -145,7 +145,7 @@ class ExecutorSession:
             await handover.session.close()
             return None
         await handover.session.assign(self._role(model))
-        await self._enter(handover.session)
+        self._enter(handover.session)
         return self._messages.after_crossing(
             unit, model, handover.known_plan, is_briefed=handover.is_briefed, answer=answer
         )
@@ -160,11 +160,11 @@ class ExecutorSession:
         return self._messages.to_resumed_session(unit, model, answer=answer)
 
     async def _enter_parents_session(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
-        """Start a follow-up in the session that did the earlier work, if that is cheaper. Return its first message."""
+        """Start a follow-up in the session that did the earlier work, unless it is long. Return its first message."""
         left = self._journal.execution.parents_session
         if left is None or left.model != str(model):
             return None
-        if await self._length.is_dearer_than_afresh(left, model, self._messages.earlier_work()):
+        if self._length.is_too_long_for_a_follow_up(left, model, self._messages.earlier_work()):
             return None
         if not await self._reopen(left.id, model):
             return None
@@ -177,18 +177,18 @@ class ExecutorSession:
             remark = "Claude Code no longer has the session, so a fresh one takes over"
             self._journal.note("session-gone", remark, "info")
             return False
-        await self._enter(session)
+        self._enter(session)
         return True
 
     async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
         session = await self._sessions.open(self._role(model), self._tools)
-        await self._enter(session)
+        self._enter(session)
         return await self._messages.to_fresh_session(unit, model, note=note, answer=answer)
 
-    async def _enter(self, session: Session) -> None:
+    def _enter(self, session: Session) -> None:
         self._session = session
         self._journal.add(events.SessionOpened("executor", session.id, str(session.role.model)))
-        await self._length.begin_session()
+        self._length.begin_session()
 
     async def _hand_over(self, session: Session, unit: WorkUnit) -> str:
         """Have the session write a note in the middle of a step, and return the first message to its successor."""

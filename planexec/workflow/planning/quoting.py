@@ -1,6 +1,7 @@
 """Gathers what the forecast needs: from a run, or from a plan alone."""
 
 import time
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import anyio
@@ -8,15 +9,14 @@ import anyio
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
 from planexec.config.schema import Settings, Via
+from planexec.cost import sizing
 from planexec.cost.cache import is_cache_warm
-from planexec.cost.conversation import Work
-from planexec.cost.forecast import Situation
+from planexec.cost.forecast import Situation, Work
 from planexec.cost.prices import Prices, Pricing
-from planexec.cost.sizing import PlanSize
 from planexec.names import same_model
 from planexec.plans.document import Plan
 from planexec.plans.lint import lint
-from planexec.plans.targets import find_targets
+from planexec.plans.targets import Target, files_to_change, find_targets
 from planexec.plans.tree import Tree
 from planexec.policy import trust
 from planexec.results import SUBSCRIPTION, Quote, Tokens
@@ -40,7 +40,7 @@ class Quoter:
         situation = await self._situation()
         if setup.kind == "handoff" or self._journal.execution.has_begun:
             via = "handoff"  # there is no planner's session to carry on in
-        return await in_thread(situation.quote, via or setup.settings.via, _max_switch_usd(setup.settings))
+        return situation.quote(via or setup.settings.via, _max_switch_usd(setup.settings))
 
     async def _situation(self) -> Situation:
         setup = self._journal.setup
@@ -67,19 +67,20 @@ class Quoter:
             same_model=same_model(planner.id, executor.id),
             context=context,
             cache_warm=cache_warm,
-            work=await in_thread(self._open_work, files, executors, hour_cache),
+            hour_cache=hour_cache,
+            work=await in_thread(self._open_work, files, executors),
             spent=self._journal.spent_usd,
         )
 
-    def _open_work(self, files: PlanFiles, executors: list[Pricing], hour_cache: bool) -> Work:
+    def _open_work(self, files: PlanFiles, executors: list[Pricing]) -> Work:
         tree = Tree(self._journal.setup.project)
         # The run has not settled this yet after `plan`, or for an executor that was chosen at approval.
         in_parts = goes_in_parts(self._plans.plan, self._plans.steps_to_do, executors)
-        size = PlanSize(replace(self._plans.plan, in_parts=in_parts), files.targets, files.lint.resolved, tree)
+        plan = replace(self._plans.plan, in_parts=in_parts)
         steps = [step.number for step in self._journal.progress.open_steps]
         first = self._journal.planning.first_request
-        bare_prompt = first.tokens.prompt if first else None
-        return size.expected_work(steps, bare_prompt, hour_cache=hour_cache)
+        bare_prompt = first.tokens.prompt if first else sizing.BARE_PROMPT
+        return _work_of(plan, steps, files.targets, files.lint.resolved, tree, bare_prompt)
 
 
 def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -> Quote:
@@ -91,7 +92,7 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
     scope = plan.select(None)
     plan = replace(plan, in_parts=goes_in_parts(plan, scope, [prices.pricing(executor)]))
     resolved = lint(plan, tree).resolved
-    size = PlanSize(plan, find_targets(plan, scope, resolved, tree), resolved, tree)
+    targets = find_targets(plan, scope, resolved, tree)
     steps = [step.number for step in steps_of(plan) if not step.ticked]
     situation = Situation(
         planner=prices.pricing(planner),
@@ -99,10 +100,36 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
         same_model=same_model(planner, executor),
         context=context,
         cache_warm=cache_warm,
-        work=size.expected_work(steps, None, hour_cache=hour_cache),
+        hour_cache=hour_cache,
+        work=_work_of(plan, steps, targets, resolved, tree, sizing.BARE_PROMPT),
         spent=_least_cost_of_planning(prices, planner, context, hour_cache),
     )
     return situation.quote(settings.via, _max_switch_usd(settings))
+
+
+def _work_of(
+    plan: Plan,
+    steps: Collection[int],
+    targets: Collection[Target],
+    resolved: Mapping[str, list[str]],
+    tree: Tree,
+    bare_prompt: int,
+) -> Work:
+    """Size up the steps with these numbers."""
+    reads = []
+    for path, named_by in sizing.named_files(plan, resolved).items():
+        if not named_by or not named_by.isdisjoint(steps):
+            reads.append(sizing.file_tokens(path, tree))
+    if plan.in_parts:
+        # A step's text comes with the step, as a file would.
+        reads += [sizing.estimate_tokens(plan.text_of(step)) for step in plan.steps if step.number in steps]
+    return Work(
+        steps=len(steps) if plan.steps else 0,
+        files_to_change=len(files_to_change(targets)),
+        plan_tokens=sizing.plan_tokens(plan),
+        fresh_prompt=sizing.fresh_prompt(plan, bare_prompt),
+        reads=reads,
+    )
 
 
 def _max_switch_usd(settings: Settings) -> float | None:

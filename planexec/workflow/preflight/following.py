@@ -1,7 +1,6 @@
 """Gives a follow-up what it needs of the runs before it: their place, their plan, their diff and their session."""
 
 from planexec import events
-from planexec.cost.pace import Measurements
 from planexec.plans import document, export
 from planexec.prompts import Templates
 from planexec.store import family
@@ -91,10 +90,7 @@ def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> event
     if may_hold_undone_work or is_elsewhere or not journal.is_unplanned_follow_up:
         return None
 
-    measured = Measurements()
-    for event in parent.folder.events():
-        measured.apply(event)
-    last = measured.last_request
+    last = _executors_last_request(parent)
     if last is None:
         return None
     return events.LeftSession(
@@ -105,6 +101,14 @@ def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> event
         hour_cache=last.hour_cache,
         files=tuple(sorted(parent.ledger.worked_on)),
     )
+
+
+def _executors_last_request(run: Journal) -> events.Spent | None:
+    last = None
+    for event in run.folder.events():
+        if isinstance(event, events.Spent) and event.speaker == "main" and event.phase == "execute":
+            last = event
+    return last
 
 
 def _began_as_an_executors(parent: Journal) -> bool:
