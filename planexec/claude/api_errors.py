@@ -33,10 +33,12 @@ class ApiError:
     message: str = ""
     code: str = ""
     """The API's `details.error_code`, which only a transcript has."""
+    retry_after: float = 0.0
+    """The seconds that the API has asked to be left alone for, where that is known."""
 
     @classmethod
-    def of_response(cls, status: int, message: str) -> Self:
-        return cls(status, _KINDS.get(status, _UNKNOWN), one_line(message))
+    def of_response(cls, status: int, message: str, retry_after: float = 0.0) -> Self:
+        return cls(status, _KINDS.get(status, _UNKNOWN), one_line(message), retry_after=retry_after)
 
     @classmethod
     def from_probe(cls, error: Exception) -> Self | None:

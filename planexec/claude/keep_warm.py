@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import anyio
 from claude_agent_sdk import ClaudeSDKClient
@@ -11,30 +10,21 @@ from planexec import clock
 from planexec.claude import control
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
-from planexec.claude.tally import Cache, Tally
+from planexec.claude.tally import Tally
 from planexec.cost import cache
 from planexec.results import Tokens
-
-if TYPE_CHECKING:
-    from planexec.relay.batch_cache import BatchCache
-    from planexec.relay.channel import Channel
 
 _MARGIN_SECONDS = 30
 """For a renewal to reach the API in."""
 _CLOSING_SECONDS = 10
-_SECONDS_BETWEEN_LOOKS = 20
-"""At a cache of batches, whose expiry is known only once a batch has ended."""
 
 
 class KeepWarm:
-    def __init__(
-        self, context: SessionContext, gate: Gate, tally: Tally, client: ClaudeSDKClient, channel: "Channel | None"
-    ) -> None:
+    def __init__(self, context: SessionContext, gate: Gate, tally: Tally, client: ClaudeSDKClient) -> None:
         self._context = context
         self._gate = gate
         self._tally = tally
         self._client = client
-        self._channel = channel
         self._chance_of_use = 0.0
         self._has_failed = False
         self._renewing = anyio.Lock()
@@ -53,10 +43,7 @@ class KeepWarm:
         """Renew the cache each time that it is about to expire, if that pays, until `stop`."""
         with self._running:
             while True:
-                if self._channel and self._channel.is_batching:
-                    await self._look_at_batch_cache(self._channel)
-                else:
-                    await self._look_at_live_cache()
+                await self._renew_when_due()
 
     async def stop(self) -> None:
         """Stop, once a renewal that is under way has been counted."""
@@ -66,28 +53,16 @@ class KeepWarm:
 
     async def consider_retry(self, request_id: str, seconds: float) -> None:
         """Give up a renewal that would come too late, or for nobody. Claude Code would try it for hours."""
-        if seconds >= self._seconds_left() or not self._pays(self._tally.cache):
+        if seconds >= self._seconds_left() or not self._pays():
             await control.cancel(self._client, request_id)
 
-    async def _look_at_live_cache(self) -> None:
+    async def _renew_when_due(self) -> None:
         await clock.sleep(self._seconds_to_next_look())
         if not self._is_renewal_due():
             return
         stop = await self._context.budget.clear_to_spend(self._gate.role.model)
         if not stop and self._is_renewal_due():  # a rate limit may have been waited out meanwhile
             await self._renew()
-
-    async def _look_at_batch_cache(self, channel: "Channel") -> None:
-        """Leave the renewing and the counting to the relay. Its batches outlive the session that asked for them."""
-        seconds = channel.cache.renew_at - clock.now()
-        if not 0 < seconds < _SECONDS_BETWEEN_LOOKS:
-            seconds = _SECONDS_BETWEEN_LOOKS
-        await clock.sleep(seconds)
-        if not (channel.is_renewal_due and self._pays(channel.cache)):
-            return
-        stop = await self._context.budget.clear_to_spend(self._gate.role.model)
-        if not stop and channel.is_renewal_due:  # a rate limit may have been waited out meanwhile
-            await channel.renew_cache()
 
     def _seconds_left(self) -> float:
         cached = self._tally.cache
@@ -102,9 +77,10 @@ class KeepWarm:
 
     def _is_renewal_due(self) -> bool:
         is_about_to_expire = 0 < self._seconds_left() <= _MARGIN_SECONDS
-        return is_about_to_expire and self._pays(self._tally.cache)
+        return is_about_to_expire and self._pays()
 
-    def _pays(self, cached: "Cache | BatchCache") -> bool:
+    def _pays(self) -> bool:
+        cached = self._tally.cache
         role = self._gate.role
         rates = self._context.prices.rates(role.model.id)
         if rates is None or role.on_plan is None or self._has_failed:

@@ -1,10 +1,15 @@
 """How long a request that keeps failing is tried again."""
 
+import itertools
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import anyio
+
 from planexec.claude.api_errors import ApiError
+from planexec.events import Waiting
 
 OUTAGE_SECONDS = 300
 """The first failure that comes this long after the first one is the last."""
@@ -12,6 +17,7 @@ LONGEST_RATE_LIMIT_SECONDS = 90
 """A longer one is for `wait`, which closes the sessions meanwhile."""
 RETRIES_WITHOUT_CONTACT = 3
 _FIRST_BACK_OFF_SECONDS = 0.5
+_LONGEST_OWN_BACK_OFF_SECONDS = 30
 _REMINDER_SECONDS = 30
 _PADDING = 1.25  # Claude Code adds up to a quarter to each wait
 
@@ -93,3 +99,29 @@ class Outage:
         if most_retries.isdecimal() and retry.attempt > int(most_retries):
             return False
         return now - self._began < OUTAGE_SECONDS and retry.seconds <= _PADDING * OUTAGE_SECONDS
+
+
+async def with_retries(
+    request: Callable[[], Awaitable[None]],
+    read_error: Callable[[Exception], ApiError | None],
+    contact: Contact,
+    emit: Callable[[Waiting], None],
+) -> None:
+    """Make a request that Claude Code does not retry for us, showing each wait.
+
+    Raise its last exception once that is not worth another try, or if `read_error` does not know it.
+    """
+    outage = Outage(contact)
+    for attempt in itertools.count(1):
+        try:
+            await request()
+            return
+        except Exception as exception:
+            error = read_error(exception)
+            if error is None or not error.may_pass:
+                raise
+            seconds = error.retry_after or min(back_off(attempt), _LONGEST_OWN_BACK_OFF_SECONDS)
+            if not outage.is_worth_waiting_for(Retry(error, attempt, seconds), anyio.current_time()):
+                raise
+        emit(Waiting(str(error), seconds))
+        await anyio.sleep(seconds)

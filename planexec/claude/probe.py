@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import faults
 from planexec.claude.api_errors import ApiError
-from planexec.claude.model_request import set_model_with_retries
-from planexec.claude.outage import Contact
+from planexec.claude.outage import Contact, with_retries
 from planexec.claude.process import Process, bind, reply
 from planexec.claude.wrapper_trial import SKILL, WrapperTrial
 from planexec.config import claude_files
@@ -170,11 +170,12 @@ class ClaudeProbe:
     async def _try(self, name: str) -> str:
         """Ask for a switch and refuse it ourselves: by then Claude Code has resolved, vetted and probed the name."""
         self._heard.clear()
+        set_model = partial(self.process.client.set_model, name)
         try:
             if self._emit:
-                await set_model_with_retries(self.process.client, name, self._contact, self._emit)
+                await with_retries(set_model, ApiError.from_probe, self._contact, self._emit)
             else:
-                await self.process.client.set_model(name)
+                await set_model()
         except Exception as error:
             if not self._heard:
                 raise faults.from_set_model(error, name, _TRY_AGAIN) from error

@@ -1,6 +1,5 @@
 """Points a Claude Code process at the relay behind `--patient`, and tries that out before anything is paid."""
 
-import itertools
 import json
 import os
 import time
@@ -12,33 +11,31 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import control, faults
 from planexec.claude.api_errors import ApiError
-from planexec.claude.outage import Contact, Outage, Retry, back_off
+from planexec.claude.outage import Contact, Retry, with_retries
 from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.claude.process import Process
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.events import Waiting
 from planexec.project import Project
-from planexec.relay import WITHOUT_PATIENT, Entrance
+from planexec.relay import WITHOUT_PATIENT, RelayAccess
+from planexec.relay.errors import HttpError
 from planexec.results import SUBSCRIPTION
 
 if TYPE_CHECKING:
-    from planexec.relay.outcomes import HttpError
     from planexec.relay.relay import Relay
-    from planexec.relay.trial import Trial
 
 _TRIAL_SECONDS = 30
-_LONGEST_BACK_OFF_SECONDS = 30
 
 
-def point_at_relay(options: ClaudeAgentOptions, entrance: Entrance) -> None:
+def point_at_relay(options: ClaudeAgentOptions, access: RelayAccess) -> None:
     """Add the relay to the settings, which beat the user's own, and move them from the command line to a file."""
     settings = json.loads(options.settings or "{}")
-    settings["env"] = settings.get("env", {}) | entrance.variables
-    file = entrance.private_folder / "settings.json"
+    settings["env"] = settings.get("env", {}) | access.variables
+    file = access.private_folder / "settings.json"
     file.write_text(json.dumps(settings))
     options.settings = str(file)
-    options.env["_PLANEXEC_RESTORE"] = entrance.restoring_script  # see wrapper.sh
+    options.env["_PLANEXEC_RESTORE"] = access.restoring_script  # see wrapper.sh
 
 
 async def environment_to_relay(project: Project) -> dict[str, str]:
@@ -58,48 +55,50 @@ async def require_batches(relay: "Relay", project: Project, on_retry: Callable[[
 
     Passing faults are waited out only if there is an `on_retry` to show them.
     """
-    trial = relay.new_trial()
-    with relay.entrance_to(trial.handle) as entrance:
-        await _send_one_request(project, entrance)
-    if not trial.was_reached:
+    with relay.access_to(relay.borrow_credentials) as access:
+        await _send_one_request(project, access)
+    if not relay.has_credentials:
         cause = "Claude Code does not reach the relay that --patient needs; a managed setting may fix its address."
         raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
-    await require_listing(trial, on_retry)
+    await require_listing(relay, on_retry)
 
 
-async def require_listing(trial: "Trial", on_retry: Callable[[Waiting], None] | None) -> None:
+async def require_listing(relay: "Relay", on_retry: Callable[[Waiting], None] | None) -> None:
     """List the batches, retrying and giving up as for a live request."""
-    outage = Outage(Contact())
-    for attempt in itertools.count(1):
-        response = await trial.error_from_listing()
-        if response is None:
-            return
+    try:
+        if on_retry:
+            await with_retries(relay.api.try_listing, _as_api_error, Contact(), on_retry)
+        else:
+            await relay.api.try_listing()
+    except HttpError as response:
         error = _as_api_error(response)
-        if response.may_mean_no_support and not error.is_spend_cap:
-            cause = f"--patient needs the Message Batches API, which {trial.host} does not offer you ({response})."
-            raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT)
-
-        seconds = response.retry_after or min(back_off(attempt), _LONGEST_BACK_OFF_SECONDS)
-        retry = Retry(error, attempt, seconds)
-        if not (on_retry and error.may_pass and outage.is_worth_waiting_for(retry, anyio.current_time())):
-            raise faults.from_api_error(error, "batches", resets_at=retry.resets_at(time.time()))
-        on_retry(Waiting(str(error), seconds))
-        await anyio.sleep(seconds)
+        if error is None:
+            host = relay.upstream.name
+            cause = f"--patient needs the Message Batches API, which {host} does not offer you ({response})."
+            raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT) from None
+        resets_at = Retry(error, attempt=1, seconds=error.retry_after).resets_at(time.time())
+        raise faults.from_api_error(error, "batches", resets_at=resets_at) from None
 
 
-def _as_api_error(response: "HttpError") -> ApiError:
+def _as_api_error(response: Exception) -> ApiError | None:
+    """Return a failure as a live request could have had it, or None if it is no such thing."""
+    if not isinstance(response, HttpError):
+        return None
     message = response.document["error"]["message"]
-    if response.is_no_connection:
+    if response.connection_error:
         return ApiError(None, message=message)
-    return ApiError.of_response(response.status, message)
+    error = ApiError.of_response(response.status, message, response.retry_after)
+    if response.may_mean_no_support and not error.is_spend_cap:
+        return None
+    return error
 
 
-async def _send_one_request(project: Project, entrance: Entrance) -> None:
+async def _send_one_request(project: Project, access: RelayAccess) -> None:
     """Have Claude Code ask for a model that does not exist, so that nothing is billed even if it avoids the relay."""
     options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=[], strict_mcp_config=True)
     options.extra_args["no-session-persistence"] = None
     options.settings = json.dumps({"disableAllHooks": True})
-    point_at_relay(options, entrance)
+    point_at_relay(options, access)
     process = Process(options)
     try:
         await process.start()

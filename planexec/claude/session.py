@@ -86,7 +86,7 @@ class Session:
         self._process = Process(setup, context.folder.last_active)
         self._client = self._process.client
         self._callbacks.client = self._client
-        self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client, self._channel)
+        self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client)
         self._stream.on_side_retry = self._keep_warm.consider_retry
 
     @property
@@ -154,11 +154,6 @@ class Session:
         """Keep a planner's cache alive for the length of a block, as far as this chance of its going on warrants."""
         return self._keep_warm.expecting(chance)
 
-    def begin_errand(self, name: str) -> None:
-        """Name what the planner is asked for, so that a resumed run can tell which batch has its answer."""
-        if self._channel:
-            self._channel.errand = name
-
     def offer_draft(self, path: Path, plan: str) -> None:
         """Put a plan in a file that the planner may edit and hand in."""
         assert self._gate.plans, "only a planner has a draft"
@@ -220,7 +215,7 @@ class Session:
         channel.on_waiting = self._put_off_stall_timeout
         channel.on_recovered = self._stream.retries.outage.end
         self._stream.on_response_begun = channel.note_response
-        point_at_relay(setup, self._on_close.enter_context(relay.entrance_to(channel.handle)))
+        point_at_relay(setup, self._on_close.enter_context(relay.access_to(channel.handle)))
         self._on_close.callback(channel.close)
         return channel
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import anyio
 from claude_agent_sdk import ClaudeSDKClient
 
 from planexec.claude import faults
+from planexec.claude.api_errors import ApiError
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
-from planexec.claude.model_request import set_model_with_retries
+from planexec.claude.outage import with_retries
 from planexec.claude.process import reply
 from planexec.errors import Status, Stop
 from planexec.events import Switched, SwitchQuoted
@@ -45,8 +47,9 @@ class Switcher:
         """Change model, and say whether the briefing was delivered with the change."""
         request = _Request(target, object_to_fee, briefing)
         self._request = request
+        set_model = partial(client.set_model, target.id)
         try:
-            await set_model_with_retries(client, target.id, self._context.contact, self._context.emit)
+            await with_retries(set_model, ApiError.from_probe, self._context.contact, self._context.emit)
         except Exception as error:
             if request.refusal:
                 cause = f"The switch to {target.id} was refused: {request.refusal}."

@@ -15,6 +15,7 @@ from planexec.cost.usage import (
     as_if_read,
     caches_for_an_hour,
     is_batched,
+    price_response,
     tokens_in,
     tokens_in_total,
     written_again,
@@ -51,6 +52,7 @@ class Tally:
         """How many it has made."""
         self.cache = Cache()
         self._session = session
+        self._prices = session.prices
         self._session_id = session_id
         self._last_model: str | None = None
         self._is_relayed = False
@@ -76,13 +78,9 @@ class Tally:
         self, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any], *, requests: int = 1
     ) -> None:
         """Charge one response or, with no `requests`, a further part of a subagent's."""
-        tokens = tokens_in(usage)
-        hour_cache = caches_for_an_hour(usage)
-        usd = self._price(tokens, named, served, hour_cache=hour_cache)
-        spent = Spent(
-            phase=phase, model=served, named=named, speaker=speaker, requests=requests, tokens=tokens, usd=usd
-        )
-        spent = replace(spent, hour_cache=hour_cache)
+        spent = replace(price_response(self._prices, phase, speaker, named, served, usage), requests=requests)
+        tokens = spent.tokens
+        hour_cache = spent.hour_cache
         if speaker != "main":
             self._subagents[_key(named)] = served
             self._charge(spent, tokens)
@@ -94,7 +92,7 @@ class Tally:
         if self._last_model != named:  # the planner would have found it still there
             as_planner = if_cached
         elif self._was_batched:  # and so would a live request, after live ones
-            spent = replace(spent, live_usd=self._price(if_cached, named, served, hour_cache=hour_cache))
+            spent = replace(spent, live_usd=self._prices.cost(if_cached, named, served, hour_cache=hour_cache))
         self._last_model = named
         self.cache.tokens = tokens.cache_read + tokens.cache_write
         if tokens.cache_write:
@@ -113,14 +111,14 @@ class Tally:
         tokens = tokens_in(usage)
         account = self._counted[_key(model)]
         account.tokens += tokens
-        account.usd += self._price(tokens, model, hour_cache=caches_for_an_hour(usage)) or 0.0
+        account.usd += self._prices.cost(tokens, model, hour_cache=caches_for_an_hour(usage)) or 0.0
 
     def count_renewal(self, phase: str, model: str, tokens: Tokens, at: float) -> None:
         """Charge a request that only kept the cache alive."""
         self.cache.used_at = max(self.cache.used_at, at)
         self.cache.renewals += 1
         hour_cache = self.cache.lasts_an_hour
-        usd = self._price(tokens, model, hour_cache=hour_cache)
+        usd = self._prices.cost(tokens, model, hour_cache=hour_cache)
         spent = Spent(phase=phase, model=model, named=model, speaker="keep-warm", requests=1, tokens=tokens, usd=usd)
         self._charge(replace(spent, hour_cache=hour_cache), tokens)
 
@@ -152,8 +150,8 @@ class Tally:
             return
         named = reported.name
         served = self._subagents.get(key)
-        usd = self._price(rest, named, served or named)
-        rates = self._session.prices.rates(named)
+        usd = self._prices.cost(rest, named, served or named)
+        rates = self._prices.rates(named)
         if usd is not None and not (rates and rates.configured):
             # Claude Code knows each request's tier, and the fees for searches.
             usd = max(usd, reported.usd - counted.usd)
@@ -170,15 +168,8 @@ class Tally:
         if planner and same_model(planner.id, spent.named):
             spent = replace(spent, planner_usd=spent.usd)
         elif planner:
-            spent = replace(spent, planner_usd=self._price(as_planner, planner.id, hour_cache=spent.hour_cache))
+            spent = replace(spent, planner_usd=self._prices.cost(as_planner, planner.id, hour_cache=spent.hour_cache))
         self._session.emit(spent)
-
-    def _price(self, tokens: Tokens, *names: str, hour_cache: bool = False) -> float | None:
-        """Return the cost at the prices of the first name that has any."""
-        for name in names:
-            if rates := self._session.prices.rates(name):
-                return rates.cost(tokens, hour_cache=hour_cache)
-        return None
 
 
 def _key(model: str) -> str:

@@ -87,6 +87,13 @@ class Prices:
         tier = Tier(0, facts.input, facts.output, cache_read, cache_write, cache_write_1h=cache_write)
         return Rates((tier,), configured=True)
 
+    def cost(self, tokens: Tokens, *names: str, hour_cache: bool = False) -> float | None:
+        """Return what one request costs at the prices of the first name that has any."""
+        for name in names:
+            if rates := self.rates(name):
+                return rates.cost(tokens, hour_cache=hour_cache)
+        return None
+
     def pricing(self, model: str) -> Pricing:
         return Pricing(self.rates(model), self._window(model))
 

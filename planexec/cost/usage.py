@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from planexec.results import Tokens
+from planexec.cost.prices import Prices
+from planexec.events import Spent
+from planexec.results import Speaker, Tokens
 
 Totals = Mapping[str, Mapping[str, Any]]
 """Claude Code's running totals, by the name of a model."""
@@ -11,6 +13,25 @@ NOT_A_MODEL = "<synthetic>"
 """The model of a message that Claude Code has made up, to report an error."""
 BATCH_TIER = "batch"
 BATCH_SHARE_OF_PRICE = 0.5
+
+
+def price_response(
+    prices: Prices, phase: str, speaker: Speaker, named: str, served: str, usage: Mapping[str, Any]
+) -> Spent:
+    """Return the charge for one live response, from a model that was asked for as `named` and answered as `served`."""
+    tokens = tokens_in(usage)
+    hour_cache = caches_for_an_hour(usage)
+    usd = prices.cost(tokens, named, served, hour_cache=hour_cache)
+    return Spent(
+        phase=phase,
+        model=served,
+        named=named,
+        speaker=speaker,
+        requests=1,
+        tokens=tokens,
+        usd=usd,
+        hour_cache=hour_cache,
+    )
 
 
 def tokens_in(usage: Mapping[str, Any]) -> Tokens:

@@ -1,13 +1,15 @@
 """The relay behind `--patient`: it stands between Claude Code and the API, and batches the planner's requests.
 
-A batch here is always one of Anthropic's message batches, and an order is the one request that we put in it.
 Start at `relay.py`. This file has only what every run may import, because the API's client takes seconds to load.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from planexec.results import Finding
+
+Json = dict[str, Any]
 
 WITHOUT_PATIENT = "Run it with --no-patient, or see docs/patient.md."
 WENT_LIVE = "went-live"
@@ -15,7 +17,7 @@ UNCOUNTED = "uncounted-batch"
 
 
 @dataclass(frozen=True)
-class Entrance:
+class RelayAccess:
     """What a Claude Code process needs in order to use the relay."""
 
     variables: dict[str, str]

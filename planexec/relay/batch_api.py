@@ -1,7 +1,7 @@
 """The Message Batches API, called through Anthropic's client with the headers that Claude Code sent."""
 
 from collections.abc import Awaitable, Mapping
-from datetime import datetime
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -9,38 +9,41 @@ import anthropic
 import httpx2
 import msgspec
 
-from planexec.relay.incoming import is_end_to_end
-from planexec.relay.outcomes import Answer, HttpError, Json, Outcome, Unanswered
+from planexec.relay import Json
+from planexec.relay.errors import HttpError
+from planexec.relay.request import is_end_to_end
 from planexec.relay.upstream import Upstream
 
 T = TypeVar("T")
 
 _CALL_SECONDS = 120
 _ABOUT_ONE_REQUEST = ("accept", "content-", "idempotency-key", "x-client-request-id", "x-stainless-")
-_LISTED = 100
+_STATUSES_OF_DOUBT = (408, 500, 501, 502, 503, 504)
 
 
-class BatchApiError(Exception):
-    def __init__(self, response: HttpError, *, may_have_arrived: bool) -> None:
-        self.response = response
-        self.may_have_arrived = may_have_arrived
-        """The service may have carried the call out all the same."""
+@dataclass(frozen=True)
+class Answer:
+    message: Json
 
 
-class BatchState(msgspec.Struct):
+@dataclass(frozen=True)
+class Unanswered:
+    reason: str
+    """It completes "a batch ..."."""
+
+
+Outcome = Answer | HttpError | Unanswered
+LOST = Unanswered("or its result is unknown to the service")
+
+
+class _State(msgspec.Struct):
     id: str
     processing_status: str
-    created_at: datetime
-    request_counts: dict[str, int]
     results_url: str | None = None
-
-    @property
-    def has_ended(self) -> bool:
-        return self.processing_status == "ended"
 
 
 class _Page(msgspec.Struct):
-    data: list[BatchState]
+    data: list[_State]
 
 
 class _Result(msgspec.Struct):
@@ -50,18 +53,19 @@ class _Result(msgspec.Struct):
 
 
 class _Line(msgspec.Struct):
-    custom_id: str
     result: _Result
 
 
 class BatchApi:
-    def __init__(self, upstream: Upstream, http: httpx2.AsyncClient) -> None:
+    """Each call raises HttpError if it fails."""
+
+    def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
         # Given a key, the client looks for no other. It never sends this one: see `use_headers`.
         self._client = anthropic.AsyncAnthropic(
             api_key="unused",
             base_url=upstream.base_url,
-            http_client=http,
+            http_client=upstream.http,
             max_retries=0,  # it would create a batch twice
             timeout=_CALL_SECONDS,
             open_telemetry=False,
@@ -77,40 +81,41 @@ class BatchApi:
             if not name.startswith(_ABOUT_ONE_REQUEST):
                 self._headers[name] = value
 
-    async def create(self, custom_id: str, params: Any) -> BatchState:
+    async def create(self, custom_id: str, params: Any) -> str:
+        """Make a batch of one request, and return its id."""
         call = self._batches.create(requests=[{"custom_id": custom_id, "params": params}], extra_headers=self._headers)
-        return _decode(await self._body_of(call), BatchState)
+        return _decode(await self._body_of(call), _State).id
 
-    async def retrieve(self, batch: str) -> BatchState:
-        call = self._batches.retrieve(batch, extra_headers=self._headers)
-        return _decode(await self._body_of(call), BatchState)
+    async def try_listing(self) -> None:
+        """Make a call that costs nothing, and fails if these credentials have no batches."""
+        call = self._batches.list(limit=1, extra_headers=self._headers)
+        _decode(await self._body_of(call), _Page)
 
-    async def newest(self, limit: int = _LISTED) -> list[BatchState]:
-        call = self._batches.list(limit=limit, extra_headers=self._headers)
-        return _decode(await self._body_of(call), _Page).data
+    async def cancel(self, batch_id: str) -> None:
+        await self._body_of(self._batches.cancel(batch_id, extra_headers=self._headers))
 
-    async def cancel(self, batch: str) -> None:
-        await self._body_of(self._batches.cancel(batch, extra_headers=self._headers))
+    async def delete(self, batch_id: str) -> None:
+        await self._body_of(self._batches.delete(batch_id, extra_headers=self._headers))
 
-    async def delete(self, batch: str) -> None:
-        await self._body_of(self._batches.delete(batch, extra_headers=self._headers))
-
-    async def outcome(self, batch: BatchState, custom_id: str) -> Outcome | None:
-        """Return what became of a request, or None if the batch does not hold it."""
+    async def outcome(self, batch_id: str) -> Outcome | None:
+        """Return what became of a batch's request, or None if the batch has not ended."""
+        state = _decode(await self._body_of(self._batches.retrieve(batch_id, extra_headers=self._headers)), _State)
+        if state.processing_status != "ended":
+            return None
         headers = self._headers | {"accept": "*/*"}
-        call = self._client.get(self._results_url(batch), cast_to=httpx2.Response, options={"headers": headers})
-        body = await self._body_of(call)
-        for text in body.strip().splitlines():
-            line = _decode(text, _Line)
-            if line.custom_id == custom_id:
-                return _outcome_of(line.result)
-        return None
+        call = self._client.get(self._results_url(state), cast_to=httpx2.Response, options={"headers": headers})
+        result = _decode(await self._body_of(call), _Line).result
+        if result.message:
+            return Answer(result.message)
+        if result.error:
+            return HttpError.of_result(result.error)
+        return Unanswered(f"ended as {result.type}")
 
-    def _results_url(self, batch: BatchState) -> str:
+    def _results_url(self, state: _State) -> str:
         """Return the URL that the batch gives, unless that would take a gateway's key past the gateway."""
-        if batch.results_url and batch.results_url.startswith(f"{self._upstream.base_url}/"):
-            return batch.results_url
-        return f"/v1/messages/batches/{batch.id}/results"
+        if state.results_url and state.results_url.startswith(f"{self._upstream.base_url}/"):
+            return state.results_url
+        return f"/v1/messages/batches/{state.id}/results"
 
     async def _body_of(self, call: Awaitable[Any]) -> bytes:
         try:
@@ -119,39 +124,29 @@ class BatchApi:
                 response = response.http_response
             return bytes(await response.aread())
         except anthropic.APIStatusError as error:
-            raise BatchApiError(_error_in(error.response), may_have_arrived=_is_in_doubt(error.status_code)) from None
+            raise _error_in(error.response) from None
         except (anthropic.APIConnectionError, httpx2.TransportError) as error:
-            cause = error.__cause__ or error
-            response = HttpError.of_no_connection(self._upstream.name, cause)
-            has_connected = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise BatchApiError(response, may_have_arrived=has_connected) from None
+            raise HttpError.of_no_connection(self._upstream.name, error.__cause__ or error) from None
         except UnicodeError as error:
-            raise BatchApiError(HttpError.of_relay(400, str(error)), may_have_arrived=False) from None
+            raise HttpError.of_relay(HTTPStatus.BAD_REQUEST, str(error)) from None
+
+
+def may_have_arrived(error: HttpError) -> bool:
+    """Say whether the service may have carried out a call that failed in this way."""
+    if isinstance(error.connection_error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return False
+    return error.status in _STATUSES_OF_DOUBT
 
 
 def _decode(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=kind)
     except msgspec.DecodeError as error:
-        response = HttpError.of_relay(
-            HTTPStatus.NOT_IMPLEMENTED, f"the answer is not that of the Message Batches API: {error}"
-        )
-        raise BatchApiError(response, may_have_arrived=True) from None
-
-
-def _outcome_of(result: _Result) -> Outcome:
-    if result.message:
-        return Answer(result.message)
-    if result.error:
-        return HttpError.of_result(result.error)
-    return Unanswered(f"ended as {result.type}")
+        message = f"the answer is not that of the Message Batches API: {error}"
+        raise HttpError.of_relay(HTTPStatus.NOT_IMPLEMENTED, message) from None
 
 
 def _error_in(response: httpx2.Response) -> HttpError:
     headers = {name: value for name, value in response.headers.items() if is_end_to_end(name)}
     headers.pop("content-encoding", None)  # the body has been decoded
     return HttpError(response.status_code, response.content, headers)
-
-
-def _is_in_doubt(status: int) -> bool:
-    return status in (408, 500, 502, 503, 504)

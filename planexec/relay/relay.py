@@ -1,12 +1,11 @@
-"""A run's relay: one server, one book of batches, and a channel for each session of the planner's."""
+"""A run's relay: one server, the run's batches, and a channel for each session of the planner's."""
 
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
-import httpx2
 from anyio.abc import TaskGroup
 
 from planexec import events
@@ -14,67 +13,76 @@ from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
 from planexec.errors import unwrapping_groups
 from planexec.policy.proof import Proof
-from planexec.relay import Entrance, uncounted_warning
+from planexec.relay import RelayAccess, uncounted_warning
 from planexec.relay.batch_api import BatchApi
+from planexec.relay.batches import RunningBatches
 from planexec.relay.channel import Channel
-from planexec.relay.forwarding import Forwarder
-from planexec.relay.order_book import OrderBook
+from planexec.relay.errors import HttpError
+from planexec.relay.reply import Reply
+from planexec.relay.request import IncomingRequest
 from planexec.relay.savings import Savings
 from planexec.relay.server import Handler, Server, serve
-from planexec.relay.trial import Trial
 from planexec.relay.upstream import Upstream
-from planexec.store.state.batches import OpenBatch
 
 _SECONDS_TO_STOP = 5
 _SECONDS_TO_FINISH = 600
+_EMPTY_MESSAGE = {
+    "id": "msg_planexec_trial",
+    "type": "message",
+    "role": "assistant",
+    "model": "planexec-probe",
+    "content": [{"type": "text", "text": "OK"}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 0, "output_tokens": 0},
+}
 
 
 class Relay:
     def __init__(
         self,
         upstream: Upstream,
-        http: httpx2.AsyncClient,
         server: Server,
         settings: Settings,
         proof: Proof,
         emit: Callable[[events.Event], None],
         tasks: TaskGroup,
     ) -> None:
-        self._upstream = upstream
+        self.upstream = upstream
+        self.api = BatchApi(upstream)
+        self.has_credentials = False
         self._server = server
         self._emit = emit
         self._batch_timeout = settings.batch_timeout
-        self._forwarder = Forwarder(upstream, http)
-        self._api = BatchApi(upstream, http)
         self._savings = Savings(Prices(settings.models), proof, emit, is_batching=settings.patient)
-        self._book = OrderBook(self._api, self._savings, emit, tasks)
-
-    def new_trial(self) -> Trial:
-        return Trial(self._upstream.name, self._api)
+        self.batches = RunningBatches(self.api, self._savings, emit, tasks)
 
     def new_channel(self, model: str) -> Channel:
-        return Channel(model, self._forwarder, self._api, self._book, self._savings, self._batch_timeout)
+        return Channel(model, self.upstream, self.api, self.batches, self._savings, self._batch_timeout)
+
+    async def borrow_credentials(self, request: IncomingRequest, reply: Reply) -> None:
+        """Keep a request's headers, which may come from a key helper or a login, and answer it here for nothing."""
+        if not request.asks_for_a_message:
+            await reply.send_error(HttpError.of_relay(404, "this is only a trial"))
+            return
+        self.api.use_headers(request.headers)
+        self.has_credentials = True
+        await reply.send_message(_EMPTY_MESSAGE)
 
     @contextmanager
-    def entrance_to(self, handler: Handler) -> Iterator[Entrance]:
+    def access_to(self, handler: Handler) -> Iterator[RelayAccess]:
+        """For the length of a block, let one Claude Code process send its requests to `handler`."""
         url = self._server.add_route(handler)
         try:
             with tempfile.TemporaryDirectory(prefix="planexec-relay-") as folder:
-                yield Entrance(self._upstream.variables_for(url), Path(folder), self._upstream.restoring_script())
+                yield RelayAccess(self.upstream.variables_for(url), Path(folder), self.upstream.restoring_script())
         finally:
             self._server.remove_route(url)
-
-    def collect(self, batches: Iterable[OpenBatch]) -> None:
-        """Take up the batches of a run that is resumed. A trial must have lent its credentials."""
-        for batch in batches:
-            self._book.inherit(batch)
 
     async def close(self, *, has_stopped: bool) -> None:
         """Count what is still being billed. A run that has stopped can leave that to `resume`; no other can."""
         seconds = _SECONDS_TO_STOP if has_stopped else _SECONDS_TO_FINISH
-        uncounted = await self._book.close(seconds, keep_answers=has_stopped)
-        for order in uncounted:
-            self._emit(events.Noted(uncounted_warning(order.name, can_resume=has_stopped)))
+        for batch in await self.batches.close(seconds):
+            self._emit(events.Noted(uncounted_warning(batch.id or batch.record.order, can_resume=has_stopped)))
 
 
 @asynccontextmanager
@@ -82,14 +90,13 @@ async def open_relay(
     environment: Mapping[str, str], settings: Settings, proof: Proof, emit: Callable[[events.Event], None]
 ) -> AsyncIterator[Relay]:
     """`environment` has the variables as Claude Code would see them without the relay."""
-    upstream = Upstream(environment)
-    http = await anyio.to_thread.run_sync(upstream.connect)
+    upstream = await anyio.to_thread.run_sync(Upstream, environment)
     with unwrapping_groups():
         async with AsyncExitStack() as opened:
-            opened.push_async_callback(_close_client, http)
+            opened.push_async_callback(upstream.close)
             server = await opened.enter_async_context(serve())
             tasks = await opened.enter_async_context(anyio.create_task_group())
-            relay = Relay(upstream, http, server, settings, proof, emit, tasks)
+            relay = Relay(upstream, server, settings, proof, emit, tasks)
             try:
                 yield relay
                 await relay.close(has_stopped=False)
@@ -97,8 +104,3 @@ async def open_relay(
                 with anyio.CancelScope(shield=True):
                     await relay.close(has_stopped=True)
                 raise
-
-
-async def _close_client(http: httpx2.AsyncClient) -> None:
-    with anyio.CancelScope(shield=True):
-        await http.aclose()

@@ -1,18 +1,20 @@
-"""The response to one request, which may have to begin long before there is anything to say."""
+"""The response to one request: pings while there is nothing to say, and then a finished message as a stream."""
 
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 
 import anyio
 from starlette.types import Send
 
-from planexec.relay.outcomes import HttpError, Json
-from planexec.relay.streaming import events_of, frame
+from planexec.relay import Json
+from planexec.relay.errors import HttpError
 
 PING_SECONDS = 10.0
 SILENCE_WITHOUT_STREAM_SECONDS = 270.0
 """Once begun, such a response cannot tell of an error. But Claude Code waits only 300 s for it to begin."""
+_KNOWN_ONLY_AT_THE_END = ("stop_reason", "stop_sequence", "stop_details", "container")
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
 class Reply:
@@ -47,7 +49,7 @@ class Reply:
     async def send_message(self, message: Json) -> None:
         await self._begin_as_success()
         if self._is_stream:
-            await self.end(b"".join(frame(event) for event in events_of(message)))
+            await self.end(b"".join(_frame(event) for event in events_of(message)))
         else:
             await self.end(json.dumps(message).encode())
 
@@ -57,7 +59,7 @@ class Reply:
             await self.begin(error.status, headers)
             await self.end(error.body)
         elif self._is_stream:
-            await self.end(frame(error.document))  # Claude Code then asks again, mostly without a stream
+            await self.end(_frame(error.document))  # Claude Code then asks again, mostly without a stream
         # Otherwise the response is left unfinished, which Claude Code reports as a lost connection.
 
     async def _begin_as_success(self) -> None:
@@ -66,7 +68,7 @@ class Reply:
             await self.begin(200, [(b"content-type", content_type)])
 
     async def _ping_forever(self) -> None:
-        ping = frame({"type": "ping"})
+        ping = _frame({"type": "ping"})
         if not self._is_stream:
             ping = b" "  # JSON may open with any amount of white space
             await anyio.sleep(SILENCE_WITHOUT_STREAM_SECONDS)
@@ -75,3 +77,40 @@ class Reply:
             with anyio.CancelScope(shield=True):
                 await self._begin_as_success()
                 await self.write(ping)
+
+
+def _frame(event: Json) -> bytes:
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+def events_of(message: Json) -> Iterator[Json]:
+    """Yield the stream. A field or a kind of block that is not known here goes whole into the event that opens it."""
+    ending = {name: message[name] for name in _KNOWN_ONLY_AT_THE_END if name in message}
+    yield {"type": "message_start", "message": {**message, **dict.fromkeys(ending), "content": []}}
+    for index, block in enumerate(message["content"]):
+        opening, deltas = _split(block)
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+
+    closing = {"type": "message_delta", "delta": ending, "usage": message["usage"]}
+    if "context_management" in message:
+        closing["context_management"] = message["context_management"]
+    yield closing
+    yield {"type": "message_stop"}
+
+
+def _split(block: Json) -> tuple[Json, list[Json]]:
+    """Return a block as it opens, and the deltas that fill it. Claude Code takes these fields from deltas alone."""
+    if block["type"] == "text":
+        return {**block, "text": ""}, [{"type": "text_delta", "text": block["text"]}]
+    if block["type"] == "thinking":
+        deltas = [
+            {"type": "thinking_delta", "thinking": block["thinking"]},
+            {"type": "signature_delta", "signature": block["signature"]},
+        ]
+        return {**block, "thinking": "", "signature": ""}, deltas
+    if block["type"] in _CALLS:
+        return {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+    return block, []

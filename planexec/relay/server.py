@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from planexec.relay.incoming import IncomingRequest, is_end_to_end
 from planexec.relay.reply import Reply
+from planexec.relay.request import IncomingRequest, is_end_to_end
 from planexec.relay.upstream import LOOPBACK
 
 Handler = Callable[[IncomingRequest, Reply], Awaitable[None]]

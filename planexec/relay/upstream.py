@@ -1,13 +1,17 @@
-"""Where Claude Code would have sent its requests, and how to make it send them to the relay instead."""
+"""The API behind the relay: how to reach it as Claude Code would, and how to turn Claude Code away from it."""
 
 import shlex
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
+import anyio
 import httpx2
 
 from planexec.errors import Invalid
+from planexec.relay.errors import HttpError
+from planexec.relay.reply import Reply
+from planexec.relay.request import IncomingRequest, is_end_to_end
 
 ANTHROPIC = "https://api.anthropic.com"
 LOOPBACK = "127.0.0.1"
@@ -21,6 +25,7 @@ class Upstream:
         self._environment = environment
         self.base_url = (environment.get("ANTHROPIC_BASE_URL") or ANTHROPIC).rstrip("/")
         self._address = urlsplit(self.base_url)
+        self.http = self._connect()
 
     @property
     def name(self) -> str:
@@ -36,21 +41,33 @@ class Upstream:
             return f"http://{proxy}"
         return proxy
 
-    def connect(self) -> httpx2.AsyncClient:
-        """Return a client that reaches the API as Claude Code would. The session keeps the time limits."""
-        if self._address.scheme not in _DEFAULT_PORTS or not self._address.hostname:
-            raise Invalid("ANTHROPIC_BASE_URL is not an http or https address.", "Correct it, or unset it.")
+    async def forward(
+        self, request: IncomingRequest, reply: Reply, on_success: Callable[[], None] | None = None
+    ) -> None:
+        """Pass a request on as it came, and its response back as it comes. `on_success` is called in between."""
+        headers = {name.encode("latin-1"): value.encode("latin-1") for name, value in request.headers.items()}
+        if reply.has_begun:
+            headers[b"accept-encoding"] = b"identity"  # it has to follow our own pings
+        url = self.base_url + request.target
+        outgoing = httpx2.Request(request.method, url, headers=headers, content=request.body)
         try:
-            return httpx2.AsyncClient(
-                proxy=self.proxy,
-                verify=self._tls(),
-                trust_env=False,
-                timeout=None,
-                limits=httpx2.Limits(max_connections=None),
-            )
-        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-            cause = f"--patient cannot use Claude Code's proxy or certificates: {error}."
-            raise Invalid(cause, "Correct them, or run without --patient.") from error
+            response = await self.http.send(outgoing, stream=True)
+        except httpx2.TransportError as error:
+            await reply.send_error(HttpError.of_no_connection(self.name, error))
+            return
+        try:
+            if on_success and response.is_success:
+                on_success()
+            await _copy(response, reply)
+        except httpx2.TransportError:
+            pass  # the unfinished reply drops Claude Code's connection, as the API has dropped ours
+        finally:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self.http.aclose()
 
     def variables_for(self, relay_url: str) -> dict[str, str]:
         """Return the variables that send Claude Code to the relay, and leave what it says as it was."""
@@ -87,6 +104,22 @@ class Upstream:
                 commands.append(f"unset {name}")
         return "; ".join(commands)
 
+    def _connect(self) -> httpx2.AsyncClient:
+        """Return a client that reaches the API as Claude Code would. The session keeps the time limits."""
+        if self._address.scheme not in _DEFAULT_PORTS or not self._address.hostname:
+            raise Invalid("ANTHROPIC_BASE_URL is not an http or https address.", "Correct it, or unset it.")
+        try:
+            return httpx2.AsyncClient(
+                proxy=self.proxy,
+                verify=self._tls(),
+                trust_env=False,
+                timeout=None,
+                limits=httpx2.Limits(max_connections=None),
+            )
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            cause = f"--patient cannot use Claude Code's proxy or certificates: {error}."
+            raise Invalid(cause, "Correct them, or run without --patient.") from error
+
     @property
     def _exemptions(self) -> list[str]:
         return self._first_of("no_proxy", "NO_PROXY").replace(",", " ").split()
@@ -115,3 +148,15 @@ class Upstream:
             if self._environment.get(name):
                 return self._environment[name]
         return ""
+
+
+async def _copy(response: httpx2.Response, reply: Reply) -> None:
+    if not reply.has_begun:
+        headers = [(name, value) for name, value in response.headers.raw if is_end_to_end(name.decode("latin-1"))]
+        await reply.begin(response.status_code, headers)
+    elif not response.is_success:
+        await reply.send_error(HttpError(response.status_code, await response.aread()))
+        return
+    async for chunk in response.aiter_raw():
+        await reply.write(chunk)
+    await reply.end()

@@ -141,18 +141,15 @@ def test_a_subagent_that_is_answering_on_the_planners_model_does_not_end_the_ren
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
-def test_a_patient_planners_cache_is_renewed_by_batches(world, clock):
+def test_a_patient_planners_cache_is_not_renewed(world, clock):
     world.api.batches.queue = lambda: clock.advance(105)
     script = planner(bash("ls"), agent(), hand_in(PLAN))
     world.script(opus=script, subagent=slow_subagent(clock, 12 * MINUTE))
     result = planexec.plan(LONG_TASK, exec="haiku", patient=True)
 
     own = [each for each in world.api.exchanges if each.request.model == OPUS]
-    assert [each.request.is_probe for each in own] == [False, False, True, True, True, False]
-    assert all(each.batched for each in own)
-    assert min(each.bill.cache_read for each in own[1:]) > 60_000
-    (line,) = [usage for usage in result.phases[0].usage if usage.speaker == "keep-warm"]
-    assert line.requests == 3
+    assert [each.batched for each in own] == [True] * 3
+    assert own[-1].bill.cache_read == 0
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 

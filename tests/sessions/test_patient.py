@@ -170,17 +170,17 @@ def test_errors_that_come_after_the_first_ping_still_have_their_status(world, mo
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
-def test_wait_sits_out_a_spend_cap_on_the_results_and_then_uses_the_answer(world):
+def test_wait_sits_out_a_spend_cap_on_the_results_and_then_counts_the_batch_and_asks_again(world):
     cap = spend_cap(time.time())
     world.api.batches.fault = lambda asked: (
         cap if asked == "results" and not world.saw(events.WaitingForLimit) else None
     )
-    world.script()
+    world.script(opus=[hand_in(PLAN)] * 2)
     result = plan(world, wait=True)
 
     assert (result.status, result.findings) == ("planned", [])
     assert len(world.saw(events.WaitingForLimit)) == 1
-    assert [each.batched for each in planners_exchanges(world)] == [True]
+    assert [each.batched for each in planners_exchanges(world)] == [True, True]
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
@@ -220,7 +220,7 @@ def kill_and_let_the_batch_end(world, process):
     assert batch.ended.wait(10)
 
 
-def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
+def test_resume_after_a_kill_counts_and_deletes_the_batch_and_asks_again(world):
     world.script(opus=[bash("ls"), thinks_and_looks, hand_in(PLAN)])
     with start_until_a_batch_hangs(world, 2, "plan", "Fix the app") as process:
         kill_and_let_the_batch_end(world, process)
@@ -231,7 +231,7 @@ def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
     assert world.api.batches.all[1].id in warning["message"]
     assert (result.status, result.findings) == ("planned", [])
     _, paid_for, last = planners_exchanges(world)
-    assert len(last.request.calls) == 2
+    assert len(last.request.calls) == 1
     assert "Let me look." not in json.dumps(last.request.messages)
     assert last.bill.cache_read >= paid_for.bill.cache_read
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
@@ -239,7 +239,7 @@ def test_resume_after_a_kill_uses_the_answer_that_was_paid_for(world):
 
 
 def test_a_planner_that_is_called_back_is_batched_and_collected_even_without_the_flag(world):
-    planner = in_turn(hand_in(PLAN), bash("ls"), say("The plan stands: write the word."))
+    planner = in_turn(hand_in(PLAN), bash("ls"), say("This is lost."), say("The plan stands: write the word."))
     world.script(opus=planner, haiku=[report(1, "blocked", "Which word?"), FIX])
     words = ("run", "Fix the app", "--yes", "--via", "switch", "--verify", "grep -q fixed app.txt")
     with start_until_a_batch_hangs(world, 3, *words) as process:
@@ -247,6 +247,6 @@ def test_a_planner_that_is_called_back_is_batched_and_collected_even_without_the
     result = planexec.resume(patient=False)
 
     assert result.status == "verified"
-    assert [each.batched for each in planners_exchanges(world)] == [True] * 3
+    assert [each.batched for each in planners_exchanges(world)] == [True] * 3 + [False]
     assert "The plan stands: write the word." in world.to(HAIKU)[-1].text
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)

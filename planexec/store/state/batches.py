@@ -16,17 +16,11 @@ class OpenBatch:
 class Batches:
     def __init__(self) -> None:
         self.open: dict[str, OpenBatch] = {}
-        self._left_behind: set[str] = set()
 
     @property
     def uncounted(self) -> list[str]:
         """Return the names of those whose cost is not known yet."""
         return [batch.name or order for order, batch in self.open.items() if not batch.is_counted]
-
-    def has_left_one_for(self, errand: str) -> bool:
-        """Say whether the run stopped with a batch for this errand, whose answer may still be used."""
-        records = [batch.record for order, batch in self.open.items() if order in self._left_behind]
-        return any(record.position and record.errand == errand for record in records)
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -38,5 +32,3 @@ class Batches:
                 self.open[order].is_counted = True
             case events.BatchClosed():
                 self.open.pop(event.order, None)
-            case events.Resumed() | events.WaitingForLimit():
-                self._left_behind = set(self.open)

@@ -64,7 +64,7 @@ class Planner:
             message = self._sessions.render_prompt("plan.md", task=started.task, checks=checks)
             if followed := self._journal.planning.followed:
                 message = f"{self._sessions.render_prompt('earlier.md', earlier=followed)}\n\n{message}"
-        turn = await self._converse(message, _errand(started.task), insist=True)
+        turn = await self._converse(message, insist=True)
         if self._plans.has_plan:
             return True
         last_words = self._handed_in or turn.text
@@ -83,15 +83,11 @@ class Planner:
 
     async def reconsider(self, message: str) -> str | None:
         """Put a problem of the execution to a fresh session. Return its advice, or None if it amends the plan."""
-        errand = _errand(message, self._plans.text_for_models)
         await self.close()
-        if self._journal.batches.has_left_one_for(errand):
-            await self.surviving_session()  # the run stopped in the middle of this, with an answer paid for
-        else:
-            self._journal.add(events.SessionOpened("planner", None))
+        self._journal.add(events.SessionOpened("planner", None))
         before = self._plans.plan
         how_to_amend = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=True)
-        turn = await self._converse(f"{message}\n\n{how_to_amend}", errand, insist=False)
+        turn = await self._converse(f"{message}\n\n{how_to_amend}", insist=False)
         self._journal.add(events.SentBack(during_execution=True))
         if self._plans.plan is before:
             return turn.text or turn.notes
@@ -131,7 +127,7 @@ class Planner:
         if session is None:
             message = f"{self._plans.task}\n\n{message}"
         how = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
-        await self._converse(f"{message}\n\n{how}", _errand(request, body), insist=True)
+        await self._converse(f"{message}\n\n{how}", insist=True)
 
     @property
     def _draft(self) -> Path:
@@ -142,26 +138,19 @@ class Planner:
         place = _digest(folder.path)[:8]  # runs of different projects may have the same id
         return claude_home() / "plans" / f"planexec-{folder.id}-{place}.md"
 
-    async def _converse(self, message: str, errand: str, *, insist: bool) -> Turn:
+    async def _converse(self, message: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
         async with expecting_no_change(self._journal, self._workspace, self._plans, "planning"):
             if self._session is None:
                 self._session = await self._open(None)
                 self._journal.add(events.SessionOpened("planner", self._session.id))
             if self._plans.has_plan:
-                self._session.offer_draft(self._draft, self._text_to_edit(errand))
-            self._session.begin_errand(errand)
+                self._session.offer_draft(self._draft, self._plans.text_for_models)
             turn = await self._session.send(message)
             owes_a_plan = insist or self._session.has_changed_draft
             if owes_a_plan and not turn.handed_in and not _NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
         return turn
-
-    def _text_to_edit(self, errand: str) -> str:
-        """Return the plan, or the planner's unfinished edits of it if an answer that builds on them is waiting."""
-        if self._journal.batches.has_left_one_for(errand) and self._draft.is_file():
-            return self._draft.read_text("utf-8", errors="replace")
-        return self._plans.text_for_models
 
     async def _open(self, resume: str | None) -> Session:
         model = self._journal.setup.models.planner
@@ -207,11 +196,6 @@ class Planner:
         return await in_thread(
             export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
         )
-
-
-def _errand(*parts: object) -> str:
-    """Return a name for what the planner is asked, which is the same when a resumed run asks for it again."""
-    return _digest(parts)
 
 
 def _digest(value: object) -> str:

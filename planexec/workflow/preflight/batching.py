@@ -42,7 +42,8 @@ async def _open(journal: Journal, opened: AsyncExitStack, on_retry: Callable[[Wa
     relay = await opened.enter_async_context(open_relay(environment, setup.settings, proof, journal.add))
     await require_batches(relay, setup.origin, on_retry)
     journal.withdraw_notes(UNCOUNTED)
-    relay.collect(journal.batches.open.values())
+    for batch in list(journal.batches.open.values()):
+        relay.batches.discard(batch)
     return relay
 
 

@@ -62,18 +62,18 @@ class Bench:
         self.events = []
 
     @asynccontextmanager
-    async def running(self, environment=None, errand="plan", **settings):
+    async def running(self, environment=None, **settings):
         journal = Batches()
         for event in self.events:
             journal.apply(event)
         variables = environment or dict(os.environ)
         chosen = Settings(**{"patient": True, **settings})
         async with open_relay(variables, chosen, Proof({}), self.events.append) as self.relay:
-            self.relay.collect(journal.open.values())
+            for batch in journal.open.values():
+                self.relay.batches.discard(batch)
             self.channel = self.relay.new_channel(OPUS)
-            self.channel.errand = errand
-            with self.relay.entrance_to(self.channel.handle) as entrance:
-                self.url = entrance.variables["ANTHROPIC_BASE_URL"]
+            with self.relay.access_to(self.channel.handle) as access:
+                self.url = access.variables["ANTHROPIC_BASE_URL"]
                 async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=20) as self.client:
                     try:
                         yield

@@ -2,17 +2,16 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime
 
 import httpx2
 import pytest
-from relay_bench import Stopped, conversation, events_in, failing, failing_always, until
+from relay_bench import Bench, Stopped, conversation, events_in, failing, failing_always, until
 
 from planexec import clock, events
-from planexec.relay import polling, relay, reply
-from planexec.relay.batch_api import BatchApi, BatchState
+from planexec.relay import batches, relay, reply
+from planexec.relay.batch_api import BatchApi
 from planexec.relay.upstream import Upstream
-from planexec.testing import Failure, Reply, call, say
+from planexec.testing import Failure, say
 from planexec.testing.actors import in_turn, overload, rate_limit
 
 pytestmark = pytest.mark.anyio
@@ -21,8 +20,8 @@ FOREVER = 10_000
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(polling, "_FIRST_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(polling, "_LONGEST_PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(batches, "_FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(batches, "_LONGEST_PAUSE_SECONDS", 0.02)
 
 
 def end_batches(api):
@@ -124,27 +123,27 @@ async def test_a_stop_cancels_a_batch_that_cannot_be_polled(api, bench, monkeypa
 
 @pytest.mark.parametrize(("results_url", "path"), [("{api}/moved", "/moved"), ("http://127.0.0.1:9/past", "/results")])
 async def test_results_are_read_where_the_batch_says_but_never_past_a_gateway(api, results_url, path):
+    state = {"id": "msgbatch_1", "processing_status": "ended", "results_url": results_url.format(api=api.url)}
+    responses = iter([state, {"result": {"type": "expired"}}])
     asked = []
 
     def answer(request):
         asked.append(str(request.url))
-        return httpx2.Response(200)
+        return httpx2.Response(200, json=next(responses))
 
-    batch = BatchState("msgbatch_1", "ended", datetime.now(), {}, results_url.format(api=api.url))
-    async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as http:
-        await BatchApi(Upstream(os.environ), http).outcome(batch, "order")
-    (url,) = asked
+    upstream = Upstream(os.environ)
+    async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as upstream.http:
+        await BatchApi(upstream).outcome("msgbatch_1")
+    _, url = asked
     assert url.startswith(f"{api.url}/")
     assert url.endswith(path)
 
 
-async def test_an_answer_is_deleted_only_once_the_conversation_has_gone_on_from_it(api, bench):
+async def test_a_batch_is_deleted_as_soon_as_it_is_counted(api, bench):
     async with bench.running():
         await bench.send(conversation())
-        assert not api.batches.all[0].is_deleted
-        await bench.send(conversation(1))
         await until(lambda: api.batches.all[0].is_deleted)
-        assert not api.batches.all[1].is_deleted
+        assert bench.usd == pytest.approx(api.usd)
 
 
 async def test_a_refusal_to_take_the_batch_comes_through_whole(api, bench):
@@ -194,7 +193,7 @@ async def test_a_request_that_is_invalid_either_way_does_not_end_the_batching(ap
     api.script = lambda _: Failure(400, "invalid_request_error", "prompt is too long")
     async with bench.running():
         response = await bench.send(conversation())
-        assert bench.channel.is_batching
+    assert bench.notes == ""
     assert (response.status_code, response.json()["error"]["message"]) == (400, "prompt is too long")
 
 
@@ -224,25 +223,13 @@ async def test_an_outage_of_live_requests_too_does_not_end_the_batching(api, ben
     assert bench.notes == ""
 
 
-async def test_a_batch_whose_confirmation_was_lost_is_found_among_others_and_not_made_again(api, bench, monkeypatch):
-    start = api.batches.start
-
-    def start_and_drop_the_connection(batch):
-        start(batch)
-        start(api.batches.create({"requests": [{"custom_id": "theirs", "params": conversation(9)}]}, {}))
-        raise ConnectionError
-
-    monkeypatch.setattr(api.batches, "start", start_and_drop_the_connection)
+@pytest.mark.parametrize(("status", "is_in_doubt"), [(504, True), (529, False)])
+async def test_the_receipt_warns_if_a_batch_may_have_been_made_despite_an_error(api, bench, status, is_in_doubt):
+    api.batches.fault = failing("create", Failure(status))
     async with bench.running():
-        response = await bench.send(conversation())
-    assert response.status_code == 200
-    assert [batch.is_deleted for batch in api.batches.all] == [True, False]
-
-
-async def test_an_error_stands_if_no_batch_was_made_after_all(api, bench):
-    api.batches.fault = failing("create", Failure(504))
-    async with bench.running():
-        assert (await bench.send(conversation())).status_code == 504
+        statuses = [(await bench.send(conversation())).status_code for _ in range(2)]
+    assert statuses == [status, 200]
+    assert ("never confirmed" in bench.notes) == is_in_doubt
 
 
 async def test_a_batch_that_someone_else_cancels_is_answered_live(api, bench):
@@ -313,8 +300,7 @@ async def test_slow_batches_are_cached_for_an_hour(api, bench, monkeypatch):
 
 
 async def stop_while_a_batch_is_billed(api, bench, monkeypatch, *, ends_in_time):
-    """Stop a run whose planner has made one call. Its batch cannot be interrupted, and holds a second."""
-    api.script = in_turn(Reply(calls=call("Read").calls, thinking="Hm."))
+    """Stop a run while it waits for a batch that cannot be interrupted."""
     api.batches.seconds = FOREVER
     api.batches.can_be_interrupted = False
     with suppress(Stopped):
@@ -329,51 +315,48 @@ async def stop_while_a_batch_is_billed(api, bench, monkeypatch, *, ends_in_time)
     await until(api.batches.all[0].ended.is_set)
 
 
-def resumed(turns):
-    body = conversation(turns)
-    reminder = body["messages"][-1]["content"][-1].pop("cache_control")
-    body["messages"].append(
-        {"role": "user", "content": [{"type": "text", "text": "Go on.", "cache_control": reminder}]}
-    )
-    return body
-
-
 @pytest.mark.parametrize("ends_in_time", [True, False])
-async def test_an_answer_that_a_stop_left_behind_is_counted_once_and_used(api, bench, monkeypatch, ends_in_time):
+async def test_a_batch_that_a_stop_left_behind_is_counted_once_as_a_loss(api, bench, monkeypatch, ends_in_time):
     await stop_while_a_batch_is_billed(api, bench, monkeypatch, ends_in_time=ends_in_time)
     assert ("not on this receipt" in bench.notes) != ends_in_time
     async with bench.running():
-        response = await bench.send(resumed(1))
-    assert [block["type"] for block in response.json()["content"]] == ["tool_use"]
-    assert len(api.exchanges) == 1
+        await until(lambda: api.batches.all[0].is_deleted)
+        await bench.send(conversation(1))
+    assert [(spent.speaker, spent.live_usd == 0) for spent in bench.saw(events.Spent)] == [
+        ("side", True),
+        ("main", False),
+    ]
     assert bench.usd == pytest.approx(api.usd)
+
+
+async def test_a_batch_that_is_still_running_after_a_kill_is_cancelled_and_deleted(api, bench):
+    api.batches.seconds = FOREVER
+    async with bench.running():
+        await bench.send_and_hang_up(conversation(), when=lambda: bench.saw(events.BatchAccepted))
+        resumed = Bench()
+        resumed.events = list(bench.events)
+        async with resumed.running():
+            await until(lambda: resumed.saw(events.BatchClosed))
+    (batch,) = api.batches.all
+    assert batch.cancel_initiated_at
+    assert batch.is_deleted
+
+
+async def test_a_batch_that_was_counted_and_not_deleted_is_only_deleted(api, bench):
+    api.batches.fault = failing_always("delete", Failure(500))
+    async with bench.running():
+        await bench.send(conversation())
+    api.batches.fault = lambda _: None
+    async with bench.running():
+        pass
     assert api.batches.all[0].is_deleted
+    assert bench.usd == pytest.approx(api.usd)
 
 
-async def test_a_batch_is_collected_even_if_the_run_was_killed_before_it_heard_its_name(api, bench, monkeypatch):
+async def test_a_batch_whose_name_was_never_heard_is_warned_of_once(api, bench, monkeypatch):
     await stop_while_a_batch_is_billed(api, bench, monkeypatch, ends_in_time=False)
     bench.events = bench.saw(events.BatchOrdered)
-    async with bench.running():
-        await bench.send(resumed(1))
-    assert len(api.exchanges) == 1
-    assert bench.usd == pytest.approx(api.usd)
-
-
-def compaction():
-    body = conversation(1)
-    body["messages"].append({"role": "user", "content": "Sum it up."})
-    return body
-
-
-@pytest.mark.parametrize(
-    ("errand", "body"),
-    [("other feedback", resumed(1)), ("plan", resumed(0)), ("plan", resumed(2)), ("plan", compaction())],
-    ids=["another errand", "a call is lost", "it was delivered", "compaction"],
-)
-async def test_an_answer_to_something_else_is_counted_but_not_used(api, bench, monkeypatch, errand, body):
-    await stop_while_a_batch_is_billed(api, bench, monkeypatch, ends_in_time=False)
-    async with bench.running(errand=errand):
-        response = await bench.send(body)
-    assert response.json()["content"][0]["text"] == "Done."
-    assert bench.usd == pytest.approx(api.usd)
-    assert [batch.is_deleted for batch in api.batches.all] == [True, True]
+    for _ in range(2):
+        async with bench.running():
+            pass
+    assert bench.notes.count("never confirmed") == 1

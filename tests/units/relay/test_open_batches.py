@@ -1,5 +1,3 @@
-import pytest
-
 from planexec import events
 from planexec.store.state.batches import Batches
 
@@ -15,11 +13,6 @@ def folded(*happenings):
     for event in happenings:
         batches.apply(event)
     return batches
-
-
-@pytest.mark.parametrize(("since", "is_left"), [([], False), ([events.WaitingForLimit(0)], True)])
-def test_sitting_out_a_limit_leaves_a_batch_behind_as_a_stop_does(since, is_left):
-    assert folded(ordered("one"), *since).has_left_one_for("plan") == is_left
 
 
 def test_a_batch_whose_name_was_never_heard_goes_by_its_order():

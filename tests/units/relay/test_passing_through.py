@@ -9,8 +9,8 @@ from relay_bench import HEADERS, conversation, events_in
 from world import HAIKU
 
 from planexec.errors import Invalid
-from planexec.relay.incoming import IncomingRequest
-from planexec.relay.streaming import events_of
+from planexec.relay.reply import events_of
+from planexec.relay.request import IncomingRequest
 from planexec.relay.upstream import Upstream
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, call
 
@@ -27,7 +27,7 @@ async def test_a_browser_is_turned_away_even_with_the_secret(api, bench, headers
 
 async def test_nothing_goes_through_without_the_secret_of_an_open_session(api, bench):
     async with bench.running():
-        with bench.relay.entrance_to(bench.channel.handle) as closed:
+        with bench.relay.access_to(bench.channel.handle) as closed:
             assert closed.private_folder.stat().st_mode & 0o077 == 0
         for url in [bench.url.rpartition("/")[0], bench.url[:-1], closed.variables["ANTHROPIC_BASE_URL"]]:
             bench.url = url
@@ -151,7 +151,7 @@ def test_commands_get_the_users_own_variables_back():
 @pytest.mark.parametrize("variables", [{"ANTHROPIC_BASE_URL": "gateway.test"}, {"NODE_EXTRA_CA_CERTS": "missing.pem"}])
 def test_a_bad_address_or_certificate_is_explained(variables):
     with pytest.raises(Invalid):
-        Upstream(variables).connect()
+        Upstream(variables)
 
 
 async def test_a_bug_in_the_relay_ends_the_run_instead_of_passing_for_an_outage(bench, monkeypatch):

@@ -23,7 +23,7 @@ def quick_retries(monkeypatch):
 
 async def list_batches(bench, on_retry):
     async with bench.running():
-        await require_listing(bench.relay.new_trial(), on_retry)
+        await require_listing(bench.relay, on_retry)
 
 
 async def stop_for(api, bench, failure):

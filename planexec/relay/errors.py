@@ -1,11 +1,11 @@
-"""What a batch can come to."""
+"""An HTTP error, from the API or from the relay itself."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
-Json = dict[str, Any]
+from planexec.relay import Json
 
 _STATUS_OF_ERROR = {
     "invalid_request_error": 400,
@@ -23,20 +23,15 @@ _STATUSES_OF_NO_SUPPORT = (400, 403, 404, 405, 413, 422, 501)
 _LONGEST_QUOTE = 200
 
 
-@dataclass(frozen=True)
-class Answer:
-    message: Json
-
-
-@dataclass(frozen=True)
-class HttpError:
-    """An HTTP error, as Claude Code is to get it. It costs nothing."""
+@dataclass(eq=False)
+class HttpError(Exception):
+    """An error response, as Claude Code is to get it. It costs nothing."""
 
     status: int
     body: bytes
     headers: Mapping[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
-    is_no_connection: bool = False
-    """No response came, so the status is the relay's own."""
+    connection_error: BaseException | None = None
+    """Why no response came. The status is then the relay's own."""
 
     @classmethod
     def of_result(cls, error: Json) -> Self:
@@ -51,7 +46,8 @@ class HttpError:
     @classmethod
     def of_no_connection(cls, host: str, cause: BaseException) -> Self:
         error = cls.of_relay(_BAD_GATEWAY, f"no answer from {host}: {cause}")
-        return replace(error, is_no_connection=True)
+        error.connection_error = cause
+        return error
 
     @property
     def may_mean_no_support(self) -> bool:
@@ -81,15 +77,6 @@ class HttpError:
     def __str__(self) -> str:
         message = " ".join(self.document["error"]["message"].split())
         return f"HTTP {self.status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
-
-
-@dataclass(frozen=True)
-class Unanswered:
-    reason: str
-    """It completes "a batch ..."."""
-
-
-Outcome = Answer | HttpError | Unanswered
 
 
 def _api_error(message: str) -> Json:

@@ -1,14 +1,12 @@
 """A request from Claude Code, and what the relay needs to know about one that it may batch."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from planexec.names import bare
-from planexec.relay.outcomes import Json
+from planexec.relay import Json
 
 _ONLY_FOR_LIVE_REQUESTS = ("stream", "speed", "fallbacks", "cache_hint", "context_hint")
 _ABOUT_THE_CONNECTION = {
@@ -69,21 +67,9 @@ class IncomingRequest:
         has_same_tools = self._json.get("tools") == earlier._json.get("tools")
         return has_same_tools and self._conversation[: len(earlier._conversation)] == earlier._conversation
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Return what a retry has in common with its first try. It may differ in `stream` and `max_tokens`."""
-        return _digest(self._json["model"], self._conversation)
-
-    def position_in(self, errand: str) -> str:
-        """Return how far the model has got with an errand: what a resumed conversation has in common with its past.
-
-        Resuming adds a reminder and may drop a stray message, but keeps each tool call under its id.
-        """
-        calls = [block["id"] for block in _content(self._json) if block.get("type") == "tool_use"]
-        # A compaction follows the same calls, and asks for something else. It does not cache its last message.
-        last_message = _blocks(self._json["messages"][-1]["content"])
-        goes_on = any("cache_control" in block for block in last_message)
-        return _digest(self._json["model"], errand, calls, goes_on)
+    def is_retry_of(self, earlier: "IncomingRequest") -> bool:
+        """Say whether this request has the same conversation. A retry may differ in `stream` and `max_tokens`."""
+        return self._conversation == earlier._conversation
 
     @cached_property
     def _conversation(self) -> list[Json]:
@@ -110,7 +96,3 @@ def _blocks(content: str | list[Json] | None) -> list[Json]:
 def _content(params: Json) -> Iterator[Json]:
     for message in params["messages"]:
         yield from _blocks(message["content"])
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

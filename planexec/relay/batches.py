@@ -1,0 +1,204 @@
+"""A run's batches. Each holds one request, and is written down, created, polled, counted and deleted."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+
+import anyio
+from anyio.abc import TaskGroup
+
+from planexec import clock, events
+from planexec.relay import Json
+from planexec.relay.batch_api import LOST, Answer, BatchApi, Outcome, Unanswered, may_have_arrived
+from planexec.relay.errors import HttpError
+from planexec.relay.savings import Savings
+from planexec.results import Finding
+from planexec.store.state.batches import OpenBatch
+
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 5.0
+_LONGEST_RETRY_AFTER_SECONDS = 60.0
+_LOOKS_BEFORE_GIVING_UP = 5
+"""A batch that has only just been made may not show at once."""
+_TRIES_TO_DELETE = 3
+_NEVER_CONFIRMED = "a batch may have been made that the service never confirmed"
+
+
+class Batch:
+    def __init__(self, api: BatchApi, record: events.BatchOrdered, batch_id: str = "") -> None:
+        self.record = record
+        self.id = batch_id
+        """Empty until the service has confirmed it."""
+        self.sent_at = clock.now()
+        self.outcome: Outcome | None = None
+        self.closed = anyio.Event()
+        """It has been counted, and deleted if that was possible."""
+        self.is_given_up = False
+        """Its answer will not be used."""
+        self.poll_error: HttpError | None = None
+        """Why its polls fail, once that is worth reporting. A lone failure is not: it does not hold the batch up."""
+        self.has_recovered = False
+        """Its polls have failed, and work again."""
+        self._api = api
+        self._failed_polls = 0
+        self._is_cancelled = False
+        self._has_sent_cancellation = False
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._resting = anyio.CancelScope()
+
+    def cancel(self) -> None:
+        """Have the batch cancelled. It may be answered and billed all the same."""
+        self._is_cancelled = True
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._resting.cancel()
+
+    def give_up(self) -> None:
+        self.is_given_up = True
+        self.cancel()
+
+    def retry_failed_poll(self) -> None:
+        """Poll again now, so that a retry is not answered with the error of its first try."""
+        if self.poll_error:
+            self.poll_error = None
+            self._resting.cancel()
+
+    async def poll_until_ended(self) -> Outcome:
+        looks_in_vain = 0
+        while looks_in_vain < _LOOKS_BEFORE_GIVING_UP:
+            self._resting = anyio.CancelScope()  # before the poll, so that a wake-up during it is not lost
+            retry_after = 0.0
+            try:
+                if outcome := await self._poll():
+                    return outcome
+                looks_in_vain = 0
+            except HttpError as error:
+                retry_after = min(error.retry_after, _LONGEST_RETRY_AFTER_SECONDS)
+                if error.status == HTTPStatus.NOT_FOUND:
+                    looks_in_vain += 1
+                else:
+                    self._note_failed_poll(error)
+            with self._resting:
+                await anyio.sleep(max(self._pause, retry_after))
+                self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
+        return LOST
+
+    async def delete(self) -> bool:
+        """Delete the batch, and say whether it is gone."""
+        for attempt in range(_TRIES_TO_DELETE):
+            await anyio.sleep(attempt * 0.2)
+            try:
+                await self._api.delete(self.id)
+                return True
+            except HttpError as error:
+                status = error.status
+        return status == HTTPStatus.NOT_FOUND
+
+    async def _poll(self) -> Outcome | None:
+        if self._is_cancelled and not self._has_sent_cancellation:
+            with suppress(HttpError):  # as when it has ended already
+                await self._api.cancel(self.id)
+                self._has_sent_cancellation = True
+        outcome = await self._api.outcome(self.id)
+        if self._failed_polls:
+            self.has_recovered = True
+        self._failed_polls = 0
+        self.poll_error = None
+        return outcome
+
+    def _note_failed_poll(self, error: HttpError) -> None:
+        self.has_recovered = False
+        self._failed_polls += 1
+        if self._failed_polls > 1 or error.retry_after:
+            self.poll_error = error
+
+
+class RunningBatches:
+    """Follows each batch in a task of its own, which outlives the request and the session that it was for."""
+
+    def __init__(self, api: BatchApi, savings: Savings, emit: Callable[[events.Event], None], tasks: TaskGroup) -> None:
+        self._api = api
+        self._savings = savings
+        self._emit = emit
+        self._tasks = tasks
+        self._running: dict[Batch, anyio.CancelScope] = {}
+
+    def start(self, record: events.BatchOrdered, params: Json) -> Batch:
+        self._emit(record)
+        batch = Batch(self._api, record)
+        self._run(batch, partial(self._create_and_collect, batch, params))
+        return batch
+
+    def discard(self, left: OpenBatch) -> None:
+        """Cancel, count and delete a batch that the run left behind when it stopped."""
+        if left.name is None:
+            self._warn_of_lost_batch(_NEVER_CONFIRMED)
+            self._emit(events.BatchClosed(left.record.order))
+            return
+        batch = Batch(self._api, left.record, left.name)
+        batch.give_up()
+        if left.is_counted:
+            batch.outcome = Unanswered("was counted before the stop")
+            self._run(batch, partial(self._delete, batch))
+        else:
+            self._run(batch, partial(self._collect, batch))
+
+    async def close(self, seconds: float) -> list[Batch]:
+        """Cancel what is under way, and wait up to `seconds` to learn its cost. Return those that did not tell."""
+        batches = list(self._running)
+        for batch in batches:
+            batch.give_up()
+            self._announce_wait(batch)
+        with anyio.move_on_after(seconds):
+            for batch in batches:
+                is_unreadable = batch.poll_error and batch.poll_error.may_mean_no_support
+                if not is_unreadable:
+                    await batch.closed.wait()
+        for scope in self._running.values():
+            scope.cancel()
+        return [batch for batch in batches if batch.outcome is None]
+
+    def _run(self, batch: Batch, work: Callable[[], Awaitable[None]]) -> None:
+        scope = anyio.CancelScope(shield=True)  # a stop must not lose sight of what is being billed
+
+        async def run() -> None:
+            with scope:
+                await work()
+                del self._running[batch]
+                batch.closed.set()
+
+        self._running[batch] = scope
+        self._tasks.start_soon(run)
+
+    async def _create_and_collect(self, batch: Batch, params: Json) -> None:
+        try:
+            batch.id = await self._api.create(batch.record.order, params)
+        except HttpError as error:
+            if may_have_arrived(error):
+                self._warn_of_lost_batch(_NEVER_CONFIRMED)
+            batch.outcome = error
+            self._emit(events.BatchClosed(batch.record.order))
+            return
+        self._announce_wait(batch)
+        await self._collect(batch)
+
+    async def _collect(self, batch: Batch) -> None:
+        outcome = await batch.poll_until_ended()
+        if isinstance(outcome, Answer):
+            self._savings.count(batch.record, outcome.message, is_used=not batch.is_given_up)
+        elif outcome is LOST:
+            self._warn_of_lost_batch(f"the result of the batch {batch.id} is gone")
+        batch.outcome = outcome
+        await self._delete(batch)
+
+    async def _delete(self, batch: Batch) -> None:
+        if await batch.delete():
+            self._emit(events.BatchClosed(batch.record.order))
+
+    def _announce_wait(self, batch: Batch) -> None:
+        if batch.id and batch.outcome is None:
+            self._emit(events.BatchAccepted(batch.record.order, batch.id, is_awaited=True))
+
+    def _warn_of_lost_batch(self, cause: str) -> None:
+        message = f"{cause}, so whatever it was billed is not on this receipt"
+        self._emit(events.Noted(Finding("warning", "lost-batch", None, message)))
