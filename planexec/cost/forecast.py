@@ -142,7 +142,7 @@ class Situation:
         if ceiling is not None and (switch.one_off_usd is None or switch.one_off_usd > ceiling):
             return "handoff", f"a switch could pass the policy's ceiling of ${ceiling:.2f}"
         if self.executor.is_near_a_limit(self.context):
-            return "handoff", f"{self.context:,} tokens leave too little room before the executor's price step or limit"
+            return "handoff", f"{self.context:,} tokens are near or past a price step, or near the end of the window"
         if switch.one_off_usd is None or handoff.one_off_usd is None:
             return "switch", "the context fits, and the executor's price is unknown"
         if switch.one_off_usd - handoff.one_off_usd > _LARGEST_FEE * self.spent:
