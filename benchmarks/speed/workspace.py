@@ -81,7 +81,8 @@ def _measure_tree(tree: str, root: Path, status: Action) -> Iterator[Row]:
 def _new_run(root: Path) -> Workspace:
     folder = Runs(Project(root)).create("benchmark")
     folder.append(events.Started(run=folder.id, kind="run", task="", workdir=str(root), settings=Settings()))
-    return Workspace(Journal(folder))
+    journal = Journal(folder)
+    return Workspace(journal, journal.add)
 
 
 @contextmanager

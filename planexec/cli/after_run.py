@@ -97,7 +97,7 @@ class Menu:
             for folder in folders:
                 journal = open_for_reading(folder)
                 if len(folders) > 1:
-                    task = one_line(journal.receipt.result.task) or folder.id
+                    task = one_line(journal.result.task) or folder.id
                     say(out, (f"● {task}", "bold cyan"))
                 workspace = Workspace(journal)
                 show_diff(workspace.diff(workspace.all_changes()))

@@ -161,8 +161,8 @@ def show(
     """Show a run's receipt."""
     import msgspec
 
-    from planexec.store.journal import Journal
     from planexec.store.runs import Runs
+    from planexec.store.state.run_state import RunState
     from planexec.store.workspace.excerpt import make_excerpt
     from planexec.store.workspace.stored import open_for_reading
     from planexec.store.workspace.viewing import changes_to_show
@@ -177,18 +177,18 @@ def show(
         raise Invalid("--markdown and --diff both print to stdout.", "Choose one.")
     history = Runs.near(Path.cwd())
     folder = history.find(run)
-    journal = open_for_reading(folder) if diff or html else Journal(folder)
+    state = open_for_reading(folder) if diff or html else RunState(folder)
     changes = []
     if diff or html:
-        changes = changes_to_show(journal, step=step, attempt=attempt, with_unclaimed=with_unclaimed)
-    patch = Workspace(journal).diff(changes) if diff else ""
+        changes = changes_to_show(state, step=step, attempt=attempt, with_unclaimed=with_unclaimed)
+    patch = Workspace(state).diff(changes) if diff else ""
     body = _pull_request_body(history, folder) if markdown else ""
     if html:
         from planexec.ui.page import write_page
 
-        write_page(html, journal, make_excerpt(Workspace(journal).blobs, changes))
+        write_page(html, state, make_excerpt(Workspace(state).blobs, changes))
 
-    result = journal.receipt.result
+    result = state.result
     if as_json:
         fields = msgspec.structs.asdict(result)
         if diff:
@@ -223,10 +223,10 @@ def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
 
 def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:
     from planexec.store.family import standing
-    from planexec.store.journal import Journal
+    from planexec.store.state.run_state import RunState
     from planexec.ui.pull_request import pull_request_body
 
-    return pull_request_body([Journal(member) for member in standing(history, folder)])
+    return pull_request_body([RunState(member) for member in standing(history, folder)])
 
 
 @app.command()

@@ -1,13 +1,14 @@
 """Works out what each file holds after each part, by making the runs' edits again on HEAD's version."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from planexec.changes import FileChange, Version
 from planexec.committing.parts import Part
 from planexec.committing.repository import Files, Repository
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace import merge
 from planexec.store.workspace.blobs import Blobs
 
@@ -40,14 +41,16 @@ class Contents:
         return any(path in files and files[path] == version for files in self.by_part)
 
 
-def build_contents(repository: Repository, parts: list[Part], journals: list[Journal], *, from_disk: bool) -> Contents:
+def build_contents(
+    repository: Repository, parts: list[Part], states: Sequence[RunState], *, from_disk: bool
+) -> Contents:
     """Return the files of each part. With `from_disk`, those that mix the user's work with the run's are taken so."""
     edits = _edits_by_file(repository, parts)
     contents = Contents(parts, [{} for _ in parts], repository.cannot_hold(edits))
     paths = sorted(edits.keys() - contents.left_out.keys())
     repository.prepare_to_convert(paths)
-    passed = _versions_that_passed(repository, journals)
-    plans = _plan_files(journals)
+    passed = _versions_that_passed(repository, states)
+    plans = _plan_files(states)
 
     for path in paths:
         committed = repository.in_base(path)
@@ -88,16 +91,16 @@ def _edits_by_file(repository: Repository, parts: list[Part]) -> dict[str, list[
     """Return each file's edits in order, and gather their versions from the runs' own stores."""
     edits: dict[str, list[_Edit]] = defaultdict(list)
     for number, part in enumerate(parts):
-        source = Blobs.of_run(repository.project, part.journal.folder)
+        source = Blobs.of_run(repository.project, part.state.folder)
         for path, history in merge.by_file(part.changes).items():
             repository.blobs.copy_changes(source, history)
             edits[path] += [_Edit(number, change) for change in history]
     return edits
 
 
-def _versions_that_passed(repository: Repository, journals: list[Journal]) -> Files:
+def _versions_that_passed(repository: Repository, states: Sequence[RunState]) -> Files:
     """Return the files as the last run's checks passed on them, if that was in this tree."""
-    last = journals[-1]
+    last = states[-1]
     if last.setup.worktree:
         return {}
     source = Blobs.of_run(repository.project, last.folder)
@@ -161,12 +164,12 @@ def _add_file(
         previous = version
 
 
-def _plan_files(journals: list[Journal]) -> set[str]:
+def _plan_files(states: Sequence[RunState]) -> set[str]:
     """Return the plans that lie in the tree. Their ticks are no reason to refuse a commit."""
     paths = set()
-    for journal in journals:
-        origin = journal.setup.origin
-        for shown in journal.planning.paths:
+    for state in states:
+        origin = state.setup.origin
+        for shown in state.planning.paths:
             file = (origin.workdir / shown).resolve()
             if file.is_relative_to(origin.root):
                 paths.add(file.relative_to(origin.root).as_posix())

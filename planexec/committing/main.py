@@ -13,7 +13,7 @@ from planexec.committing import head, record, staging
 from planexec.committing.contents import Contents, build_contents
 from planexec.committing.drafts import Draft, draft_commits
 from planexec.committing.hooks import HookWatch
-from planexec.committing.parts import parts_of, runs_in_the_tree, unclaimed_changes
+from planexec.committing.parts import parts_of, unclaimed_changes
 from planexec.committing.repository import Files, Refused, Repository
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import by_reason, list_some
@@ -66,7 +66,7 @@ def commit(
         raise Invalid(f"{runs.project.root} is not a git repository.", "`planexec show --diff` has the changes.")
 
     with _hold_family(runs, folder) as standing, tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
-        journals = runs_in_the_tree(standing, per_step=per_step)
+        journals = _runs_in_the_tree(standing, per_step=per_step)
         repository = Repository(runs.project, Path(scratch))
         start = head.read(repository.git)
         branch = head.choose_branch(repository.git, start, branch)
@@ -74,7 +74,7 @@ def commit(
         contents = _choose_contents(repository, journals, per_step=per_step, take_all=take_all, ask=ask)
         drafts = draft_commits(repository.git, contents, per_step=per_step, message=message)
         if not drafts:
-            raise _nothing_to_commit(journals[-1], contents)
+            raise _nothing_to_commit(journals[-1].folder, contents)
         staged = staging.staged_by_the_user(repository, contents)
 
         hooks = HookWatch(journals[-1], contents.final.keys() - (set(contents.edited) - contents.as_on_disk))
@@ -90,15 +90,32 @@ def commit(
         hooks.record_rewrites()
 
     run_ids = [journal.folder.id for journal in journals]
-    run_status = journals[-1].receipt.result.status
+    run_status = journals[-1].result.status
     return Outcome(branch, commits, run_ids, run_status, contents.left_out, hook_output, drafts[-1].status)
+
+
+def _runs_in_the_tree(standing: list[Journal], *, per_step: bool) -> list[Journal]:
+    """Return the runs whose work is in the user's own tree, or raise Invalid with where it is instead."""
+    journals = [journal for journal in standing if not journal.ledger.is_undone]
+    if not journals:
+        standing[0].refuse_if_undone()
+
+    last = journals[-1]
+    run = last.folder.id
+    worktree = last.setup.worktree
+    if worktree and not last.ledger.is_applied:
+        cause = f"Run {run} worked in a worktree, and what passed is committed on {worktree.branch}."
+        raise Invalid(cause, f"Merge that branch, or `planexec apply {run}` and then `planexec commit {run}`.")
+    if worktree and per_step:
+        raise Invalid(f"Run {run} was applied as one change, which has no steps.", "Leave out --per-step.")
+    return journals
 
 
 def _choose_contents(
     repository: Repository, journals: list[Journal], *, per_step: bool, take_all: bool | None, ask: Ask | None
 ) -> Contents:
     """Return what to commit, once the user has said what becomes of anything that may be theirs."""
-    committed = {journal: record.latest_commit(repository.git, journal) for journal in journals}
+    committed = {journal: record.latest_commit(repository.git, journal.folder) for journal in journals}
 
     def build(*, take_all: bool) -> Contents:
         parts = []
@@ -106,7 +123,7 @@ def _choose_contents(
             parts += parts_of(journal, committed[journal], per_step=per_step, with_unclaimed=take_all)
         return build_contents(repository, parts, journals, from_disk=take_all)
 
-    unclaimed = {journal: unclaimed_changes(journal, committed[journal]) for journal in journals}
+    unclaimed = {journal: unclaimed_changes(journal.ledger, committed[journal]) for journal in journals}
     contents = build(take_all=bool(take_all))
     if not take_all:
         contents.unclaimed = _on_disk_and_not_in_head(repository, unclaimed)
@@ -205,8 +222,8 @@ def _refuse_if_swept_in(committed: Files, draft: Draft, users_files: set[str]) -
         raise Stop(Status.FAILED, cause, "Commit or stash those, then `planexec commit`.")
 
 
-def _nothing_to_commit(journal: Journal, contents: Contents) -> Invalid:
-    cause = f"There is nothing to commit: HEAD lacks no change of run {journal.folder.id} that is still in the tree."
+def _nothing_to_commit(folder: RunFolder, contents: Contents) -> Invalid:
+    cause = f"There is nothing to commit: HEAD lacks no change of run {folder.id} that is still in the tree."
     if contents.left_out:
         cause += f" Left out: {list_some([f'{path} ({reason})' for path, reason in contents.left_out.items()])}."
     return Invalid(cause, "`git log` and `git status` show where things stand.")

@@ -7,41 +7,42 @@ from pathlib import Path
 from planexec.files import read_text_if_present
 from planexec.plans import document, titles
 from planexec.store.git import Git
-from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
+from planexec.store.state.run_state import RunState
 
 _WIDTH = 72
 
 
-def commit_message(journals: Sequence[Journal], status: str) -> str:
+def commit_message(states: Sequence[RunState], status: str) -> str:
     """Return the message for a run and its follow-ups."""
-    first, *follow_ups = journals
-    items = [_without_label(step.title) for step in first.receipt.result.step_results if step.status == "done"]
-    items += [title_of(journal) for journal in follow_ups]
-    return _compose(title_of(first), items, _trailers(journals, status))
+    first, *follow_ups = states
+    items = [_without_label(step.title) for step in first.result.step_results if step.status == "done"]
+    items += [title_of(state) for state in follow_ups]
+    return _compose(title_of(first), items, _trailers(states, status))
 
 
-def step_message(journal: Journal, steps: Sequence[str], status: str) -> str:
+def step_message(state: RunState, steps: Sequence[str], status: str) -> str:
     """Return the message for steps that share a checkpoint or, with none, for work that belongs to no step."""
     steps = [_without_label(title) for title in steps]
-    subject = "; ".join(steps) or title_of(journal)
-    return _compose(subject, steps, _trailers([journal], status))
+    subject = "; ".join(steps) or title_of(state)
+    return _compose(subject, steps, _trailers([state], status))
 
 
-def with_trailers(git: Git, message: str, journals: Sequence[Journal], status: str) -> str:
+def with_trailers(git: Git, message: str, states: Sequence[RunState], status: str) -> str:
     """Return the user's own message, with the runs' trailers after any that it has."""
-    options = [f"--trailer={trailer}" for trailer in _trailers(journals, status)]
+    options = [f"--trailer={trailer}" for trailer in _trailers(states, status)]
     text = f"{message.rstrip()}\n".encode(errors="replace")
     return git.text("interpret-trailers", "--no-divider", *options, stdin=text)
 
 
-def title_of(journal: Journal) -> str:
+def title_of(state: RunState) -> str:
     """Return one line that says what a run was for: a follow-up's request, or else the title of the plan."""
-    started = journal.setup.started
-    plan = _plan_of(journal)
-    candidates = [plan.title, started.task, plan.task, Path(journal.receipt.result.plan or "").stem]
+    started = state.setup.started
+    plan = _plan_of(state.folder)
+    candidates = [plan.title, started.task, plan.task, Path(state.result.plan or "").stem]
     if started.parent:
         candidates.insert(0, started.task)
-    title = next((candidate for candidate in candidates if candidate.strip()), journal.folder.id)
+    title = next((candidate for candidate in candidates if candidate.strip()), state.folder.id)
     return _one_line(title.strip().partition("\n")[0])
 
 
@@ -58,21 +59,21 @@ def _compose(subject: str, items: Sequence[str], trailers: Sequence[str]) -> str
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
 
-def _trailers(journals: Sequence[Journal], status: str) -> list[str]:
-    trailers = [f"Planexec-Run: {journal.folder.id}" for journal in journals]
+def _trailers(states: Sequence[RunState], status: str) -> list[str]:
+    trailers = [f"Planexec-Run: {state.folder.id}" for state in states]
     trailers.append(f"Planexec-Status: {status}")
-    for journal in journals:
-        provenance = _plan_of(journal).provenance
+    for state in states:
+        provenance = _plan_of(state.folder).provenance
         if provenance and provenance.planner:
             trailers.append(f"Planned-By: {provenance.planner}")
-    for journal in journals:
-        attempts = journal.receipt.result.attempts
+    for state in states:
+        attempts = state.result.attempts
         trailers += [f"Executed-By: {attempt.model}" for attempt in attempts if not attempt.discarded]
     return list(dict.fromkeys(map(_one_line, trailers)))
 
 
-def _plan_of(journal: Journal) -> document.Plan:
-    return document.parse(read_text_if_present(journal.folder.plan))
+def _plan_of(folder: RunFolder) -> document.Plan:
+    return document.parse(read_text_if_present(folder.plan))
 
 
 def _without_label(title: str) -> str:

@@ -7,7 +7,8 @@ import msgspec
 
 from planexec.store import lines
 from planexec.store.git import Git
-from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
+from planexec.store.state.run_state import RunState
 
 
 class Committed(msgspec.Struct, frozen=True, tag="committed"):
@@ -20,18 +21,18 @@ class Committed(msgspec.Struct, frozen=True, tag="committed"):
 _DECODER = msgspec.json.Decoder(Committed)
 
 
-def save_commit(journals: list[Journal], commit: str, left_out: Sequence[str]) -> None:
-    for journal in journals:
-        lines.append(_file(journal), Committed(commit, journal.ledger.checkpoint, tuple(left_out)))
+def save_commit(states: Sequence[RunState], commit: str, left_out: Sequence[str]) -> None:
+    for state in states:
+        lines.append(_file(state.folder), Committed(commit, state.ledger.checkpoint, tuple(left_out)))
 
 
-def latest_commit(git: Git, journal: Journal) -> Committed | None:
+def latest_commit(git: Git, folder: RunFolder) -> Committed | None:
     """Return the latest commit of the run's edits that HEAD descends from."""
-    for entry in reversed(list(lines.read(_file(journal), _DECODER))):
+    for entry in reversed(list(lines.read(_file(folder), _DECODER))):
         if git.ask("merge-base", "--is-ancestor", entry.commit, "HEAD") is not None:
             return entry
     return None
 
 
-def _file(journal: Journal) -> Path:
-    return journal.folder.path / "commits.jsonl"
+def _file(folder: RunFolder) -> Path:
+    return folder.path / "commits.jsonl"

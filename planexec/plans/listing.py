@@ -112,9 +112,9 @@ def with_earlier_list(plan: Plan, path: Path, project: Project) -> Plan:
     for folder, result in islice(Runs(project).results(), _RUNS_LOOKED_AT):
         if result.plan != shown or all(finding.code != LISTED_NOTE for finding in result.findings):
             continue
-        from planexec.store.journal import Journal
+        from planexec.store.state.run_state import RunState
 
-        listed = Journal(folder).planning.listed_lines(text_digest(plan.text))
+        listed = RunState(folder).planning.listed_lines(text_digest(plan.text))
         return parse(plan.text, listed) if listed else plan
     return plan
 

@@ -6,8 +6,8 @@ import time
 from planexec.changes import Version
 from planexec.store import family
 from planexec.store.family import Member
-from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.clearing import clear_shared
 from planexec.store.workspace.stored import open_for_reading
 from planexec.store.workspace.workspace import Workspace
@@ -55,10 +55,10 @@ def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
         return None
     run_files = set()
     check_artifacts = set()
-    journals = [open_for_reading(member.folder) for member in members]
-    for journal in journals:
-        run_files |= journal.ledger.worked_on
-        check_artifacts |= journal.ledger.check_artifacts
+    states = [open_for_reading(member.folder) for member in members]
+    for state in states:
+        run_files |= state.ledger.worked_on
+        check_artifacts |= state.ledger.check_artifacts
     root = runs.project.state / "worktrees" / first.folder.id
     return remove_if_merged(
         runs.project,
@@ -66,17 +66,17 @@ def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
         root,
         run_files=run_files,
         check_artifacts=check_artifacts,
-        applied=_applied_files(journals),
+        applied=_applied_files(states),
     )
 
 
-def _applied_files(journals: list[Journal]) -> set[str] | None:
+def _applied_files(states: list[RunState]) -> set[str] | None:
     """Return the files that are still in the worktree as they were applied, or None if the work has not been."""
     as_left: dict[str, Version | None] = {}
-    for journal in journals:
-        if not journal.ledger.is_undone:
-            as_left |= {change.path: change.new for change in journal.ledger.changes_between(0)}
-        if journal.ledger.is_applied:
-            on_disk = Workspace(journal).blobs.add_files(as_left)
+    for state in states:
+        if not state.ledger.is_undone:
+            as_left |= {change.path: change.new for change in state.ledger.changes_between(0)}
+        if state.ledger.is_applied:
+            on_disk = Workspace(state).blobs.add_files(as_left)
             return {path for path in as_left if on_disk[path] == as_left[path]}
     return None

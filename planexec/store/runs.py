@@ -101,9 +101,9 @@ class RunFolder:
             if isinstance(last, events.Ended):
                 return last.result
 
-        from planexec.store.journal import Journal
+        from planexec.store.state.run_state import RunState
 
-        return Journal(self).receipt.result
+        return RunState(self).result
 
     def started_at(self) -> float:
         first = next(self.stored_events(), None)

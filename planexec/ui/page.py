@@ -10,7 +10,7 @@ from planexec.files import read_text, replace_bytes
 from planexec.prompts import Templates
 from planexec.results import Result
 from planexec.spelling import list_some
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.excerpt import Excerpt
 from planexec.ui import receipt, steps
 from planexec.ui.chart import Chart, build_chart
@@ -21,15 +21,15 @@ _DIFF_HEADERS = ("diff ", "index ", "+++ ", "--- ")
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-def write_page(path: Path, journal: Journal, excerpt: Excerpt) -> None:
-    folder = journal.folder
-    settings = journal.setup.settings
-    overrides = settings.templates_folder(journal.setup.origin.workdir)
+def write_page(path: Path, state: RunState, excerpt: Excerpt) -> None:
+    folder = state.folder
+    settings = state.setup.settings
+    overrides = settings.templates_folder(state.setup.origin.workdir)
     chart = build_chart(folder.events(), Prices(settings.models))
     plan = read_text(folder.plan) if folder.plan.exists() else ""
     page = render_page(
         Templates(overrides),
-        journal.receipt.result,
+        state.result,
         chart=chart,
         plan=plan,
         diff=excerpt.diff,

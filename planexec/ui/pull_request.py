@@ -9,7 +9,7 @@ from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.files import replace_surrogates
 from planexec.results import Result, StepResult, add_usd
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.ui.formats import model_pair, one_line, plural
 from planexec.ui.messages import check_outcome
 
@@ -26,16 +26,16 @@ _CODE_OR_MARKUP = re.compile(
 )
 
 
-def pull_request_body(journals: Sequence[Journal]) -> str:
+def pull_request_body(states: Sequence[RunState]) -> str:
     """Return what was asked, what was done and what the checks showed."""
-    results = [journal.receipt.result for journal in journals]
-    title = title_of(journals[0])
+    results = [state.result for state in states]
+    title = title_of(states[0])
     sections = [f"## {_text(title)}"]
     if one_line(results[0].task) not in ("", title):
         sections.append(f"Task: {_text(results[0].task)}")
     sections += _section("Steps", _at_most(_MOST_STEPS, [_step(step) for step in results[0].step_results]))
     sections += _section("Follow-ups", [f"{_text(result.task)} ({result.status})" for result in results[1:]])
-    sections += _section("Verification", _verification(results[-1], status_of(journals)))
+    sections += _section("Verification", _verification(results[-1], status_of(states)))
     sections += _section("Files", _files(results))
     sections.append(_credit(results))
     return replace_surrogates("\n\n".join(sections) + "\n")

@@ -6,15 +6,15 @@ from typing import Any
 from planexec.config.load import load
 from planexec.errors import Invalid, Status
 from planexec.store import family
-from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state.run_state import RunState
 from planexec.workflow.frozen_settings import settings_with
 from planexec.workflow.job import Job
 
 
 def follow_up_job(runs: Runs, run_id: str | None, request: str, flags: Mapping[str, Any], *, replan: bool) -> Job:
     """Return the job for a further request on a run, by default the latest, or on its latest follow-up."""
-    line = [Journal(folder) for folder in family.standing(runs, runs.find(run_id))]
+    line = [RunState(folder) for folder in family.standing(runs, runs.find(run_id))]
     parent = line[-1]
     _refuse_unless_finished(parent)
     setup = parent.setup
@@ -26,14 +26,13 @@ def follow_up_job(runs: Runs, run_id: str | None, request: str, flags: Mapping[s
     return Job("run" if replan else "handoff", config, request, worktree=in_worktree, parent=parent.folder)
 
 
-def _refuse_unless_finished(parent: Journal) -> None:
+def _refuse_unless_finished(parent: RunState) -> None:
     run = parent.folder.id
     ended = parent.setup.ended
     if parent.folder.is_running():
         raise Invalid(f"Run {run} is still going.", "Wait for it to end.")
-    if parent.ledger.is_undone:
-        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
-    if ended is None or ended.exit_code != 0 or ended is Status.PLANNED:
+    parent.refuse_if_undone()
+    if not parent.is_finished:
         advice = f'`planexec resume {run} --answer "..."` carries it on with your words.'
         raise Invalid(f"Run {run} is not finished: it ended {ended or Status.INTERRUPTED}.", advice)
     chain = parent.setup.started.chain

@@ -41,8 +41,8 @@ class Launch:
                 group.cancel_scope.cancel()
         if not self._runs:
             raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
-        whole = self._closing.receipt.result if self._closing else None
-        return BatchResults([run.journal.receipt.result for run in self._runs], whole)
+        whole = self._closing.result if self._closing else None
+        return BatchResults([run.journal.result for run in self._runs], whole)
 
     async def _open_and_run(self) -> None:
         with ExitStack() as held:

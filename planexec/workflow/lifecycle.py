@@ -14,7 +14,7 @@ from planexec.files import replace_surrogates
 from planexec.results import Result
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
-from planexec.store.runs import Runs
+from planexec.store.runs import RunFolder, Runs
 from planexec.store.workspace.clearing import clear_after
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow import worktree
@@ -39,7 +39,7 @@ async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Sem
         async with slots:
             outcome = await _run_through_limits(journal, plans, run_group)
     except Exception as error:
-        outcome = as_stop(error, journal)
+        outcome = as_stop(error, journal.folder)
         if isinstance(error, RateLimited):
             run_group.budget.halt = error
     finally:
@@ -67,7 +67,7 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
     try:
         await _wrap_up(journal, plans, _status_of(outcome))
     except Exception as error:
-        outcome = as_stop(error, journal)
+        outcome = as_stop(error, journal.folder)
     journal.add(events.Ended(result_of(journal, outcome)))
     is_finished = _status_of(outcome).exit_code == 0
     with suppress(OSError):  # the next run tries again
@@ -96,16 +96,16 @@ def _status_of(outcome: Status | Stop) -> Status:
     return outcome
 
 
-def as_stop(error: Exception, journal: Journal) -> Stop:
+def as_stop(error: Exception, folder: RunFolder) -> Stop:
     if isinstance(error, Stop):
         return error
-    log = journal.folder.path / "crash.log"
+    log = folder.path / "crash.log"
     log.write_text("".join(traceback.format_exception(error)), errors="replace")
     return Stop(Status.CRASHED, f"planexec crashed: {error!r}. The traceback is in {log}.", RESUME)
 
 
 def result_of(journal: Journal, outcome: Status | Stop) -> Result:
-    result = journal.receipt.result
+    result = journal.result
     if isinstance(outcome, Status):
         return replace(result, status=outcome, error=None)
     advice = outcome.advice_for(journal.folder.id)

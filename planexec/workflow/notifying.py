@@ -12,7 +12,7 @@ import anyio
 from planexec.config import layers
 from planexec.config.credentials import Credentials
 from planexec.results import Question
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.user import Allow, Decision, Proposal, Refuse, Remedy, User
 from planexec.workflow.shared.threads import in_thread
 
@@ -21,18 +21,18 @@ _LONGEST_VALUE = 2_000
 
 
 class Notifier:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, state: RunState) -> None:
+        self._state = state
         self._command = ""
 
     async def load(self) -> None:
         """Read the command. It is kept out of the journal, since it may hold the secret of a webhook."""
-        if self._journal.setup.kind != "check":
+        if self._state.setup.kind != "check":
             table = await in_thread(layers.user_table)
             self._command = str(table.get("notify", ""))
 
     async def tell_of_end(self) -> None:
-        result = self._journal.receipt.result
+        result = self._state.result
         await self._tell("ended", result.error or f"{result.status}: {len(result.changed)} file(s) changed")
 
     async def call_for(self, need: str) -> None:
@@ -53,14 +53,14 @@ class Notifier:
             )
 
     def _environment(self, event: str, message: str) -> dict[str, str]:
-        result = self._journal.receipt.result
+        result = self._state.result
         facts = {
             "PLANEXEC_EVENT": event,
             "PLANEXEC_MESSAGE": message,
-            "PLANEXEC_RUN": self._journal.folder.id,
+            "PLANEXEC_RUN": self._state.folder.id,
             "PLANEXEC_STATUS": str(result.status) if event == "ended" else "running",
             "PLANEXEC_TASK": result.task or result.plan or "",
-            "PLANEXEC_PROJECT": str(self._journal.setup.origin.workdir),
+            "PLANEXEC_PROJECT": str(self._state.setup.origin.workdir),
             "PLANEXEC_USD": "" if result.usd is None else f"{result.usd:.4f}",
         }
         credentials = Credentials(os.environ)

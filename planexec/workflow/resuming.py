@@ -51,15 +51,14 @@ async def carry_on(journal: Journal, request: Resume, caller: Caller, held: Exit
     is_past_approval = journal.execution.has_begun or setup.kind == "handoff"
     if is_reconfigured or (request.flags and is_past_approval):
         journal.add(events.Configured(settings, tuple(request.flags)))
-    journal.add(events.Resumed(caller.yes, request.answer, journal.receipt.result.usd, journal.progress.steps_now))
+    journal.add(events.Resumed(caller.yes, request.answer, journal.result.usd, journal.progress.steps_now))
 
 
 def refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
     run = journal.folder.id
     ended = journal.setup.ended
-    has_succeeded = ended is not None and ended.exit_code == 0 and ended is not Status.PLANNED
     gets_a_check = ended in (Status.UNVERIFIED, Status.PASSED) and bool(flags.keys() & _KEYS_THAT_BRING_CHECKS)
-    if has_succeeded and not gets_a_check:
+    if journal.is_finished and not gets_a_check:
         raise Invalid(f"Run {run} is over: it ended {ended}.", "`planexec runs` lists the others.")
     refuse_if_taken_back(journal)
 
@@ -67,7 +66,6 @@ def refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
 def refuse_if_taken_back(journal: Journal) -> None:
     """Refuse a run whose work was undone, or has moved to the user's tree."""
     run = journal.folder.id
-    if journal.ledger.is_undone:
-        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
+    journal.refuse_if_undone()
     if journal.ledger.is_applied:
         raise Invalid(f"Run {run} has been applied to your tree.", f"Take that back with `planexec undo {run}` first.")

@@ -61,7 +61,7 @@ async def start_chain(
         place = _Place(closing_folder.id, [folders[position] for position in job.ancestors])
         members.append(OpenRun(_open_journal(folder, job, caller, trusted, place), own_locks))
 
-    plans = list_some([str(member.journal.receipt.result.plan) for member in members])
+    plans = list_some([str(member.journal.result.plan) for member in members])
     closing_job = Job("handoff", config, f"Merge the work of {plans}", worktree=True)
     place = _Place(closing_folder.id, folders, request.at_once)
     return members, _open_journal(closing_folder, closing_job, caller, trusted, place)

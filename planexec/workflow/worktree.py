@@ -20,7 +20,7 @@ from planexec.store.workspace.branch import select_for_commit
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import breaking, commits, creation
 from planexec.workflow.chain import joining
-from planexec.workflow.judging.baseline import Baseline
+from planexec.workflow.judging import baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
@@ -35,7 +35,7 @@ async def make_worktree(journal: Journal) -> None:
     if not setup.worktree:
         start = None
         if setup.started.chain:
-            start = await in_thread(joining.find_start, journal)
+            start = await in_thread(joining.find_start, journal.setup)
         created = await in_thread(creation.create, setup.origin, journal.folder.id, start)
         journal.add(events.WorktreeMade(str(created.workdir), created.branch, tuple(created.carried)))
         journal.add(events.CopiedIn(tuple(created.ignored)))
@@ -53,7 +53,7 @@ async def make_worktree(journal: Journal) -> None:
         await joining.merge_earlier_work(journal)
 
 
-async def prepare_worktree(journal: Journal, checks: Checks, baseline: Baseline) -> None:
+async def prepare_worktree(journal: Journal, checks: Checks) -> None:
     """Commit the user's changes to tracked files apart from the run's, and get the checks ready to run."""
     setup = journal.setup
     assert setup.worktree, "the worktree is made first"
@@ -67,14 +67,13 @@ async def prepare_worktree(journal: Journal, checks: Checks, baseline: Baseline)
     if setup.settings.setup:
         require_setup_passed(await checks.run_setup(setup.settings.setup))
     if setup.settings.evidence:
-        await _require_checks_to_see_it(journal, checks)
-    await baseline.require_able_to_start(setup.settings.verify)
+        await _require_checks_to_see_it(journal.setup, checks)
+    await baseline.require_able_to_start(journal, checks, setup.settings.verify)
     _require_nothing_missing(journal)
 
 
-async def _require_checks_to_see_it(journal: Journal, checks: Checks) -> None:
+async def _require_checks_to_see_it(setup: Setup, checks: Checks) -> None:
     """Stop if the user's checks pass with the worktree's source broken, as they do in a container on the user's own."""
-    setup = journal.setup
     verify = setup.settings.verify
     # A linter would fail wherever the tests run.
     tests = [check for check in verify if builds(check) or not (only_analyses(check) or only_searches(check, ()))]
@@ -97,7 +96,7 @@ async def _require_checks_to_see_it(journal: Journal, checks: Checks) -> None:
 
 def _require_nothing_missing(journal: Journal) -> None:
     """Stop if a check fails before any work, and may do so for want of what was too large to copy."""
-    lacks = [finding.message for finding in journal.receipt.result.findings if finding.code == _LEFT_OUT]
+    lacks = [finding.message for finding in journal.result.findings if finding.code == _LEFT_OUT]
     failed = [before.check for before in journal.execution.baseline.values() if not before.check.passed]
     if lacks and failed and not journal.setup.settings.setup:
         cause = f"`{failed[0].command}` fails in the worktree. Some files are {lacks[0]}.\n{failed[0].output}\n"

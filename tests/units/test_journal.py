@@ -26,7 +26,7 @@ def test_every_line_of_a_format_1_journal_is_read(tmp_path):
 def test_a_format_1_journal_adds_up_to_the_receipt_that_it_ended_with(tmp_path):
     folder = folder_with(tmp_path, JOURNAL)
     assert folder.result().status == "verified"
-    assert Journal(folder).receipt.result == folder.result()
+    assert Journal(folder).result == folder.result()
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -13,8 +13,10 @@ MAX_PLANNER_CALLS = 2
 
 
 class Stage(Enum):
-    """What the unit in hand is waiting for."""
+    """What a run is waiting for. From ATTEMPT on, that is about the unit in hand."""
 
+    PLANNING = auto()
+    APPROVAL = auto()
     ATTEMPT = auto()
     JUDGEMENT = auto()
     DECISION = auto()

@@ -46,6 +46,11 @@ class Setup:
     def executes(self) -> bool:
         return self.kind in ("run", "handoff")
 
+    @property
+    def is_unplanned_follow_up(self) -> bool:
+        """Say whether the run's plan is just the user's own request."""
+        return self.started.parent is not None and self.kind == "handoff"
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Resumed():

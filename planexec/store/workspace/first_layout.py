@@ -13,6 +13,7 @@ from planexec.paths import is_within
 from planexec.store import old_journals
 from planexec.store.git import is_submodule
 from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.index import PrivateIndex
 from planexec.store.workspace.recovery import CallsInFlight
@@ -48,7 +49,7 @@ def migrate(journal: Journal, blobs: Blobs) -> None:
     if journal.setup.started.format > 1 or journal.ledger.edits or not journal.execution.has_begun:
         return
     blobs.borrow_from_repository()
-    history = _read_history(journal, blobs)
+    history = _read_history(journal.folder, blobs)
     if history is None:
         return
 
@@ -62,7 +63,7 @@ def migrate(journal: Journal, blobs: Blobs) -> None:
     blobs.copy_borrowed(change.old for change in changes)
     blobs.copy_borrowed(change.new for change in changes)
     if history.was_killed_at and blobs.project.root.is_dir():
-        _leave_for_recovery(journal, blobs, history.was_killed_at)
+        _leave_for_recovery(journal.folder, blobs, history.was_killed_at)
     if journal.ledger.is_undone:
         journal.add(events.Undone(True, tuple(undone)))
     journal.add(events.Edited("command", tuple(history.work)))
@@ -73,7 +74,7 @@ def carry_steps_over(journal: Journal) -> None:
     if journal.progress.steps or not journal.execution.has_begun:
         return
     finished = journal.progress.done
-    result = journal.receipt.result
+    result = journal.result
     if journal.setup.ended is Status.UNVERIFIED:
         step_count = max(1, len(result.steps))
         finished = set(range(1, step_count + 1))
@@ -82,13 +83,13 @@ def carry_steps_over(journal: Journal) -> None:
         journal.add(events.StepDone(number, journal.ledger.checkpoint, at=result.started))
 
 
-def _read_history(journal: Journal, blobs: Blobs) -> _History | None:
+def _read_history(folder: RunFolder, blobs: Blobs) -> _History | None:
     """Return what the snapshots say, or None if there are none."""
     work: list[FileChange] = []
     latest: dict[str, _Snapshot] = {}
     previous: _Snapshot | None = None
     executor_has_run = False
-    for event in journal.folder.stored_events():
+    for event in folder.stored_events():
         if isinstance(event, events.PhaseBegan) and event.phase == "execute":
             executor_has_run = True
         elif isinstance(event, old_journals.Snapshotted):
@@ -123,13 +124,12 @@ def _changes_between(blobs: Blobs, old: _Snapshot, new: _Snapshot) -> list[FileC
     return [change for change in found if change.old or not is_within(change.path, ignored)]
 
 
-def _leave_for_recovery(journal: Journal, blobs: Blobs, last: _Snapshot) -> None:
+def _leave_for_recovery(folder: RunFolder, blobs: Blobs, last: _Snapshot) -> None:
     """Describe a run that was killed while executing as one long command, begun at its last snapshot."""
     modes = {os.fsdecode(path): stat.S_IFREG | mode for path, mode in last.modes.items()}
     PrivateIndex(blobs).reset_to(last.tree, stat.S_IFREG | last.usual_mode, modes)
     ignored = {os.fsdecode(path) for path in last.unheld}
     tree = TreeState(ignored=ignored, unwatched=ignored.copy())
-    folder = journal.folder
     last_event_at = folder.journal.stat().st_mtime
     CallsInFlight(checkpoint=1, files={}, tree=tree).save(folder)
     os.utime(folder.calls_in_flight, (last_event_at, last_event_at))

@@ -6,6 +6,7 @@ from planexec import events
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace import first_layout, recovery
 from planexec.store.workspace.workspace import Workspace
 
@@ -22,16 +23,16 @@ def reopen(journal: Journal) -> Reopened:
     unfinished = journal.ledger.unfinished_restore
     written_to = workspace
     if isinstance(unfinished, events.Applied):
-        written_to = Workspace(journal, project=journal.setup.origin)
+        written_to = Workspace(journal, journal.add, project=journal.setup.origin)
     if written_to.finish_restoring():
         return Reopened(workspace, unfinished)
     return Reopened(workspace, None)
 
 
-def open_for_reading(folder: RunFolder) -> Journal:
-    """Return a run's journal, with its ledger complete unless the run is still going."""
+def open_for_reading(folder: RunFolder) -> RunState:
+    """Return a run's state, with its ledger complete unless the run is still going."""
     if folder.is_running():
-        return Journal(folder)
+        return RunState(folder)
     with locks.hold_run(folder.path):
         journal = Journal(folder)
         _with_complete_ledger(journal)
@@ -39,7 +40,7 @@ def open_for_reading(folder: RunFolder) -> Journal:
 
 
 def _with_complete_ledger(journal: Journal) -> Workspace:
-    workspace = Workspace(journal)
+    workspace = Workspace(journal, journal.add)
     first_layout.migrate(journal, workspace.blobs)
     recovery.record_last_calls(journal, workspace.blobs)
     return workspace

@@ -10,6 +10,8 @@ from planexec.spelling import list_some
 from planexec.store import family, locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
+from planexec.store.state.ledger import Ledger
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace import merge
 from planexec.store.workspace.attribution import UNCLAIMED, Ask
 from planexec.store.workspace.blobs import Blobs
@@ -72,7 +74,7 @@ def apply(folder: RunFolder) -> Outcome:
 
     They are recorded on the last of those runs, whose `undo` takes them all out again.
     """
-    setup = Journal(folder).setup
+    setup = RunState(folder).setup
     if not setup.worktree:
         raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
     line = [open_for_reading(member) for member in family.standing(Runs(setup.origin), folder)]
@@ -85,7 +87,7 @@ def apply(folder: RunFolder) -> Outcome:
             if isinstance(finished, events.Applied) and finished.applied:
                 return _outcome(journal, finished)
             changes, is_edited = _changes_to_apply([*earlier, journal], workspace)
-            users_tree = Workspace(journal, project=journal.setup.origin)
+            users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
             # To make a change is to take back its opposite.
             reversal = users_tree.plan_reversal((change.reversed() for change in changes), adds_work=True)
             if reversal.conflicts or reversal.obstacles:
@@ -97,13 +99,13 @@ def apply(folder: RunFolder) -> Outcome:
             return _outcome(journal, applied)
 
 
-def _changes_to_apply(line: list[Journal], workspace: Workspace) -> tuple[list[FileChange], bool]:
+def _changes_to_apply(line: list[RunState], workspace: Workspace) -> tuple[list[FileChange], bool]:
     """Return the runs' changes with any edits made to those files in the worktree since, and whether there are any."""
     history = []
-    for journal in line:
-        _refuse_to_apply_again(journal)
-        blobs = Workspace(journal).blobs
-        changes = _net_changes_from_first_versions(journal, blobs)
+    for state in line:
+        _refuse_to_apply_again(state)
+        blobs = Workspace(state).blobs
+        changes = _net_changes_from_first_versions(state.ledger, blobs)
         workspace.blobs.copy_changes(blobs, changes)
         history += changes
 
@@ -116,20 +118,19 @@ def _changes_to_apply(line: list[Journal], workspace: Workspace) -> tuple[list[F
     return [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()], now != as_left
 
 
-def _net_changes_from_first_versions(journal: Journal, blobs: Blobs) -> list[FileChange]:
+def _net_changes_from_first_versions(ledger: Ledger, blobs: Blobs) -> list[FileChange]:
     """Return one change for each file that a run left different, starting from the version that it first found."""
-    edits = journal.ledger.changes_between(0)
+    edits = ledger.changes_between(0)
     first_versions = {change.path: change.old for change in reversed(edits)}
     net = merge.net_changes(blobs, edits)
     return [FileChange(change.path, first_versions[change.path], change.new) for change in net]
 
 
-def _refuse_to_apply_again(journal: Journal) -> None:
-    run = journal.folder.id
-    if journal.ledger.is_applied:
+def _refuse_to_apply_again(state: RunState) -> None:
+    run = state.folder.id
+    if state.ledger.is_applied:
         raise Invalid(f"Run {run} has been applied already.", f"`planexec undo {run}` takes it back.")
-    if journal.ledger.is_undone:
-        raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
+    state.refuse_if_undone()
 
 
 def _take_back(journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool) -> Outcome:
@@ -169,7 +170,7 @@ def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> Outco
 
 
 def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Outcome:
-    users_tree = Workspace(journal, project=journal.setup.origin)
+    users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
     reversal = users_tree.plan_reversal(last.changes, force=force, adds_work=not last.applied)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
     if last.applied and last.changes and not reversal.changes:

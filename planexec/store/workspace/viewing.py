@@ -3,15 +3,15 @@
 from planexec.changes import FileChange
 from planexec.errors import Invalid
 from planexec.results import Result
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.workspace import Workspace
 
 
 def changes_to_show(
-    journal: Journal, *, step: int | None = None, attempt: int | None = None, with_unclaimed: bool = False
+    state: RunState, *, step: int | None = None, attempt: int | None = None, with_unclaimed: bool = False
 ) -> list[FileChange]:
-    workspace = Workspace(journal)
-    result = journal.receipt.result
+    workspace = Workspace(state)
+    result = state.result
     if attempt is not None:
         return workspace.changes(*_checkpoints_of_try(result, attempt), with_unclaimed=with_unclaimed)
     if step is not None:

@@ -8,7 +8,7 @@ from planexec import events
 from planexec.changes import FileChange, Version
 from planexec.disk import Disk
 from planexec.project import Project
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace import copies, merge, restore
 from planexec.store.workspace.blobs import Blobs
 from planexec.store.workspace.patch import unified_diff
@@ -30,19 +30,26 @@ class Reversal(NamedTuple):
         return [change for change in self.changes if change.path in conflicts]
 
 
+def _refuse_to_record(event: events.Event) -> None:
+    raise AssertionError(f"a workspace that is open for reading was to record {event}")
+
+
 class Workspace:
     def __init__(
-        self, journal: Journal, record: Callable[[events.Event], None] | None = None, project: Project | None = None
+        self,
+        state: RunState,
+        record: Callable[[events.Event], None] = _refuse_to_record,
+        project: Project | None = None,
     ) -> None:
-        """`record` stands in for `journal.add`, and `project` for the tree that the run works in."""
-        self.project = project or journal.setup.project
-        self.ledger = journal.ledger
-        self.blobs = Blobs.of_run(self.project, journal.folder)
-        self._folder = journal.folder
-        self.record = record or journal.add
-        is_alone = journal.setup.started.worktree or _is_in_ci()
-        self.tracker = EditTracker(journal.folder, self.blobs, self.ledger, self.record, is_alone=is_alone)
-        self._started_at = journal.setup.started.at
+        """`record` adds to the run's journal, and `project` stands in for the tree that the run works in."""
+        self.project = project or state.setup.project
+        self.ledger = state.ledger
+        self.blobs = Blobs.of_run(self.project, state.folder)
+        self._folder = state.folder
+        self.record = record
+        is_alone = state.setup.started.worktree or _is_in_ci()
+        self.tracker = EditTracker(state.folder, self.blobs, self.ledger, self.record, is_alone=is_alone)
+        self._started_at = state.setup.started.at
         self._latest_diff: tuple[list[FileChange], str] = ([], "")
 
     def changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:

@@ -9,6 +9,8 @@ from planexec.spelling import list_some
 from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits
 from planexec.workflow import worktree
@@ -24,7 +26,7 @@ from planexec.workflow.shared.threads import in_thread, recorder_for_threads
 
 async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
     """Return the status of a chain whose plans have all finished, or raise Stop."""
-    members = await in_thread(links.open_ancestors, journal)
+    members = await in_thread(links.open_ancestors, journal.setup)
     if not members:
         return Status.NOTHING_TO_DO
     journal.add(events.PhaseBegan("verify"))
@@ -32,41 +34,41 @@ async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
     await in_thread(_commit_tracked_changes, journal, "Mend the merged work")
 
     workspace = Workspace(journal, recorder_for_threads(journal))
-    commands = _all_checks(journal, members)
-    known = await in_thread(_passed_on_this_tree, journal, members)
+    commands = _all_checks(journal.setup, members)
+    known = await in_thread(_passed_on_this_tree, journal.setup, members)
     checks = [known[command] for command in commands if command in known]
     for check in checks:
         journal.add(events.Checked(check, ()))
     remaining = [command for command in commands if command not in known]
     if remaining:
-        checks += await _run_checks(journal, workspace, run_group, remaining, _confined_checks(journal, members))
+        checks += await _run_checks(journal, workspace, run_group, remaining, _confined_checks(journal.setup, members))
         await in_thread(_commit_tracked_changes, journal, "Add what the checks of the merged work rewrote")
     await in_thread(record_merged_changes, journal, workspace, members)
     assert journal.setup.inherited
     worktree.note_left_out(journal, journal.setup.inherited.paths)
-    _require_passed(journal, checks)
-    return await in_thread(_weakest_status, journal, checks)
+    _require_passed(journal.setup, checks)
+    return await in_thread(_weakest_status, journal.setup, checks)
 
 
-def _all_checks(journal: Journal, members: Sequence[Journal]) -> tuple[str, ...]:
+def _all_checks(setup: Setup, members: Sequence[RunState]) -> tuple[str, ...]:
     """Return the user's checks as they are now, and each plan's own that could run."""
-    commands = list(journal.setup.settings.verify)
+    commands = list(setup.settings.verify)
     for member in members:
         commands += [command for command in member.planning.checks if command not in member.setup.settings.verify]
     return units.lasting_checks(tuple(dict.fromkeys(commands)))
 
 
-def _confined_checks(journal: Journal, members: Sequence[Journal]) -> set[str]:
+def _confined_checks(setup: Setup, members: Sequence[RunState]) -> set[str]:
     confined: set[str] = set()
     for member in members:
         confined.update(member.planning.confined_checks)
-    return confined.difference(journal.setup.settings.verify)
+    return confined.difference(setup.settings.verify)
 
 
-def _passed_on_this_tree(journal: Journal, members: Sequence[Journal]) -> dict[str, Check]:
+def _passed_on_this_tree(setup: Setup, members: Sequence[RunState]) -> dict[str, Check]:
     """Return the checks that the last plan passed, if it built on all the others and nothing has changed since."""
     last, *others = links.latest_among(members)
-    if others or last.setup.committed_tree != commits.tree_at_head(journal.setup.project.root):
+    if others or last.setup.committed_tree != commits.tree_at_head(setup.project.root):
         return {}
     return {command: check for command, check in last.execution.latest_checks.items() if check.passed}
 
@@ -104,22 +106,22 @@ def _commit_tracked_changes(journal: Journal, subject: str) -> None:
     commits.commit(root, paths, f"{subject}\n\nPlanexec-Run: {journal.folder.id}\n", branch=setup.worktree.branch)
 
 
-def _require_passed(journal: Journal, checks: Sequence[Check]) -> None:
+def _require_passed(setup: Setup, checks: Sequence[Check]) -> None:
     failures = [f"`{check.command}` fails:\n{check.output}\n" for check in checks if not check.passed]
     if failures:
         cause = f"Each plan passed, but on their merged work {''.join(failures)}"
-        advice = f"Mend it in {journal.setup.project.root} and `git add` any new file, then `planexec resume RUN`."
+        advice = f"Mend it in {setup.project.root} and `git add` any new file, then `planexec resume RUN`."
         raise Stop(Status.FAILED, cause, advice)
 
 
-def _weakest_status(journal: Journal, checks: Sequence[Check]) -> Status:
+def _weakest_status(setup: Setup, checks: Sequence[Check]) -> Status:
     """Return `verified` only if every plan was."""
-    runs = Runs(journal.setup.origin)
-    statuses = {runs.find(run).result().status for run in journal.setup.started.after}
+    runs = Runs(setup.origin)
+    statuses = {runs.find(run).result().status for run in setup.started.after}
     if not checks:
         return Status.UNVERIFIED
     if statuses == {Status.VERIFIED}:
         return Status.VERIFIED
-    if Status.UNVERIFIED in statuses and not journal.setup.settings.verify:
+    if Status.UNVERIFIED in statuses and not setup.settings.verify:
         return Status.UNVERIFIED
     return Status.PASSED

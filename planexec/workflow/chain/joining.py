@@ -11,6 +11,8 @@ from planexec.spelling import list_some
 from planexec.store.copies import filling
 from planexec.store.git import Git
 from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.worktree import commits, creation, merging
 from planexec.workflow.chain import links, loose_files
 from planexec.workflow.shared.threads import in_thread
@@ -23,43 +25,42 @@ async def record_base(closing: Journal) -> None:
         closing.add(events.ChainBased(commit, untracked))
 
 
-def find_start(journal: Journal) -> creation.Start:
+def find_start(setup: Setup) -> creation.Start:
     """Return what the run's worktree is made from."""
-    base = links.open_closing_run(journal).setup.base
+    base = links.open_closing_run(setup).setup.base
     assert base, "the base is recorded before any run starts"
-    source = _source_among(_reachable_ancestors(journal), base.commit)
-    return creation.Start(base.commit, source or journal.setup.origin)
+    source = _source_among(_reachable_ancestors(setup), base.commit)
+    return creation.Start(base.commit, source or setup.origin)
 
 
 async def merge_earlier_work(journal: Journal) -> None:
     """Bring the work of the runs before into the worktree, or raise Stop at a conflict. It can be called again."""
     setup = journal.setup
     root = setup.project.root
-    ancestors = await in_thread(_reachable_ancestors, journal)
+    ancestors = await in_thread(_reachable_ancestors, journal.setup)
     # The latest first: it has the others in it, with any conflict between them resolved.
     for ancestor in reversed(ancestors):
         assert ancestor.setup.worktree
         await in_thread(merging.merge, root, ancestor.setup.worktree.branch)
 
     if setup.inherited is None:
-        journal.add(await in_thread(loose_files.inherit, journal, ancestors))
+        journal.add(await in_thread(loose_files.inherit, journal.setup, ancestors))
     assert setup.inherited
     loose_files.require_no_rivals(root, setup.inherited)
     await in_thread(merging.require_uncommitted, root, setup.copied_in)
-    await in_thread(_require_the_right_packages, journal, ancestors)
+    await in_thread(_require_the_right_packages, journal.setup, ancestors)
     await in_thread(commits.mark_start, root)
 
 
-def _source_among(ancestors: Sequence[Journal], base: str) -> Project | None:
+def _source_among(ancestors: Sequence[RunState], base: str) -> Project | None:
     """Return the worktree to copy: of the latest ones, that which has changed the most lists of dependencies."""
     trees = [parent.setup.project for parent in reversed(links.latest_among(ancestors))]
     return max(trees, key=lambda tree: len(_dependency_lists(tree.root, base, "HEAD")), default=None)
 
 
-def _require_the_right_packages(journal: Journal, ancestors: Sequence[Journal]) -> None:
+def _require_the_right_packages(setup: Setup, ancestors: Sequence[RunState]) -> None:
     """Raise Stop if the packages came from one branch, and another has changed what should be installed."""
-    setup = journal.setup
-    base = links.open_closing_run(journal).setup.base
+    base = links.open_closing_run(setup).setup.base
     assert base
     source = _source_among(ancestors, base.commit)
     if source is None or setup.settings.setup:
@@ -78,12 +79,12 @@ def _dependency_lists(root: Path, old: str, new: str) -> list[str]:
     return [path for path in paths if names.lists_dependencies(path) or manifests.is_manifest(path)]
 
 
-def _reachable_ancestors(journal: Journal) -> list[Journal]:
-    ancestors = links.open_ancestors(journal)
+def _reachable_ancestors(setup: Setup) -> list[RunState]:
+    ancestors = links.open_ancestors(setup)
     for ancestor in ancestors:
         root = ancestor.setup.project.root
         if not root.is_dir():
             cause = f"The worktree {root} is gone, and this run builds on it."
-            raise Invalid(cause, f"Merge {ancestor.receipt.result.branch}, and hand off the remaining plans again.")
-        creation.repair(journal.setup.origin, root)
+            raise Invalid(cause, f"Merge {ancestor.result.branch}, and hand off the remaining plans again.")
+        creation.repair(setup.origin, root)
     return ancestors

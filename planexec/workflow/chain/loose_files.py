@@ -11,16 +11,17 @@ from planexec.paths import Kind, kind_of
 from planexec.spelling import list_some
 from planexec.store.copies.copying import Copier, clone_file, delete, is_behind_link
 from planexec.store.git import Git
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.workspace import Workspace
 from planexec.store.worktree import commits
 from planexec.store.worktree.removal import is_same
 from planexec.workflow.chain.links import latest_among
 
 
-def inherit(journal: Journal, ancestors: Sequence[Journal]) -> events.Inherited:
+def inherit(setup: Setup, ancestors: Sequence[RunState]) -> events.Inherited:
     """Give the run's worktree the latest version of each such file. Rival versions are put beside it."""
-    root = journal.setup.project.root
+    root = setup.project.root
     for ancestor in reversed(ancestors):
         _copy_new_ignored_files(ancestor, root)
 
@@ -53,7 +54,7 @@ def require_no_rivals(root: Path, inherited: events.Inherited) -> None:
         raise Stop(Status.FAILED, cause, advice)
 
 
-def _writers_by_path(ancestors: Sequence[Journal]) -> dict[str, list[Journal]]:
+def _writers_by_path(ancestors: Sequence[RunState]) -> dict[str, list[RunState]]:
     """Return the runs that changed each file."""
     writers = defaultdict(list)
     for ancestor in ancestors:
@@ -78,7 +79,7 @@ def _put_rival(source: Path, target: Path) -> None:
         target.touch()
 
 
-def _copy_new_ignored_files(ancestor: Journal, root: Path) -> None:
+def _copy_new_ignored_files(ancestor: RunState, root: Path) -> None:
     """Copy what a run's commands made where git does not look. Packages are left to `setup`, so versions never mix."""
     source = ancestor.setup.project.root
     for path in sorted(ancestor.ledger.unsaved):

@@ -6,15 +6,16 @@ from planexec import events
 from planexec.changes import FileChange, Version
 from planexec.results import Coverage
 from planexec.store.git import Git, is_submodule
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.patch import count_changed_lines
 from planexec.store.workspace.workspace import Workspace
 
 
-def record_merged_changes(journal: Journal, workspace: Workspace, members: Sequence[Journal]) -> None:
+def record_merged_changes(state: RunState, workspace: Workspace, members: Sequence[RunState]) -> None:
     """Record how the merged tree differs from the chain's base, as far as that is not recorded yet."""
-    before = _versions_in_base(journal, workspace) | _versions_that_members_found(workspace, members)
-    for change in journal.ledger.changes_between(0):
+    before = _versions_in_base(state.setup, workspace) | _versions_that_members_found(workspace, members)
+    for change in state.ledger.changes_between(0):
         before[change.path] = change.new
     changes = []
     for path, old in sorted(before.items()):
@@ -29,7 +30,7 @@ def record_merged_changes(journal: Journal, workspace: Workspace, members: Seque
     workspace.record(events.Compared(coverage, count_changed_lines(workspace.diff(work))))
 
 
-def _versions_that_members_found(workspace: Workspace, members: Sequence[Journal]) -> dict[str, Version | None]:
+def _versions_that_members_found(workspace: Workspace, members: Sequence[RunState]) -> dict[str, Version | None]:
     """Return each file as the first run to change it found it."""
     versions: dict[str, Version | None] = {}
     for member in members:
@@ -41,11 +42,11 @@ def _versions_that_members_found(workspace: Workspace, members: Sequence[Journal
     return versions
 
 
-def _versions_in_base(journal: Journal, workspace: Workspace) -> dict[str, Version | None]:
+def _versions_in_base(setup: Setup, workspace: Workspace) -> dict[str, Version | None]:
     """Return the base's version of each file that the branch changes, which takes in what was mended by hand."""
-    assert journal.setup.base
+    assert setup.base
     versions = {}
-    for change in Git(workspace.project.root).changes_between(journal.setup.base.commit, "HEAD"):
+    for change in Git(workspace.project.root).changes_between(setup.base.commit, "HEAD"):
         if not (is_submodule(change.old) or is_submodule(change.new)):
             versions[change.path] = change.old
     workspace.blobs.borrow_from_repository()

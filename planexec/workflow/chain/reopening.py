@@ -9,7 +9,6 @@ from planexec.spelling import list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.workflow.chain import links
 from planexec.workflow.job import Caller, Resume
 from planexec.workflow.resuming import carry_on, refuse_if_over, refuse_if_taken_back
 from planexec.workflow.shared.threads import in_thread
@@ -35,7 +34,7 @@ async def resume_chain(
         refuse_if_taken_back(journal)
         members.append(OpenRun(journal, own_locks))
 
-    unfinished = [member.journal for member in members if not links.is_finished(member.journal)]
+    unfinished = [member.journal for member in members if not member.journal.is_finished]
     answered = _run_to_answer(request, unfinished)
     without_answer = replace(request, answer=None)
     for journal in [*unfinished, closing]:
@@ -50,7 +49,7 @@ def _run_to_answer(request: Resume, unfinished: Sequence[Journal]) -> Journal | 
     waiting = {journal.folder.id for journal in unfinished}
     stopped = [journal for journal in unfinished if waiting.isdisjoint(journal.setup.started.after)]
     named = [journal for journal in unfinished if journal.folder.id == request.folder.id]
-    asking = [journal for journal in stopped if journal.receipt.result.questions]
+    asking = [journal for journal in stopped if journal.result.questions]
     candidates = named or asking or stopped
     if not candidates:
         raise Invalid("Every plan of the chain is done, so no model would read the answer.", "Resume without it.")

@@ -11,7 +11,6 @@ from planexec.store.journal import Journal
 from planexec.workflow import lifecycle
 from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
-from planexec.workflow.chain.links import is_finished
 from planexec.workflow.notifying import Notifier
 from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.starting import OpenRun
@@ -39,7 +38,7 @@ class Chain:
                         group.start_soon(self._run_when_ready, member)
                 outcome = self._failure() or await close_chain(self._closing, self._run_group)
         except Exception as error:
-            outcome = lifecycle.as_stop(error, self._closing)
+            outcome = lifecycle.as_stop(error, self._closing.folder)
         finally:
             for journal in self._journals.values():
                 if journal.setup.ended is None:
@@ -50,7 +49,7 @@ class Chain:
 
     async def _run_when_ready(self, member: OpenRun) -> None:
         journal = member.journal
-        if not is_finished(journal):
+        if not journal.is_finished:
             for run in journal.setup.started.after:
                 await self._has_ended[run].wait()
             blockers = self._blockers_of(journal)
@@ -63,7 +62,7 @@ class Chain:
     def _blockers_of(self, journal: Journal) -> list[Journal]:
         """Return the runs before this one that stopped for reasons of their own."""
         ancestors = [self._journals[run] for run in journal.setup.started.after]
-        unfinished = {ancestor.folder.id: ancestor for ancestor in ancestors if not is_finished(ancestor)}
+        unfinished = {ancestor.folder.id: ancestor for ancestor in ancestors if not ancestor.is_finished}
         return [run for run in unfinished.values() if unfinished.keys().isdisjoint(run.setup.started.after)]
 
     def _failure(self) -> Stop | None:
@@ -71,7 +70,7 @@ class Chain:
         blockers = self._blockers_of(self._closing)
         if not blockers:
             return None
-        statuses = [blocker.receipt.result.status for blocker in blockers]
+        statuses = [blocker.result.status for blocker in blockers]
         gravest = max(statuses, key=lambda status: status.exit_code)
         return Stop(gravest, f"The chain is not finished: {_describe(blockers)}.", RESUME)
 
@@ -81,7 +80,7 @@ def _interruption() -> Stop:
 
 
 def _describe(journals: Sequence[Journal]) -> str:
-    results = [journal.receipt.result for journal in journals]
+    results = [journal.result for journal in journals]
     return list_some([f"{result.plan} ended {result.status}" for result in results])
 
 

@@ -15,6 +15,7 @@ from planexec.plans.document import parse
 from planexec.plans.steps import Step
 from planexec.results import Question
 from planexec.store.journal import Journal
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.planning.linting import lint_plan, lint_questions
 from planexec.workflow.shared.plan_location import plan_location
@@ -57,7 +58,7 @@ class ColdReader:
     async def check_only(self) -> Status:
         """Do the whole of `planexec check`."""
         await lint_plan(self._journal, self._plans)
-        await fit_plan_to_models(self._journal, self._plans)
+        await fit_plan_to_models(self._journal.setup, self._plans)
         reading = await self.lint()
         if not reading.questions:
             reading = await self.read()
@@ -87,7 +88,7 @@ class ColdReader:
         plan = self._plans.plan
         open_numbers = {step.number for step in self._journal.progress.open_steps}
         open_steps = [step for step in plan.steps if step.number in open_numbers]
-        room = room_of(self._journal.setup.models.executor, self._journal).comfortable
+        room = room_of(self._journal.setup.models.executor, self._journal.setup).comfortable
         questions = []
         checks: list[events.ListedCheck] = []
         unfit: list[PlanCheck] = []
@@ -149,7 +150,7 @@ class ColdReader:
 
     @property
     def _asks_for_checks(self) -> bool:
-        return _is_someone_elses(self._journal, self._plans)
+        return _is_someone_elses(self._journal.setup, self._plans)
 
     def _doubtful_checks(self, steps: Sequence[Step]) -> list[PlanCheck]:
         """Return the labelled checks that a reader of these steps may set aside."""
@@ -213,15 +214,15 @@ class ColdReader:
 def may_list_steps(journal: Journal, plans: PlanStore) -> bool:
     """Say whether a reader is asked for the steps, which it is only where planexec may have misread them."""
     # The user has chosen by the numbers that the steps have now.
-    if not _is_someone_elses(journal, plans) or journal.setup.started.steps is not None:
+    if not _is_someone_elses(journal.setup, plans) or journal.setup.started.steps is not None:
         return False
     if not journal.progress.open_steps:
         return True
     return not plans.plan.has_sure_steps and not plans.plan.in_parts
 
 
-def _is_someone_elses(journal: Journal, plans: PlanStore) -> bool:
-    is_handed_in = journal.setup.kind in ("handoff", "check") and not journal.is_unplanned_follow_up
+def _is_someone_elses(setup: Setup, plans: PlanStore) -> bool:
+    is_handed_in = setup.kind in ("handoff", "check") and not setup.is_unplanned_follow_up
     return is_handed_in and not plans.plan.is_labelled
 
 

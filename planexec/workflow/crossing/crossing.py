@@ -16,7 +16,7 @@ from planexec.workflow.crossing.cold_read import ColdReader, Reading, did_not_pa
 from planexec.workflow.execution.executor_session import Handover
 from planexec.workflow.execution.messages import Messages
 from planexec.workflow.planning.planner import Planner
-from planexec.workflow.planning.quoting import Quoter
+from planexec.workflow.planning.quoting import quote_run
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.team_policy import TeamPolicy
 
@@ -28,7 +28,6 @@ class Crossing:
         plans: PlanStore,
         planner: Planner,
         reader: ColdReader,
-        quoter: Quoter,
         policy: TeamPolicy,
         messages: Messages,
         user: User,
@@ -37,7 +36,6 @@ class Crossing:
         self._plans = plans
         self._planner = planner
         self._reader = reader
-        self._quoter = quoter
         self._policy = policy
         self._messages = messages
         self._user = user
@@ -66,7 +64,7 @@ class Crossing:
 
     async def _check_plan(self) -> Reading:
         setup = self._journal.setup
-        if self._journal.is_unplanned_follow_up:
+        if self._journal.setup.is_unplanned_follow_up:
             return Reading(None, [])  # it is meant to rely on what came before
         # A person who approved the plan has seen its findings, and overruled them.
         was_read = setup.kind == "run" and not setup.preapproved
@@ -132,13 +130,13 @@ class Crossing:
             return False
         if (await self._plans.files()).lint.errors:
             return False
-        quote = await self._quoter.quote("switch")
+        quote = await quote_run(self._journal, self._plans, "switch")
         switch = quote.of("switch")
         if not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
             return False
         return await self._planner.surviving_session() is not None
 
     async def _reroute(self, route: Route, reason: str) -> None:
-        quote = await self._quoter.quote(route)
+        quote = await quote_run(self._journal, self._plans, route)
         self._journal.add(events.Quoted(replace(quote, reason=reason)))
         self._journal.add(events.Rerouted(route))

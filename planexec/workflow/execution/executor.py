@@ -112,7 +112,7 @@ class Executor:
     async def _excuse(self, report: Report) -> None:
         if report.step not in self._journal.progress.done:
             return
-        step = await unit_for(report.step, self._journal, self._plans)
+        step = await unit_for(report.step, self._journal.planning, self._plans)
         targets = (await self._plans.files()).targets
         of_no_step = [target.path for target in targets if target.required and target.step is None]
         self._journal.add(events.NotNeeded(report.step, report.note, (*step.files, *of_no_step)))

@@ -15,6 +15,7 @@ from planexec.store.journal import Journal
 from planexec.workflow.execution.messages import Messages
 from planexec.workflow.execution.session_length import SessionLength
 from planexec.workflow.execution.units import WorkUnit
+from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
 
 
@@ -37,20 +38,21 @@ class ExecutorSession:
     def __init__(
         self,
         journal: Journal,
+        plans: PlanStore,
         sessions: Sessions,
         messages: Messages,
-        length: SessionLength,
         access: WriteAccess,
         tools: Sequence[Tool],
+        handover: Handover | None,
     ) -> None:
         self._journal = journal
         self._sessions = sessions
         self._messages = messages
-        self._length = length
+        self._length = SessionLength(journal, plans)
         self._access = access
         self._tools = SessionTools(options.WORKING, tools)
         self._session: Session | None = None
-        self._handover: Handover | None = None
+        self._handover = handover
 
     @property
     def id(self) -> str | None:
@@ -71,9 +73,6 @@ class ExecutorSession:
         """Say whether the latest session is this model's, and no restart or change of plan has outdated it."""
         latest = self._journal.execution.session
         return latest is not None and latest.model == str(model)
-
-    def take_over(self, handover: Handover) -> None:
-        self._handover = handover
 
     async def start_on(self, unit: WorkUnit, model: Model, answer: str) -> Turn:
         """Set `model` to work on a unit, in the session that is open if that may go on, and otherwise in another."""

@@ -54,12 +54,12 @@ class StepLoop:
         """Return once the whole plan is accepted. Any other ending raises Stop."""
         progress = self._journal.progress
         while True:
-            if progress.stage is Stage.ROLL_BACK:
+            if self._journal.stage is Stage.ROLL_BACK:
                 await self._roll_back()
             await self._follower.catch_up()
             if self._needs_attempt():
                 await self._attempt()
-            if progress.stage is Stage.JUDGEMENT:
+            if self._journal.stage is Stage.JUDGEMENT:
                 await self._judge_attempt()
 
             history = progress.history(progress.current)
@@ -90,7 +90,7 @@ class StepLoop:
     def _needs_attempt(self) -> bool:
         progress = self._journal.progress
         execution = self._journal.execution
-        if progress.stage is Stage.ATTEMPT or execution.questions:
+        if self._journal.stage is Stage.ATTEMPT or execution.questions:
             return True
         # With no step and no failure left, no later try would pass the user's words on.
         is_about_to_end = progress.current is WHOLE_PLAN and not progress.history(WHOLE_PLAN).problems
@@ -133,4 +133,4 @@ class StepLoop:
         await self._replanning.resolve(history)
 
     async def _current_unit(self) -> WorkUnit:
-        return await unit_for(self._journal.progress.current, self._journal, self._plans)
+        return await unit_for(self._journal.progress.current, self._journal.planning, self._plans)

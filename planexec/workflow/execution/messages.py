@@ -9,16 +9,18 @@ from planexec.cost.sizing import BYTES_PER_TOKEN
 from planexec.plans.document import GAP
 from planexec.prompts import Templates
 from planexec.results import Model, Question
-from planexec.store.journal import Journal
 from planexec.store.state.progress import History
+from planexec.store.state.run_state import RunState
+from planexec.store.workspace.workspace import Workspace
 from planexec.work import WHOLE_PLAN
 from planexec.workflow.execution.decision import is_preexisting
 from planexec.workflow.execution.units import WorkUnit
-from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.diffs import diff_of_all_work
 from planexec.workflow.shared.plan_location import plan_location
 from planexec.workflow.shared.plan_size import room_of, text_with
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.team_policy import TeamPolicy
+from planexec.workflow.shared.threads import in_thread
 
 _LONGEST_DIFF_BETWEEN_STEPS = 4_000
 """A fresh session is there to save tokens, and can read whichever files it needs."""
@@ -45,20 +47,21 @@ class Background:
 
 class Messages:
     def __init__(
-        self, journal: Journal, plans: PlanStore, templates: Templates, diffs: Diffs, policy: TeamPolicy
+        self, state: RunState, plans: PlanStore, templates: Templates, workspace: Workspace, policy: TeamPolicy
     ) -> None:
-        self._journal = journal
+        self._state = state
         self._plans = plans
         self._render = templates.render
-        self._diffs = diffs
+        self._templates = templates
+        self._workspace = workspace
         self._policy = policy
 
     def briefing(self, model: Model) -> str:
         rules = self._policy.rules
         return self._render(
             "briefing.md",
-            checks=self._journal.planning.final_checks,
-            advisor=self._journal.setup.models.advisor,
+            checks=self._state.planning.final_checks,
+            advisor=self._state.setup.models.advisor,
             guidance=rules.guidance(rules.identify(model)),
         )
 
@@ -74,13 +77,13 @@ class Messages:
         return self._first_message(unit, background)
 
     async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
-        progress = self._journal.progress
-        is_mid_step = progress.attempt and self._journal.ledger.has_executor_edited_since(progress.checkpoint)
+        progress = self._state.progress
+        is_mid_step = progress.attempt and self._state.ledger.has_executor_edited_since(progress.checkpoint)
         if unit.is_whole_plan or note or is_mid_step:
-            diff = await self._diffs.of_all_work()
+            diff = await diff_of_all_work(self._workspace, self._templates)
         else:
-            diff = await self._diffs.of_all_work(_LONGEST_DIFF_BETWEEN_STEPS)
-        unclaimed = await self._diffs.unclaimed_paths()
+            diff = await diff_of_all_work(self._workspace, self._templates, _LONGEST_DIFF_BETWEEN_STEPS)
+        unclaimed = [change.path for change in await in_thread(self._workspace.unclaimed)]
         background = Background(
             answer, self.briefing(model), diff=diff, unclaimed=unclaimed[:_MOST_UNCLAIMED], note=note
         )
@@ -93,10 +96,10 @@ class Messages:
 
     def earlier_work(self) -> str:
         """Return what a fresh session of a follow-up is told of the runs before it, and nothing for any other run."""
-        followed = self._journal.planning.followed
+        followed = self._state.planning.followed
         if not followed:
             return ""
-        longest = room_of(self._journal.setup.models.executor, self._journal).comfortable * BYTES_PER_TOKEN
+        longest = room_of(self._state.setup.models.executor, self._state.setup).comfortable * BYTES_PER_TOKEN
         encoded = followed.plan.encode(errors="replace")
         if len(encoded) > longest:
             start = encoded[:longest].decode(errors="ignore")
@@ -107,7 +110,7 @@ class Messages:
         return self._first_message(unit, Background(answer, self.briefing(model), interrupted=True))
 
     def retry(self, unit: WorkUnit) -> str:
-        history = self._journal.progress.history(unit.step)
+        history = self._state.progress.history(unit.step)
         problems = self._render("retry.md", problems=self._describe_problems(history))
         instruction = self._next(unit, why="retry")
         return f"{problems}\n{instruction}"
@@ -137,12 +140,12 @@ class Messages:
         return self._render("answers.md", pairs=zip(questions, answers, strict=True))
 
     async def to_planner(self, history: History) -> str:
-        progress = self._journal.progress
+        progress = self._state.progress
         return self._render(
             "reconsider.md",
             task=self._plans.task,
             plan=self._plans.text_for_models,
-            diff=await self._diffs.of_all_work(),
+            diff=await diff_of_all_work(self._workspace, self._templates),
             done=progress.done_steps,
             step=progress.step(history.step),
             problems=self._describe_problems(history),
@@ -176,20 +179,20 @@ class Messages:
 
     def _first_message(self, unit: WorkUnit, background: Background) -> str:
         """Tell a session what is done, what has failed, and which steps are its own."""
-        progress = self._journal.progress
+        progress = self._state.progress
         steps = progress.open_steps_beside(unit.step)
         numbers = [step.number for step in steps]
         problems = []
         for number in [*numbers, WHOLE_PLAN]:
             problems += self._describe_problems(progress.history(number))
-        approved = set(self._journal.planning.step_checks)
+        approved = set(self._state.planning.step_checks)
         listed = steps[:_MOST_STEPS_LISTED]
         ahead = progress.open_steps if progress.in_parts else steps
         message = self._render(
             "execute.md",
             **asdict(background),
             task=self._plans.task,
-            location=plan_location(self._journal),
+            location=plan_location(self._state),
             problems=problems,
             was_discarded=progress.attempt is None and not unit.is_whole_plan,
             done=sorted(progress.done),
@@ -202,8 +205,8 @@ class Messages:
 
     def _latest_notes(self) -> list[tuple[int, str]]:
         notes = []
-        for step in self._journal.progress.done_steps:
-            note = self._journal.execution.notes.get(step.name)
+        for step in self._state.progress.done_steps:
+            note = self._state.execution.notes.get(step.name)
             if note:
                 notes.append((step.number, note))
         return notes[-_MOST_NOTES:]

@@ -6,7 +6,7 @@ from pathlib import Path
 from planexec.errors import Status, Stop
 from planexec.plans.document import Plan
 from planexec.plans.targets import Target
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.attribution import Listing
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.execution.executor import Executor
@@ -23,9 +23,9 @@ _MOST_EDITS_WITHOUT_PROGRESS = 5
 
 class PlanFollower:
     def __init__(
-        self, journal: Journal, plans: PlanStore, workspace: Workspace, executor: Executor, approval: Approval
+        self, state: RunState, plans: PlanStore, workspace: Workspace, executor: Executor, approval: Approval
     ) -> None:
-        self._journal = journal
+        self._state = state
         self._plans = plans
         self._workspace = workspace
         self._executor = executor
@@ -45,7 +45,7 @@ class PlanFollower:
         await self._tick()
 
     async def _take_up_edit(self) -> None:
-        steps_done = len(self._journal.progress.done)
+        steps_done = len(self._state.progress.done)
         if steps_done > self._most_steps_done:
             self._most_steps_done = steps_done
             self._edits_without_progress = 0
@@ -61,11 +61,11 @@ class PlanFollower:
 
     async def _fit_to_models(self) -> None:
         if self._plans.plan is not self._fitted:
-            await fit_plan_to_models(self._journal, self._plans)
+            await fit_plan_to_models(self._state.setup, self._plans)
             self._fitted = self._plans.plan
 
     async def _require_approval(self) -> None:
-        if self._journal.planning.is_approved:
+        if self._state.planning.is_approved:
             return
         await self._executor.pause()
         if not await self._approval.obtain():
@@ -79,7 +79,7 @@ class PlanFollower:
             return
         self._watched = files
         planned = {target.path for target in files.targets if target.required}
-        watched = planned.union(self._plans.paths_in_tree, self._journal.ledger.own_files)
+        watched = planned.union(self._plans.paths_in_tree, self._state.ledger.own_files)
         await in_thread(
             self._workspace.tracker.follow_plan, _listing(files.targets, self._workspace.project.root), watched
         )
@@ -90,7 +90,7 @@ class PlanFollower:
         if response is not None and response == self._ticked_during:
             return
         self._ticked_during = response
-        await tick_steps(self._journal, self._plans, self._workspace, has_passed=False)
+        await tick_steps(self._state, self._plans, self._workspace, has_passed=False)
 
 
 def _listing(targets: Sequence[Target], root: Path) -> Listing:

@@ -40,7 +40,7 @@ class Replanning:
         """Say whether the planner can be sent the whole plan, which it must write out again to amend it."""
         planner = self._journal.setup.models.planner
         assert planner, "otherwise it cannot be asked"
-        return estimate_tokens(self._plans.text_for_models) <= room_of(planner, self._journal).comfortable
+        return estimate_tokens(self._plans.text_for_models) <= room_of(planner, self._journal.setup).comfortable
 
     async def _ask_planner(self, history: History) -> None:
         message = await self._messages.to_planner(history)

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 from planexec.changes import FileChange
 from planexec.plans.targets import Target
-from planexec.store.journal import Journal
 from planexec.store.state.progress import RestartPoint
+from planexec.store.state.run_state import RunState
 from planexec.workflow.shared.plan_store import PlanStore
 
 
-async def find_restart_point(journal: Journal, plans: PlanStore) -> RestartPoint:
+async def find_restart_point(state: RunState, plans: PlanStore) -> RestartPoint:
     """Return the checkpoint before the unit in hand, and every step whose work lies after it."""
-    point = journal.progress.current_restart_point()
-    ledger = journal.ledger
+    point = state.progress.current_restart_point()
+    ledger = state.ledger
     kept = [*ledger.inherited(), *ledger.work_between(0, point.checkpoint)]
     discarded = ledger.work_between(point.checkpoint)
 
@@ -23,8 +23,8 @@ async def find_restart_point(journal: Journal, plans: PlanStore) -> RestartPoint
             targets_by_step[target.step].append(target)
 
     reported_before_their_edits = []
-    for step in journal.progress.done_steps:
-        if step.number in point.steps or step.name in journal.execution.not_needed:
+    for step in state.progress.done_steps:
+        if step.number in point.steps or step.name in state.execution.not_needed:
             continue
         targets = targets_by_step[step.number]
         if _touches(discarded, targets) and not _touches(kept, targets):

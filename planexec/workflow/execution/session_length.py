@@ -16,26 +16,27 @@ from planexec.cost.forecast import SURPLUS_THAT_ENDS_A_SESSION
 from planexec.cost.prices import LARGE_READ, Prices
 from planexec.plans.tree import Tree
 from planexec.results import Model
-from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
+from planexec.store.state.run_state import RunState
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
 
 class SessionLength:
-    def __init__(self, journal: Journal, plans: PlanStore) -> None:
-        self._journal = journal
+    def __init__(self, state: RunState, plans: PlanStore) -> None:
+        self._state = state
         self._plans = plans
-        self._prices = Prices(journal.setup.settings.models)
-        self._first_checkpoint = journal.ledger.checkpoint
+        self._prices = Prices(state.setup.settings.models)
+        self._first_checkpoint = state.ledger.checkpoint
 
     def begin_session(self) -> None:
-        self._first_checkpoint = self._journal.ledger.checkpoint
+        self._first_checkpoint = self._state.ledger.checkpoint
 
     async def should_end_between_steps(self, session: Session, model: Model) -> bool:
         """Say whether a fresh session should take the next step."""
         if self._is_cramped(model, session.tokens):
             return True
-        open_steps = self._journal.progress.open_steps
+        open_steps = self._state.progress.open_steps
         if not open_steps or self._prices.rates(model.id) is None:
             return False
 
@@ -51,7 +52,7 @@ class SessionLength:
         """Say whether to hand over at once. A session must edit something first, or a step might never end."""
         if not self._is_cramped(model, context):
             return False
-        return self._journal.ledger.has_executor_edited_since(self._first_checkpoint)
+        return self._state.ledger.has_executor_edited_since(self._first_checkpoint)
 
     def is_too_long_for_a_follow_up(self, left: events.LeftSession, model: Model, background: str) -> bool:
         """Say whether a follow-up should start in a fresh session, which is told `background`, and not in `left`."""
@@ -69,15 +70,15 @@ class SessionLength:
 
     def _has_begun(self, step: int, named: Mapping[str, set[int]]) -> bool:
         """Say whether the executor has edited a file of this step that no finished step accounts for."""
-        for path in self._journal.ledger.worked_on:
+        for path in self._state.ledger.worked_on:
             steps = named.get(path, set())
-            if step in steps and steps.isdisjoint(self._journal.progress.done):
+            if step in steps and steps.isdisjoint(self._state.progress.done):
                 return True
         return False
 
     def _tokens_to_read_again(self, files_read: Mapping[Path, str], step: int, named: Mapping[str, set[int]]) -> int:
         """Return the size of those files of a session that a fresh one would need for a step."""
-        project = self._journal.setup.project
+        project = self._state.setup.project
         tree = Tree(project)
         tokens = 0
         for file, phase in files_read.items():
@@ -91,7 +92,7 @@ class SessionLength:
     def _fresh_prompt(self) -> int:
         """Return the size of a fresh session's prompt. The run's first request shows how much the user's setup adds."""
         plan = self._plans.plan
-        first = _first_request(self._journal)
+        first = _first_request(self._state.folder)
         if first is None or plan.in_parts:  # the reader of a plan in parts was sent some of its steps too
             return sizing.fresh_prompt(plan, sizing.BARE_PROMPT)
         if first.phase == "plan":
@@ -99,8 +100,8 @@ class SessionLength:
         return first.tokens.prompt  # it held the plan already
 
 
-def _first_request(journal: Journal) -> events.Spent | None:
-    for event in journal.folder.events():
+def _first_request(folder: RunFolder) -> events.Spent | None:
+    for event in folder.events():
         if isinstance(event, events.Spent) and event.speaker == "main":
             return event
     return None

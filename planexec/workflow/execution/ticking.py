@@ -9,24 +9,25 @@ from planexec.plans.document import Plan
 from planexec.plans.listing import parse_like
 from planexec.plans.ticks import mark_steps
 from planexec.store.git import Git
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
 
-async def tick_steps(journal: Journal, plans: PlanStore, workspace: Workspace, *, has_passed: bool) -> None:
+async def tick_steps(state: RunState, plans: PlanStore, workspace: Workspace, *, has_passed: bool) -> None:
     """Tick the steps that are done, and take back any other tick that the run has made."""
-    progress = journal.progress
+    progress = state.progress
     done = [step.name for step in progress.done_steps]
     if not progress.open_steps and not has_passed:
         done = done[:-1]  # a plan that is all ticked has passed its final checks too
     for path in plans.paths_in_tree:
-        await in_thread(_tick_file, journal, workspace, path, frozenset(done), plans.plan)
+        await in_thread(_tick_file, state.setup, workspace, path, frozenset(done), plans.plan)
 
 
-def _tick_file(journal: Journal, workspace: Workspace, path: str, done: frozenset[str], plan: Plan) -> None:
-    if journal.setup.worktree and path not in Git(workspace.project.root).tracked():
+def _tick_file(setup: Setup, workspace: Workspace, path: str, done: frozenset[str], plan: Plan) -> None:
+    if setup.worktree and path not in Git(workspace.project.root).tracked():
         return  # the branch could not hold the ticks
     content = workspace.read_without_the_runs_edits(path)
     if not content:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from planexec.store.journal import Journal
+from planexec.store.state.planning import Planning
 from planexec.work import WHOLE_PLAN, StepNumber
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.scope import steps_of
@@ -24,16 +24,16 @@ class WorkUnit:
         return self.step is WHOLE_PLAN
 
 
-async def unit_for(step: StepNumber, journal: Journal, plans: PlanStore) -> WorkUnit:
+async def unit_for(step: StepNumber, planning: Planning, plans: PlanStore) -> WorkUnit:
     required = [target for target in (await plans.files()).targets if target.required]
     if step is None:
         files = [target.path for target in required]
-        return WorkUnit(WHOLE_PLAN, plans.plan.title, tuple(files), lasting_checks(journal.planning.checks))
+        return WorkUnit(WHOLE_PLAN, plans.plan.title, tuple(files), lasting_checks(planning.checks))
 
     planned = steps_of(plans.plan)[step - 1]
     files = [target.path for target in required if target.step == step or not plans.plan.steps]
     checks: tuple[str, ...] = ()
-    if planned.check and planned.check in journal.planning.step_checks:
+    if planned.check and planned.check in planning.step_checks:
         checks = (planned.check,)
     return WorkUnit(step, planned.title, tuple(files), checks)
 

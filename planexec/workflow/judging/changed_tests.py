@@ -7,7 +7,8 @@ from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool
 from planexec.evidence.findings import OldTestsFail
 from planexec.results import JudgeRole, Model, Models, Ruling
 from planexec.store.journal import Journal
-from planexec.workflow.shared.diffs import Diffs
+from planexec.store.workspace.workspace import Workspace
+from planexec.workflow.shared.diffs import diff_of
 from planexec.workflow.shared.plan_size import steps_by_relevance, text_for
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.sessions import Sessions
@@ -18,11 +19,11 @@ _NO_ANSWER = "The judge gave no answer."
 
 
 class ChangedTestsJudge:
-    def __init__(self, journal: Journal, plans: PlanStore, sessions: Sessions, diffs: Diffs) -> None:
+    def __init__(self, journal: Journal, plans: PlanStore, sessions: Sessions, workspace: Workspace) -> None:
         self._journal = journal
         self._plans = plans
         self._sessions = sessions
-        self._diffs = diffs
+        self._workspace = workspace
         self._rulings: dict[tuple[str, tuple[FileChange, ...]], Ruling] = {}
         """Asking again about the same plan and the same changes would only be a second chance of a yes."""
 
@@ -51,9 +52,9 @@ class ChangedTestsJudge:
         steps = steps_by_relevance(self._journal, self._plans, [change.path for change in old_tests.changes])
         prompt = render(
             "changed-tests.md",
-            **text_for(model, self._journal, self._plans, steps)._asdict(),
+            **text_for(model, self._journal.setup, self._plans, steps)._asdict(),
             scope=self._plans.partial_scope,
-            diff=await self._diffs.of(old_tests.changes),
+            diff=await diff_of(old_tests.changes, self._workspace, self._sessions.templates),
             failures=old_tests.failures,
         )
         self._journal.add(events.PhaseBegan("judge", str(model)))

@@ -29,7 +29,7 @@ class Checks:
         self._journal = journal
         self._plans = plans
         self._workspace = workspace
-        self._runner = runner
+        self.runner = runner
         self.trees = TreeIdentity(workspace, plans)
         self.memory = CheckMemory()
 
@@ -51,18 +51,18 @@ class Checks:
 
     async def run_in_copy(self, command: str, copy: Project) -> Check:
         self.announce("Evidence", command)
-        result = await self._runner.run(command, tree=copy)
+        result = await self.runner.run(command, tree=copy)
         return result.check
 
     async def passes_unrecorded(self, command: str) -> bool:
         """Run a check on files that are broken for a moment, and remember nothing of it."""
         self.announce("Baseline", command)
-        result = await self._runner.run(command)
+        result = await self.runner.run(command)
         return result.check.passed
 
     async def run_setup(self, command: str) -> Check:
         async with self._recording_changes():
-            result = await self._runner.run(command)
+            result = await self.runner.run(command)
         return result.check
 
     async def run_afresh(self, command: str, tree: TreeId) -> CommandResult:
@@ -71,7 +71,7 @@ class Checks:
         # Until the executor starts, the user's own checks do only what they do when the user runs them.
         is_the_users = command in setup.settings.verify and not (self._journal.ledger.worked_on or setup.worktree)
         async with self.trees.running_a_check() if is_the_users else self._recording_changes():
-            result = await self._runner.run(command)
+            result = await self.runner.run(command)
         self.memory.remember(result._replace(interventions=self._journal.execution.interventions), tree, How.AS_USUAL)
         return result
 
@@ -91,7 +91,7 @@ class Checks:
         """Return how one of the user's checks fares inside the sandbox, which says nothing of the work."""
         if not self.memory.results(command, tree, How.CONFINED):
             async with self._recording_changes():
-                self.memory.remember(await self._runner.run_confined(command), tree, How.CONFINED)
+                self.memory.remember(await self.runner.run_confined(command), tree, How.CONFINED)
         return self.memory.results(command, tree, How.CONFINED)[0]
 
     async def _why_could_not_run(self, failed: CommandResult, tree: TreeId) -> str | None:

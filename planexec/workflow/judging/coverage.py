@@ -66,7 +66,7 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
         changed=tuple(change.path for change in changes),
         ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
         untouched=tuple(left_out),
-        unplanned=() if journal.is_unplanned_follow_up else unplanned,
+        unplanned=() if journal.setup.is_unplanned_follow_up else unplanned,
         unclaimed=tuple(change.path for change in workspace.unclaimed()),
     )
     has_executor_worked = any(change.path in ledger.worked_on for change in work)

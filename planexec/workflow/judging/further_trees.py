@@ -11,11 +11,10 @@ from planexec.evidence.weighing import weigh
 from planexec.evidence.work import Work
 from planexec.plans.targets import Target
 from planexec.results import Check
-from planexec.sandbox.sandbox import Sandbox
-from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.blobs import Blobs
-from planexec.workflow.judging.baseline import Baseline
+from planexec.workflow.judging import baseline
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.shared import places
 from planexec.workflow.shared.plan_store import PlanStore
@@ -23,21 +22,19 @@ from planexec.workflow.shared.threads import in_thread
 
 
 class FurtherTrees:
-    def __init__(
-        self, journal: Journal, plans: PlanStore, blobs: Blobs, checks: Checks, baseline: Baseline, sandbox: Sandbox
-    ) -> None:
-        self._journal = journal
+    def __init__(self, state: RunState, plans: PlanStore, blobs: Blobs, checks: Checks) -> None:
+        self._state = state
         self._plans = plans
         self._blobs = blobs
         self._checks = checks
-        self._baseline = baseline
-        self._output = EarlierOutput(blobs, journal.folder.earlier_output)
-        is_mounted = places.is_mounted(journal.setup, sandbox)
+        sandbox = checks.runner.sandbox
+        self._output = EarlierOutput(blobs, state.folder.earlier_output)
+        is_mounted = places.is_mounted(state.setup, sandbox)
         self._copy = TreeCopy(blobs, self._output, sandbox.folder / "evidence", is_mounted=is_mounted)
 
     async def keep_output(self) -> None:
         """Copy what has been built so far, before any executor can build something else."""
-        if self._journal.setup.settings.evidence and self._journal.planning.checks:
+        if self._state.setup.settings.evidence and self._state.planning.checks:
             with suppress(Invalid, OSError):  # the copy then cannot be made, which is a doubt and no failure
                 await in_thread(self._keep_output)
 
@@ -45,16 +42,16 @@ class FurtherTrees:
         """Return what the further trees show, given each final check's result on the working tree."""
         tree = await self._checks.trees.now()
         targets = (await self._plans.files()).targets
-        verify = self._journal.setup.settings.verify
+        verify = self._state.setup.settings.verify
         work = Work(
             changes=changes,
             planned=_named_files(targets, changes),
             user_checks=[command for command in latest if command in verify],
             plan_checks=[command for command in latest if command not in verify],
             latest=latest,
-            baseline=self._baseline.results(tree),
+            baseline=baseline.results_for(tree, self._state, self._checks.memory),
             outside_edits=tree.outside_edits,
-            flaky=self._journal.execution.flaky,
+            flaky=self._state.execution.flaky,
             step_files=self._step_files(targets, changes),
         )
         # As during any check, a log or an editor's swap file does not make the tree a new one.
@@ -62,10 +59,10 @@ class FurtherTrees:
             return await weigh(work, self._blobs, self._copy, self._checks.run_in_copy, self._checks.memory)
 
     def _keep_output(self) -> None:
-        began_at = self._journal.execution.work_began_at
-        continued = self._journal.execution.continued
+        began_at = self._state.execution.work_began_at
+        continued = self._state.execution.continued
         if continued:
-            began_at = Runs(self._journal.setup.origin).open(continued.earlier).started_at()
+            began_at = Runs(self._state.setup.origin).open(continued.earlier).started_at()
         self._output.keep(changed_before=began_at)
 
     def _step_files(self, targets: Sequence[Target], changes: Sequence[FileChange]) -> dict[str, set[str]]:

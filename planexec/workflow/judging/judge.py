@@ -28,7 +28,7 @@ from planexec.workflow.judging.coverage import Comparison, compare_diff_to_plan
 from planexec.workflow.judging.doubts import EDITED_MEANWHILE, list_doubts
 from planexec.workflow.judging.further_trees import FurtherTrees
 from planexec.workflow.judging.review import review
-from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.diffs import diff_of
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.programs import why_cannot_run
 from planexec.workflow.shared.sessions import Sessions
@@ -37,23 +37,18 @@ from planexec.workflow.shared.threads import in_thread
 
 class Judge:
     def __init__(
-        self,
-        journal: Journal,
-        plans: PlanStore,
-        workspace: Workspace,
-        checks: Checks,
-        further_trees: FurtherTrees,
-        sessions: Sessions,
-        diffs: Diffs,
+        self, journal: Journal, plans: PlanStore, workspace: Workspace, checks: Checks, sessions: Sessions
     ) -> None:
         self._journal = journal
         self._plans = plans
         self._workspace = workspace
         self._checks = checks
         self._sessions = sessions
-        self._diffs = diffs
-        self._further_trees = further_trees
-        self._tests_judge = ChangedTestsJudge(journal, plans, sessions, diffs)
+        self._further_trees = FurtherTrees(journal, plans, workspace.blobs, checks)
+        self._tests_judge = ChangedTestsJudge(journal, plans, sessions, workspace)
+
+    async def keep_earlier_output(self) -> None:
+        await self._further_trees.keep_output()
 
     async def judge(self, unit: WorkUnit, attempt: Attempt | None) -> Verdict:
         if attempt and attempt.outcome == "blocked":
@@ -135,7 +130,7 @@ class Judge:
         reviewer = self._journal.setup.models.reviewer
         if reviewer is None:
             return ()
-        diff = await self._diffs.of(comparison.work)
+        diff = await diff_of(comparison.work, self._workspace, self._sessions.templates)
         findings = await review(self._journal, self._plans, self._sessions, reviewer, diff)
         return (ReviewFailed(tuple(findings)),) if findings else ()
 

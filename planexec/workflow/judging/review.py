@@ -27,7 +27,7 @@ async def review(journal: Journal, plans: PlanStore, sessions: Sessions, reviewe
 
     schema = object_of(findings=list_of(_FINDING))
     tool = Tool("findings", render("tools.md", tool="findings"), schema, take_findings, ends_turn=True)
-    text = text_for(reviewer, journal, plans, plans.steps_to_do)
+    text = text_for(reviewer, journal.setup, plans, plans.steps_to_do)
     prompt = render("review.md", **text._asdict(), diff=diff, scope=plans.partial_scope)
     journal.add(events.PhaseBegan("review", str(reviewer)))
     session = await sessions.open(SessionRole("review", reviewer), SessionTools(options.LOOKING, [tool]))

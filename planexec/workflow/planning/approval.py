@@ -13,19 +13,16 @@ from planexec.user import Change, Go, Proposal, Revise, Save, User
 from planexec.workflow.planning import plan_commands
 from planexec.workflow.planning.linting import lint_and_repair
 from planexec.workflow.planning.planner import Planner
-from planexec.workflow.planning.quoting import Quoter
+from planexec.workflow.planning.quoting import quote_run
 from planexec.workflow.preflight.models import ModelChoice
 from planexec.workflow.shared.plan_store import PlanStore
 
 
 class Approval:
-    def __init__(
-        self, journal: Journal, plans: PlanStore, planner: Planner, quoter: Quoter, models: ModelChoice, user: User
-    ) -> None:
+    def __init__(self, journal: Journal, plans: PlanStore, planner: Planner, models: ModelChoice, user: User) -> None:
         self._journal = journal
         self._plans = plans
         self._planner = planner
-        self._quoter = quoter
         self._models = models
         self._user = user
 
@@ -51,7 +48,7 @@ class Approval:
 
     def _warn_of_installs(self) -> None:
         self._journal.withdraw_notes("needs-network")
-        installs = plan_commands.installs_without_network(self._journal, self._plans)
+        installs = plan_commands.installs_without_network(self._journal.setup, self._plans)
         if installs:
             rules = json.dumps([f"Bash({command} *)" for command in installs])
             self._journal.note(
@@ -116,7 +113,7 @@ class Approval:
             path=self._plans.path,
             text=self._plans.plan.body,
             findings=findings,
-            quote=await self._quoter.quote(),
+            quote=await quote_run(self._journal, self._plans),
             executor=str(self._journal.setup.models.executor),
             commands=tuple(plan_commands.all_commands(self._journal, self._plans)),
         )
@@ -130,7 +127,9 @@ class Approval:
 
         route = journal.planning.route
         if route is None or not journal.execution.has_begun:
-            quote = await self._quoter.quote()  # anew, since the cache may have gone cold while the user was reading
+            quote = await quote_run(
+                self._journal, self._plans
+            )  # anew, since the cache may have gone cold while the user was reading
             journal.add(events.Quoted(quote))
             route = quote.route
         final = [command for command in plan_commands.final_commands(journal, self._plans) if command not in skipped]

@@ -12,7 +12,7 @@ from planexec.config.schema import Settings, Via
 from planexec.cost import sizing
 from planexec.cost.cache import is_cache_warm
 from planexec.cost.forecast import Situation, Work
-from planexec.cost.prices import Prices, Pricing
+from planexec.cost.prices import Prices
 from planexec.names import same_model
 from planexec.plans.document import Plan
 from planexec.plans.lint import lint
@@ -20,67 +20,55 @@ from planexec.plans.targets import Target, files_to_change, find_targets
 from planexec.plans.tree import Tree
 from planexec.policy import trust
 from planexec.results import SUBSCRIPTION, Quote, Tokens
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.workflow.shared.plan_size import goes_in_parts
 from planexec.workflow.shared.plan_store import PlanFiles, PlanStore
-from planexec.workflow.shared.run_group import Account
 from planexec.workflow.shared.scope import steps_of
 from planexec.workflow.shared.threads import in_thread
 
 
-class Quoter:
-    def __init__(self, journal: Journal, plans: PlanStore, account: Account) -> None:
-        self._journal = journal
-        self._plans = plans
-        self._account = account
+async def quote_run(state: RunState, plans: PlanStore, via: Via | None = None) -> Quote:
+    """Price the open steps on each route, and choose one as `via` or the settings say."""
+    setup = state.setup
+    situation = await in_thread(_situation_of, state, plans, await plans.files())
+    if setup.kind == "handoff" or state.execution.has_begun:
+        via = "handoff"  # there is no planner's session to carry on in
+    return situation.quote(via or setup.settings.via, _max_switch_usd(setup.settings))
 
-    async def quote(self, via: Via | None = None) -> Quote:
-        """Price the open steps on each route, and choose one as `via` or the settings say."""
-        setup = self._journal.setup
-        situation = await self._situation()
-        if setup.kind == "handoff" or self._journal.execution.has_begun:
-            via = "handoff"  # there is no planner's session to carry on in
-        return situation.quote(via or setup.settings.via, _max_switch_usd(setup.settings))
 
-    async def _situation(self) -> Situation:
-        setup = self._journal.setup
-        prices = Prices(setup.settings.models)
-        executor = setup.models.executor
-        planner = setup.models.planner or executor
+def _situation_of(state: RunState, plans: PlanStore, files: PlanFiles) -> Situation:
+    setup = state.setup
+    prices = Prices(setup.settings.models)
+    executor = setup.models.executor
+    planner = setup.models.planner or executor
 
-        context = 0
-        cache_warm = False
-        hour_cache = self._account.payer == SUBSCRIPTION
-        last = self._journal.planning.last_request
-        if last:
-            context = last.tokens.prompt + last.tokens.output
-            hour_cache = hour_cache or last.hour_cache
-            cache_warm = is_cache_warm(time.time() - self._journal.planning.cache_used_at, hour_cache=hour_cache)
-            if last.order:
-                cache_warm = False  # live requests cannot read what a batch has cached
+    context = 0
+    cache_warm = False
+    hour_cache = state.result.payer == SUBSCRIPTION
+    last = state.planning.last_request
+    if last:
+        context = last.tokens.prompt + last.tokens.output
+        hour_cache = hour_cache or last.hour_cache
+        cache_warm = is_cache_warm(time.time() - state.planning.cache_used_at, hour_cache=hour_cache)
+        if last.order:
+            cache_warm = False  # live requests cannot read what a batch has cached
 
-        files = await self._plans.files()
-        executors = [prices.pricing(model.id) for model in (executor, *setup.models.ladder)]
-        return Situation(
-            planner=prices.pricing(planner.id),
-            executor=prices.pricing(executor.id),
-            same_model=same_model(planner.id, executor.id),
-            context=context,
-            cache_warm=cache_warm,
-            hour_cache=hour_cache,
-            work=await in_thread(self._open_work, files, executors),
-            spent=self._journal.spent_usd,
-        )
-
-    def _open_work(self, files: PlanFiles, executors: list[Pricing]) -> Work:
-        tree = Tree(self._journal.setup.project)
-        # The run has not settled this yet after `plan`, or for an executor that was chosen at approval.
-        in_parts = goes_in_parts(self._plans.plan, self._plans.steps_to_do, executors)
-        plan = replace(self._plans.plan, in_parts=in_parts)
-        steps = [step.number for step in self._journal.progress.open_steps]
-        first = self._journal.planning.first_request
-        bare_prompt = first.tokens.prompt if first else sizing.BARE_PROMPT
-        return _work_of(plan, steps, files.targets, files.lint.resolved, tree, bare_prompt)
+    # The run has not settled this yet after `plan`, or for an executor that was chosen at approval.
+    executors = [prices.pricing(model.id) for model in (executor, *setup.models.ladder)]
+    plan = replace(plans.plan, in_parts=goes_in_parts(plans.plan, plans.steps_to_do, executors))
+    steps = [step.number for step in state.progress.open_steps]
+    first = state.planning.first_request
+    bare_prompt = first.tokens.prompt if first else sizing.BARE_PROMPT
+    return Situation(
+        planner=prices.pricing(planner.id),
+        executor=prices.pricing(executor.id),
+        same_model=same_model(planner.id, executor.id),
+        context=context,
+        cache_warm=cache_warm,
+        hour_cache=hour_cache,
+        work=_work_of(plan, steps, files.targets, files.lint.resolved, Tree(setup.project), bare_prompt),
+        spent=state.spent_usd,
+    )
 
 
 def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -> Quote:

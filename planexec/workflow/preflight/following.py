@@ -6,9 +6,11 @@ from planexec.prompts import Templates
 from planexec.store import family
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.store.workspace.workspace import Workspace
 from planexec.workflow.chain import links
-from planexec.workflow.shared.diffs import Diffs
+from planexec.workflow.shared.diffs import diff_of_all_work
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -23,7 +25,7 @@ async def take_over_from_parent(journal: Journal, plans: PlanStore) -> None:
         return
     if journal.planning.followed is None:
         await _record_earlier_runs(journal, setup.started.parent)
-    if journal.is_unplanned_follow_up and journal.planning.saved is None:
+    if journal.setup.is_unplanned_follow_up and journal.planning.saved is None:
         request = setup.started.task
         await plans.save(await in_thread(export.with_provenance, request, request, "", setup.project, labelled=False))
 
@@ -32,7 +34,7 @@ async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
     setup = journal.setup
     runs = Runs(setup.origin)
     folders = await in_thread(lambda: family.standing(runs, runs.find(parent_id)))
-    line = [await in_thread(Journal, folder) for folder in folders if folder.id != journal.folder.id]
+    line = [await in_thread(RunState, folder) for folder in folders if folder.id != journal.folder.id]
     first = line[0]
     parent = line[-1]
     if setup.started.worktree:
@@ -45,49 +47,48 @@ async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
         requests=tuple(earlier.setup.started.task for earlier in line[1:]),
         diff=await _diff_so_far(line),
         checks=() if setup.settings.verify else _plans_own_checks(parent),
-        session=await in_thread(_session_to_go_on_in, journal, parent, runs),
+        session=await in_thread(_session_to_go_on_in, journal.setup, parent, runs),
         files=tuple(sorted({path for earlier in line for path in earlier.ledger.own_files})),
     )
     journal.add(followed)
 
 
-def _plans_of(run: Journal) -> list[document.Plan]:
+def _plans_of(run: RunState) -> list[document.Plan]:
     """Return a run's plan or, if it merged a chain, the plans of that."""
-    planned = links.open_ancestors(run) if run.setup.started.chain else [run]
+    planned = links.open_ancestors(run.setup) if run.setup.started.chain else [run]
     return [document.load(journal.folder.plan) for journal in planned]
 
 
-def _join_worktree(journal: Journal, parent: Journal) -> None:
+def _join_worktree(journal: Journal, parent: RunState) -> None:
     worktree = parent.setup.worktree
     assert worktree, "a follow-up is in a worktree only if its parent is"
     journal.add(events.WorktreeMade(str(parent.setup.project.workdir), worktree.branch, worktree.carried))
     journal.add(events.CopiedIn(tuple(sorted(parent.setup.copied_in))))
 
 
-async def _diff_so_far(line: list[Journal]) -> str:
+async def _diff_so_far(line: list[RunState]) -> str:
     diffs = []
     for earlier in line:
-        of_run = Diffs(Workspace(earlier), Templates())
-        diffs.append(await of_run.of_all_work(_LONGEST_DIFF // len(line)))
+        diffs.append(await diff_of_all_work(Workspace(earlier), Templates(), _LONGEST_DIFF // len(line)))
     return "".join(diffs)
 
 
-def _plans_own_checks(parent: Journal) -> tuple[str, ...]:
+def _plans_own_checks(parent: RunState) -> tuple[str, ...]:
     commands = tuple(check for check in parent.planning.final_checks if check in parent.planning.checks)
     if parent.setup.started.chain:
         commands = tuple(parent.execution.latest_checks)
     return tuple(command for command in commands if command not in parent.setup.settings.verify)
 
 
-def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> events.LeftSession | None:
+def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.LeftSession | None:
     """Return the parent's last session, if all that it has seen is still so."""
     session = parent.execution.session
     if session is None or session.session is None or session.model is None:
         return None
     follow_ups = [member for member in family.members(runs, parent.folder) if member.result.parent == parent.folder.id]
     may_hold_undone_work = len(follow_ups) > 1
-    is_elsewhere = parent.setup.project.workdir != journal.setup.project.workdir
-    if may_hold_undone_work or is_elsewhere or not journal.is_unplanned_follow_up:
+    is_elsewhere = parent.setup.project.workdir != setup.project.workdir
+    if may_hold_undone_work or is_elsewhere or not setup.is_unplanned_follow_up:
         return None
 
     last = _executors_last_request(parent)
@@ -103,7 +104,7 @@ def _session_to_go_on_in(journal: Journal, parent: Journal, runs: Runs) -> event
     )
 
 
-def _executors_last_request(run: Journal) -> events.Spent | None:
+def _executors_last_request(run: RunState) -> events.Spent | None:
     last = None
     for event in run.folder.events():
         if isinstance(event, events.Spent) and event.speaker == "main" and event.phase == "execute":
@@ -111,10 +112,10 @@ def _executors_last_request(run: Journal) -> events.Spent | None:
     return last
 
 
-def _began_as_an_executors(parent: Journal) -> bool:
+def _began_as_an_executors(parent: RunState) -> bool:
     """Say whether the last session had an executor's tools from its start. With others, its cache is of no use."""
     sessions = set()
     for event in parent.folder.events():
         if isinstance(event, events.SessionOpened) and event.role == "executor":
             sessions.add(event.session)
-    return len(sessions) > 1 or parent.is_unplanned_follow_up
+    return len(sessions) > 1 or parent.setup.is_unplanned_follow_up

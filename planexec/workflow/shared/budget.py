@@ -10,7 +10,7 @@ from planexec.errors import Status, Stop
 from planexec.project import Project
 from planexec.results import Model
 from planexec.store import spending
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.workflow.shared.team_policy import TeamPolicy
 
 
@@ -39,8 +39,8 @@ class SharedBudget:
 
 
 class RunBudget:
-    def __init__(self, journal: Journal, shared: SharedBudget, policy: TeamPolicy) -> None:
-        self._setup = journal.setup
+    def __init__(self, state: RunState, shared: SharedBudget, policy: TeamPolicy) -> None:
+        self._setup = state.setup
         self._shared = shared
         self._policy = policy
 

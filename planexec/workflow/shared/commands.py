@@ -16,7 +16,7 @@ from planexec.sandbox import claude_settings, obstacles
 from planexec.sandbox.confinement import Confinement
 from planexec.sandbox.ignored import Guards
 from planexec.sandbox.sandbox import Sandbox, launcher_words
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.workflow.judging import failures
 from planexec.workflow.shared.capped_output import CappedOutput
 from planexec.workflow.shared.ignored_files import IgnoredFiles
@@ -25,11 +25,11 @@ from planexec.workflow.shared.threads import in_thread
 
 
 class CommandRunner:
-    def __init__(self, journal: Journal, sandbox: Sandbox, ignored_files: IgnoredFiles) -> None:
+    def __init__(self, state: RunState, sandbox: Sandbox, ignored_files: IgnoredFiles) -> None:
         """Find out, which blocks, what it takes for commands to see the run's tree and not the user's own."""
         self.sandbox = sandbox
-        self._journal = journal
-        self._setup = journal.setup
+        self._state = state
+        self._setup = state.setup
         self.ignored_files = ignored_files
         self._own = prepare_place(self._setup.project, self._setup, sandbox, sandbox.folder / "own-place")
         self._in_copy: Place | None = None
@@ -49,7 +49,7 @@ class CommandRunner:
 
     async def run(self, command: str, *, tree: Project | None = None) -> CommandResult:
         """Run a command in the run's tree, or in a copy. It is confined if it is a check that nobody vouched for."""
-        if command in self._journal.planning.confined_checks:
+        if command in self._state.planning.confined_checks:
             return await self.run_confined(command, tree=tree)
         return await self._run(command, await self._place(tree), None)
 
@@ -61,7 +61,7 @@ class CommandRunner:
             confinement = await in_thread(self.sandbox.for_writing, place.tree, Guards())  # all in it is a copy
         missing = claude_settings.missing(place.tree)
         result = await self._run(command, place, confinement)
-        found = await in_thread(claude_settings.set_aside, command, missing, place.tree, self._journal.folder.path)
+        found = await in_thread(claude_settings.set_aside, command, missing, place.tree, self._state.folder.path)
         if not result.check.passed:
             network = self.sandbox.has_network
             output = result.check.output
@@ -94,7 +94,7 @@ class CommandRunner:
         # Bytecode is trusted by the second and the size, so a quick edit after a check could go unseen.
         environment = {**os.environ, **place.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         process = await anyio.open_process(
-            [*guard.command_line(self._journal.folder.last_active), *words],
+            [*guard.command_line(self._state.folder.last_active), *words],
             cwd=place.tree.workdir,
             env=environment,
             stdin=subprocess.DEVNULL,

@@ -4,15 +4,15 @@ import threading
 
 from planexec.paths import Kind, is_within, kind_of
 from planexec.sandbox import ignored
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.store.workspace.workspace import Workspace
 
 
 class IgnoredFiles:
     """Its methods block, and go by the last scan of the tree."""
 
-    def __init__(self, journal: Journal, workspace: Workspace) -> None:
-        self._journal = journal
+    def __init__(self, state: RunState, workspace: Workspace) -> None:
+        self._state = state
         self._workspace = workspace
         self._lock = threading.RLock()
         self._kinds: dict[str, Kind] = {}
@@ -21,7 +21,7 @@ class IgnoredFiles:
 
     def at_risk(self) -> dict[str, Kind]:
         """Return the paths whose loss could not be undone, bar what tools rebuild and what the run has made."""
-        ledger = self._journal.ledger
+        ledger = self._state.ledger
         made_meanwhile = ledger.unsaved | ledger.check_artifacts
         at_risk: dict[str, Kind] = {}
         with self._lock:
@@ -40,6 +40,6 @@ class IgnoredFiles:
             at_risk = self.at_risk()
             if at_risk != self._guarded_from:
                 self._guarded_from = at_risk
-                network = self._journal.setup.settings.network
+                network = self._state.setup.settings.network
                 self._guards = ignored.choose_guards(self._workspace.project.root, at_risk, has_network=network)
             return self._guards

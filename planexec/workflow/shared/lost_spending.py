@@ -20,6 +20,7 @@ from planexec.results import Speaker, Tokens
 from planexec.store import locks, spending, unsettled
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
+from planexec.store.state.setup import Setup
 from planexec.store.unsettled import Unsettled
 
 
@@ -91,10 +92,10 @@ def _missing(journal: Journal, mark: Unsettled) -> list[events.Spent]:
     responses = transcripts.responses_of(mark.session, mark.since)
     for response in responses:
         if not is_batched(response.usage):
-            line = lines[response.speaker, _named(journal, response.model)]
+            line = lines[response.speaker, _named(journal.setup, response.model)]
             line.made.append(_Charge(tokens_in(response.usage), caches_for_an_hour(response.usage)))
             line.uncounted_requests += 1
-    for model, tokens in _side_requests(journal, mark, responses).items():
+    for model, tokens in _side_requests(journal.setup, mark, responses).items():
         lines["side", model].made.append(_Charge(tokens))
 
     last_event_at = mark.since
@@ -103,39 +104,39 @@ def _missing(journal: Journal, mark: Unsettled) -> list[events.Spent]:
         # Sessions that are unsettled at the same time, such as an executor and its advisor, differ in their phase.
         if isinstance(event, events.Spent) and event.at >= mark.since and event.phase == mark.phase and not event.order:
             speaker: Speaker = "side" if event.speaker == "keep-warm" else event.speaker
-            line = lines[speaker, _named(journal, event.named)]
+            line = lines[speaker, _named(journal.setup, event.named)]
             line.counted.append(_Charge(event.tokens, event.hour_cache))
             line.uncounted_requests -= event.requests
 
     missing = []
     for (speaker, named), line in lines.items():
         # Dated back, since the time until now is not the run's.
-        rest = _rest(journal, mark.phase, speaker, named, line, at=last_event_at)
+        rest = _rest(journal.setup, mark.phase, speaker, named, line, at=last_event_at)
         if rest.tokens != Tokens():
             missing.append(rest)
     return missing
 
 
-def _side_requests(journal: Journal, mark: Unsettled, responses: list[transcripts.Response]) -> dict[str, Tokens]:
+def _side_requests(setup: Setup, mark: Unsettled, responses: list[transcripts.Response]) -> dict[str, Tokens]:
     """Return each model's tokens that are in Claude Code's totals, and in no transcript."""
     rest: dict[str, Tokens] = defaultdict(Tokens)
     totals = transcripts.last_totals_of(mark.session)
     for model, total in totals.items():
-        rest[_named(journal, model)] += tokens_in_total(total)
+        rest[_named(setup, model)] += tokens_in_total(total)
     for model, tokens in mark.counted.items():
         as_in_totals = next((spelling for spelling in totals if same_model(spelling, model)), model)
-        rest[_named(journal, as_in_totals)] -= tokens
+        rest[_named(setup, as_in_totals)] -= tokens
     for response in responses:
-        rest[_named(journal, response.model)] -= tokens_in(response.usage)
+        rest[_named(setup, response.model)] -= tokens_in(response.usage)
     return rest
 
 
-def _named(journal: Journal, model: str) -> str:
+def _named(setup: Setup, model: str) -> str:
     """Return the name by which the run asked for a model, given that one or the one under which it answered.
 
     A transcript cannot tell apart two names that a gateway answers alike, so both go by the first.
     """
-    served_as = journal.setup.served_as
+    served_as = setup.served_as
     answers_as = next((served for named, served in served_as.items() if same_model(model, named)), model)
     for named, served in served_as.items():
         if same_model(answers_as, served):
@@ -143,8 +144,7 @@ def _named(journal: Journal, model: str) -> str:
     return bare(model)
 
 
-def _rest(journal: Journal, phase: str, speaker: Speaker, named: str, line: _Line, at: float) -> events.Spent:
-    setup = journal.setup
+def _rest(setup: Setup, phase: str, speaker: Speaker, named: str, line: _Line, at: float) -> events.Spent:
     prices = Prices(setup.settings.models)
     served = setup.served_as.get(named, named)
     planner = setup.models.planner

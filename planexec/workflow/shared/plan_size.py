@@ -9,7 +9,8 @@ from planexec.errors import Invalid
 from planexec.plans.document import Plan
 from planexec.plans.steps import Step
 from planexec.results import Model
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
+from planexec.store.state.setup import Setup
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
@@ -22,8 +23,8 @@ class PlanText(NamedTuple):
     is_excerpt: bool
 
 
-def room_of(model: Model, journal: Journal) -> Room:
-    return room_for_plan(Prices(journal.setup.settings.models).pricing(model.id))
+def room_of(model: Model, setup: Setup) -> Room:
+    return room_for_plan(Prices(setup.settings.models).pricing(model.id))
 
 
 def goes_in_parts(plan: Plan, steps: Sequence[Step], executors: Iterable[Pricing]) -> bool:
@@ -33,15 +34,15 @@ def goes_in_parts(plan: Plan, steps: Sequence[Step], executors: Iterable[Pricing
     return whole > comfortable and _least_room_needed(plan, steps) < whole
 
 
-async def fit_plan_to_models(journal: Journal, plans: PlanStore) -> None:
+async def fit_plan_to_models(setup: Setup, plans: PlanStore) -> None:
     """Settle whether executors get the plan whole or a step at a time, or raise Invalid if neither would fit."""
-    models = journal.setup.models
+    models = setup.models
     needed = await in_thread(_least_room_needed, plans.plan, plans.steps_to_do)
     for role, model in models.roles:
-        if role not in ("plan", "scout") and needed > room_of(model, journal).most:
-            raise _too_large(journal, plans, needed, role, model)
+        if role not in ("plan", "scout") and needed > room_of(model, setup).most:
+            raise _too_large(setup, plans, needed, role, model)
 
-    prices = Prices(journal.setup.settings.models)
+    prices = Prices(setup.settings.models)
     executors = [prices.pricing(model.id) for model in (models.executor, *models.ladder)]
     plans.send_in_parts(await in_thread(goes_in_parts, plans.plan, plans.steps_to_do, executors))
 
@@ -53,21 +54,21 @@ def text_with(plans: PlanStore, steps: Sequence[Step]) -> PlanText:
     return PlanText(plans.task, plans.plan.excerpt(steps), is_excerpt=True)
 
 
-def text_for(model: Model, journal: Journal, plans: PlanStore, steps: Sequence[Step]) -> PlanText:
+def text_for(model: Model, setup: Setup, plans: PlanStore, steps: Sequence[Step]) -> PlanText:
     """Return the plan for a model that judges or advises: whole if there is room, else with the first of `steps`."""
-    room = room_of(model, journal).comfortable
+    room = room_of(model, setup).comfortable
     if estimate_tokens(plans.text_for_models) <= room or not plans.plan.steps:
         return PlanText(plans.task, plans.text_for_models, is_excerpt=False)
     first_group = next(in_groups(plans.plan, steps, room))
     return PlanText(plans.task, plans.plan.excerpt(first_group), is_excerpt=True)
 
 
-def steps_by_relevance(journal: Journal, plans: PlanStore, paths: Sequence[str]) -> list[Step]:
+def steps_by_relevance(state: RunState, plans: PlanStore, paths: Sequence[str]) -> list[Step]:
     """Return the run's steps, with those first whose work is in one of these files."""
 
     def is_unrelated(step: Step) -> bool:
-        checkpoints = journal.execution.checkpoints.get(step.name)
-        changes = journal.ledger.work_between(*checkpoints) if checkpoints else ()
+        checkpoints = state.execution.checkpoints.get(step.name)
+        changes = state.ledger.work_between(*checkpoints) if checkpoints else ()
         return all(change.path not in paths for change in changes)
 
     return sorted(plans.steps_to_do, key=is_unrelated)
@@ -97,9 +98,9 @@ def _least_room_needed(plan: Plan, steps: Sequence[Step]) -> int:
     return min(estimate_tokens(plan.excerpt([])) + largest, estimate_tokens(plan.text_for_models))
 
 
-def _too_large(journal: Journal, plans: PlanStore, needed: int, role: str, model: Model) -> Invalid:
+def _too_large(setup: Setup, plans: PlanStore, needed: int, role: str, model: Model) -> Invalid:
     whole = estimate_tokens(plans.text_for_models)
-    most = room_of(model, journal).most
+    most = room_of(model, setup).most
     cause = f"The plan is about {whole:,} tokens, and {model.id} has room for {most:,} beside its work."
     if needed < whole:
         cause += f" Its largest step, with the text outside the steps, is still about {needed:,}."

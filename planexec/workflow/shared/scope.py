@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from planexec.plans.document import Plan
 from planexec.plans.steps import Step
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 from planexec.work import ScopedStep, StepState
 
 _LONGEST_TITLE = 200
@@ -25,11 +25,11 @@ def fingerprint(step: Step | ScopedStep) -> str:
     return f"{step.digest} {step.name}"
 
 
-def scope_of(plan: Plan, journal: Journal, *, is_in_tree: bool) -> tuple[ScopedStep, ...]:
+def scope_of(plan: Plan, state: RunState, *, is_in_tree: bool) -> tuple[ScopedStep, ...]:
     """Return where each step stands, given what the run has done with earlier versions of the plan."""
-    done = _done_names(plan, journal)
-    skipped = _skipped_names(plan, journal)
-    ticked_in_vain = _names_whose_ticks_do_not_count(journal, is_in_tree=is_in_tree)
+    done = _done_names(plan, state)
+    skipped = _skipped_names(plan, state)
+    ticked_in_vain = _names_whose_ticks_do_not_count(state, is_in_tree=is_in_tree)
 
     def state_of(step: Step) -> StepState:
         if step.name in done:
@@ -43,38 +43,38 @@ def scope_of(plan: Plan, journal: Journal, *, is_in_tree: bool) -> tuple[ScopedS
     return tuple(ScopedStep(step.number, step.title, step.name, step.digest, state_of(step)) for step in steps_of(plan))
 
 
-def _done_names(plan: Plan, journal: Journal) -> set[str]:
-    progress = journal.progress
+def _done_names(plan: Plan, state: RunState) -> set[str]:
+    progress = state.progress
     steps = steps_of(plan)
-    if not progress.steps or not journal.execution.has_begun:
-        continued = journal.execution.continued
+    if not progress.steps or not state.execution.has_begun:
+        continued = state.execution.continued
         passed_earlier = set(continued.done if continued else ())
         # A journal of the first format has the numbers of the steps that are done, and no steps.
         numbers = set() if progress.steps else progress.done
         return {step.name for step in steps if fingerprint(step) in passed_earlier or step.number in numbers}
 
     digests = {step.name: step.digest for step in progress.done_steps}
-    saved = journal.planning.saved
+    saved = state.planning.saved
     if saved and saved.by_planner and progress.open_steps:
         return set(digests)  # it amends what remains, and may have put the rest in other words
     return {step.name for step in steps if digests.get(step.name) == step.digest}
 
 
-def _names_whose_ticks_do_not_count(journal: Journal, *, is_in_tree: bool) -> set[str]:
+def _names_whose_ticks_do_not_count(state: RunState, *, is_in_tree: bool) -> set[str]:
     names: set[str] = set()
-    if journal.execution.continued:
-        names.update(journal.execution.continued.unfinished)
-    if journal.execution.has_begun and not is_in_tree:
+    if state.execution.continued:
+        names.update(state.execution.continued.unfinished)
+    if state.execution.has_begun and not is_in_tree:
         # Outside the tree, a tick that an executor's command made cannot be told from the user's.
-        names.update(step.name for step in journal.progress.steps_to_do)
+        names.update(step.name for step in state.progress.steps_to_do)
     return names
 
 
-def _skipped_names(plan: Plan, journal: Journal) -> set[str]:
+def _skipped_names(plan: Plan, state: RunState) -> set[str]:
     """Return the steps outside `--steps`. Once work has begun they go by name, since an edit may renumber them."""
-    if journal.execution.has_begun and journal.progress.steps:
-        return {step.name for step in journal.progress.steps if step.state == "skipped"}
-    if journal.setup.started.steps is None:
+    if state.execution.has_begun and state.progress.steps:
+        return {step.name for step in state.progress.steps if step.state == "skipped"}
+    if state.setup.started.steps is None:
         return set()
-    selected = {step.number for step in plan.select(journal.setup.started.steps)}
+    selected = {step.number for step in plan.select(state.setup.started.steps)}
     return {step.name for step in plan.steps if step.number not in selected}

@@ -7,22 +7,22 @@ from planexec.config import claude_files
 from planexec.policy.rules import Rules
 from planexec.results import Model
 from planexec.store import audit
-from planexec.store.journal import Journal
+from planexec.store.state.run_state import RunState
 
 
 class TeamPolicy:
-    def __init__(self, journal: Journal, spent_this_month: Mapping[str, float]) -> None:
-        self._journal = journal
+    def __init__(self, state: RunState, spent_this_month: Mapping[str, float]) -> None:
+        self._state = state
         self._spent_this_month = spent_this_month
-        self._environment = claude_files.environment(journal.setup.origin)
+        self._environment = claude_files.environment(state.setup.origin)
         self._last_started: tuple[str, str] | None = None
 
     @property
     def rules(self) -> Rules:
-        return Rules.of(self._journal.setup.settings, self._environment, self._spent_this_month)
+        return Rules.of(self._state.setup.settings, self._environment, self._spent_this_month)
 
     def record_refusal(self, model: Model, reason: str) -> None:
-        self._log(audit.Entry(event="deny", model=model.id, session=self._journal.folder.id, reason=reason))
+        self._log(audit.Entry(event="deny", model=model.id, session=self._state.folder.id, reason=reason))
 
     def on_event(self, event: events.Event) -> None:
         """Log each change of model."""
@@ -34,4 +34,4 @@ class TeamPolicy:
                 self._log(audit.Entry(event="switched", model=event.target, previous=event.source, session=event.run))
 
     def _log(self, entry: audit.Entry) -> None:
-        audit.add(self._journal.setup.origin, entry)
+        audit.add(self._state.setup.origin, entry)

@@ -26,7 +26,8 @@ class StoredRun:
         self.folder = Runs(project).create("test")
         started = events.Started(run=self.folder.id, kind="run", task="", workdir=str(workdir), settings=Settings())
         self.folder.append(started)
-        self.workspace = Workspace(Journal(self.folder))
+        journal = Journal(self.folder)
+        self.workspace = Workspace(journal, journal.add)
         self._calls = count()
         self._told_of_plan = None
 

@@ -441,7 +441,7 @@ def test_a_kill_just_after_the_commit_leaves_nothing_staged(world, run):
 def end(run, status, **details):
     run.workspace.record_as_passed()
     run.workspace.record(events.Weighed(None, details.get("doubts", ()), details.get("ruling")))
-    run.workspace.record(events.Ended(replace(Journal(run.folder).receipt.result, status=status)))
+    run.workspace.record(events.Ended(replace(Journal(run.folder).result, status=status)))
 
 
 def trailer(world, key):

@@ -92,7 +92,7 @@ def test_a_file_that_is_too_large_is_named_and_guarded_and_the_rest_is_undone(wo
     run = StoredRun(world.repo)
     with run.command():
         world.write({"app.txt": "fixed\n"})
-    [note] = Journal(run.folder).receipt.result.findings
+    [note] = Journal(run.folder).result.findings
     assert note.message.endswith("does not cover disk.img")
     assert "disk.img" in run.workspace.tracker.unsaved_paths()
     assert run.undo().paths == ["app.txt"]

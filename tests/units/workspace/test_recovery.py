@@ -47,7 +47,7 @@ def test_what_a_killed_command_overwrote_is_kept_although_the_user_has_saved_sin
     run.resume()
 
     [copy] = run.folder.discarded.glob("*/app.txt")
-    [note] = Journal(run.folder).receipt.result.findings
+    [note] = Journal(run.folder).result.findings
     assert copy.read_text() == "uncommitted\n"
     assert str(copy.parent) in note.message
 
