@@ -168,7 +168,7 @@ class SessionOpened(Event, frozen=True):
 
 
 class SessionEnded(Event, frozen=True):
-    """An executor's session gives way to a fresh one, because that is forecast to be cheaper."""
+    """An executor's session gives way to a fresh one, because it has grown long."""
 
     tokens: int
 
@@ -199,10 +199,9 @@ class BatchOrdered(Event, frozen=True, kw_only=True):
     order: str
     """Its `custom_id`."""
     model: str
-    errand: str
-    """A digest of what the planner was asked for."""
-    position: str | None
-    """A digest of how far it had got; None for a renewal of the cache."""
+    errand: str = ""
+    position: str | None = None
+    """This and `errand` are in the journal's format, and nothing reads them."""
     cached_if_live: int
     asks_for_the_hour: bool
 
@@ -211,7 +210,7 @@ class BatchAccepted(Event, frozen=True):
     order: str
     batch: str
     is_awaited: bool
-    """The run cannot go on without it. A batch is announced again when that comes to be so."""
+    """The run is waiting for it. A batch is announced again when the run waits to learn its cost."""
 
 
 class BatchClosed(Event, frozen=True):

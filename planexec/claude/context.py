@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from planexec.claude.outage import Contact
+from planexec.claude.outage import Reachability
 from planexec.claude.probe import Extras
 from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
@@ -119,7 +119,7 @@ class SessionContext:
     settings: Settings
     models: Models
     extras: Extras
-    contact: Contact
+    reachability: Reachability
     user: User
     prices: Prices
     proof: Proof

@@ -28,7 +28,7 @@ def back_off(attempt: int) -> float:
 
 
 @dataclass(frozen=True)
-class Retry:
+class FailedRequest:
     """A request that has failed, and is about to be made again."""
 
     error: ApiError
@@ -68,32 +68,32 @@ class Retry:
 
 
 @dataclass
-class Contact:
+class Reachability:
     """Whether the API has answered this command at all. Until it has, the address may simply be wrong."""
 
-    is_made: bool = False
+    has_answered: bool = False
 
 
 class Outage:
     """The failures of a session or a probe since it last got somewhere."""
 
-    def __init__(self, contact: Contact) -> None:
-        self._contact = contact
+    def __init__(self, reachability: Reachability) -> None:
+        self._reachability = reachability
         self._began: float | None = None
 
     def end(self) -> None:
         self._began = None
 
-    def is_worth_waiting_for(self, retry: Retry, now: float) -> bool:
+    def is_worth_waiting_for(self, retry: FailedRequest, now: float) -> bool:
         """Take in a failure, and say whether to let the next try go."""
         if self._began is None:
             self._began = now
         if not retry.error.is_no_connection:
-            self._contact.is_made = True
+            self._reachability.has_answered = True
 
         if retry.error.rejects_credentials or retry.is_long_rate_limit:
             return False
-        if not self._contact.is_made and retry.attempt > RETRIES_WITHOUT_CONTACT:
+        if not self._reachability.has_answered and retry.attempt > RETRIES_WITHOUT_CONTACT:
             return False
         most_retries = os.environ.get("CLAUDE_CODE_MAX_RETRIES", "")
         if most_retries.isdecimal() and retry.attempt > int(most_retries):
@@ -104,14 +104,14 @@ class Outage:
 async def with_retries(
     request: Callable[[], Awaitable[None]],
     read_error: Callable[[Exception], ApiError | None],
-    contact: Contact,
+    reachability: Reachability,
     emit: Callable[[Waiting], None],
 ) -> None:
     """Make a request that Claude Code does not retry for us, showing each wait.
 
     Raise its last exception once that is not worth another try, or if `read_error` does not know it.
     """
-    outage = Outage(contact)
+    outage = Outage(reachability)
     for attempt in itertools.count(1):
         try:
             await request()
@@ -121,7 +121,7 @@ async def with_retries(
             if error is None or not error.may_pass:
                 raise
             seconds = error.retry_after or min(back_off(attempt), _LONGEST_OWN_BACK_OFF_SECONDS)
-            if not outage.is_worth_waiting_for(Retry(error, attempt, seconds), anyio.current_time()):
+            if not outage.is_worth_waiting_for(FailedRequest(error, attempt, seconds), anyio.current_time()):
                 raise
         emit(Waiting(str(error), seconds))
         await anyio.sleep(seconds)

@@ -8,7 +8,7 @@ TIMEOUTS_WITHOUT_PROGRESS = 3
 """A response may think for this many stall timeouts."""
 
 
-class Patience:
+class StallTimer:
     def __init__(self, stall_timeout: float, now: float) -> None:
         self._stall_timeout = stall_timeout
         self._heard_at = now

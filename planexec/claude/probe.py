@@ -14,7 +14,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import faults
 from planexec.claude.api_errors import ApiError
-from planexec.claude.outage import Contact, with_retries
+from planexec.claude.outage import Reachability, with_retries
 from planexec.claude.process import Process, bind, reply
 from planexec.claude.wrapper_trial import SKILL, WrapperTrial
 from planexec.config import claude_files
@@ -49,7 +49,7 @@ class ClaudeProbe:
         self.info: dict[str, Any] = {}
         self._project = project
         self._trusted = trusted
-        self._contact = Contact()
+        self._reachability = Reachability()
         self._emit: Callable[[Event], None] | None = None
         options = ClaudeAgentOptions(cwd=project.workdir, model=model, tools=["Bash"])
         self._trial = WrapperTrial(scratch)
@@ -66,9 +66,9 @@ class ClaudeProbe:
     async def load(self) -> None:
         self.info = await self.process.client.get_server_info() or {}
 
-    def retry_passing_faults(self, contact: Contact, emit: Callable[[Event], None]) -> None:
+    def retry_passing_faults(self, reachability: Reachability, emit: Callable[[Event], None]) -> None:
         """Wait out failed requests from now on, as a run does. Other commands report the first one."""
-        self._contact = contact
+        self._reachability = reachability
         self._emit = emit
 
     async def extras(self) -> Extras:
@@ -137,7 +137,7 @@ class ClaudeProbe:
     async def check_answers(self, model: Model) -> None:
         """Make sure that the model answers, at the price of one token."""
         await self._try(model.id)
-        self._contact.is_made = True
+        self._reachability.has_answered = True
 
     async def error_from(self, model: Model) -> ApiError | None:
         """Return how a one-token request to the model fails, if it does."""
@@ -173,7 +173,7 @@ class ClaudeProbe:
         set_model = partial(self.process.client.set_model, name)
         try:
             if self._emit:
-                await with_retries(set_model, ApiError.from_probe, self._contact, self._emit)
+                await with_retries(set_model, ApiError.from_probe, self._reachability, self._emit)
             else:
                 await set_model()
         except Exception as error:

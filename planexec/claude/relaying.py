@@ -11,7 +11,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from planexec.claude import control, faults
 from planexec.claude.api_errors import ApiError
-from planexec.claude.outage import Contact, Retry, with_retries
+from planexec.claude.outage import FailedRequest, Reachability, with_retries
 from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.claude.process import Process
 from planexec.config import claude_files
@@ -67,7 +67,7 @@ async def require_listing(relay: "Relay", on_retry: Callable[[Waiting], None] | 
     """List the batches, retrying and giving up as for a live request."""
     try:
         if on_retry:
-            await with_retries(relay.api.try_listing, _as_api_error, Contact(), on_retry)
+            await with_retries(relay.api.try_listing, _as_api_error, Reachability(), on_retry)
         else:
             await relay.api.try_listing()
     except HttpError as response:
@@ -76,7 +76,7 @@ async def require_listing(relay: "Relay", on_retry: Callable[[Waiting], None] | 
             host = relay.upstream.name
             cause = f"--patient needs the Message Batches API, which {host} does not offer you ({response})."
             raise Stop(Status.REFUSED, cause, WITHOUT_PATIENT) from None
-        resets_at = Retry(error, attempt=1, seconds=error.retry_after).resets_at(time.time())
+        resets_at = FailedRequest(error, attempt=1, seconds=error.retry_after).resets_at(time.time())
         raise faults.from_api_error(error, "batches", resets_at=resets_at) from None
 
 

@@ -9,7 +9,7 @@ import anyio
 from planexec.claude import faults
 from planexec.claude.api_errors import ApiError
 from planexec.claude.context import SessionContext
-from planexec.claude.outage import LONGEST_RATE_LIMIT_SECONDS, Outage, Retry
+from planexec.claude.outage import LONGEST_RATE_LIMIT_SECONDS, FailedRequest, Outage
 from planexec.claude.probe import open_probe
 from planexec.cost import transcripts
 from planexec.errors import Stop
@@ -25,14 +25,14 @@ _PROBE_SECONDS = 15
 
 class RetryWatcher:
     def __init__(self, context: SessionContext) -> None:
-        self.outage = Outage(context.contact)
+        self.outage = Outage(context.reachability)
         self._context = context
-        self._latest: dict[str | None, Retry] = {}
+        self._latest: dict[str | None, FailedRequest] = {}
         """For the main conversation, and for each subagent."""
 
     async def judge(self, event: dict[str, Any], model: Model) -> Stop | None:
         """Take in an `api_retry` event for a request to `model`. Return the reason to give up, or None to go on."""
-        retry = Retry.from_event(event)
+        retry = FailedRequest.from_event(event)
         agent = event.get("parent_tool_use_id")
         previous = self._latest.get(agent)
         self._latest[agent] = retry

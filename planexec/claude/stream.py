@@ -26,8 +26,8 @@ from planexec.claude import builtin_tools, faults
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
-from planexec.claude.outage import Retry
-from planexec.claude.patience import Patience
+from planexec.claude.outage import FailedRequest
+from planexec.claude.patience import StallTimer
 from planexec.claude.retries import RetryWatcher
 from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
@@ -67,7 +67,7 @@ class Stream:
         """Is told the usage with which each response of the main conversation opens."""
         self.on_side_retry: Callable[[str, float], Awaitable[None]] | None = None
         """Is told the id of a side question that has failed, and the seconds until it is tried again."""
-        self.patience = Patience(context.settings.stall_timeout, anyio.current_time())
+        self.patience = StallTimer(context.settings.stall_timeout, anyio.current_time())
         self._context = context
         self._gate = gate
         self._switcher = switcher
@@ -162,7 +162,7 @@ class Stream:
 
     def _prove(self, served: str, parent: str | None) -> str:
         """Return the named model that `served` is. If it is none of them, raise the alarm."""
-        self._context.contact.is_made = True
+        self._context.reachability.has_answered = True
         expected = self._expected_models(parent)
         if named := self._context.proof.match(served, expected):
             return named
@@ -259,7 +259,7 @@ class Stream:
     async def _on_retry(self, event: dict[str, Any]) -> None:
         if self.alarm:
             return
-        self.patience.expect_retry(anyio.current_time() + Retry.from_event(event).seconds)
+        self.patience.expect_retry(anyio.current_time() + FailedRequest.from_event(event).seconds)
         model = self._gate.role.model
         parent = event.get("parent_tool_use_id")
         if parent:

@@ -49,7 +49,7 @@ class Switcher:
         self._request = request
         set_model = partial(client.set_model, target.id)
         try:
-            await with_retries(set_model, ApiError.from_probe, self._context.contact, self._context.emit)
+            await with_retries(set_model, ApiError.from_probe, self._context.reachability, self._context.emit)
         except Exception as error:
             if request.refusal:
                 cause = f"The switch to {target.id} was refused: {request.refusal}."

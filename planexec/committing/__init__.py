@@ -4,6 +4,6 @@ The commit is built from the ledger, not from the files on disk: each of the run
 holds. `git commit` then runs on an index of its own, so that the user's hooks and signing apply.
 """
 
-from planexec.committing.main import Commit, Outcome, commit
+from planexec.committing.main import Commit, CommitResult, commit
 
-__all__ = ["Commit", "Outcome", "commit"]
+__all__ = ["Commit", "CommitResult", "commit"]

@@ -34,7 +34,7 @@ class Commit(Struct, frozen=True):
     paths: list[str]
 
 
-class Outcome(NamedTuple):
+class CommitResult(NamedTuple):
     branch: str
     commits: list[Commit]
     runs: list[str]
@@ -56,7 +56,7 @@ def commit(
     message: str | None = None,
     take_all: bool | None = None,
     ask: Ask | None = None,
-) -> Outcome:
+) -> CommitResult:
     """Commit what `folder`'s family has changed, or raise Stop with HEAD, the index and the branches as they were.
 
     What may be the user's goes in with `take_all`. If that is None it is up to `ask`, and without that is refused.
@@ -91,7 +91,7 @@ def commit(
 
     run_ids = [journal.folder.id for journal in journals]
     run_status = journals[-1].result.status
-    return Outcome(branch, commits, run_ids, run_status, contents.left_out, hook_output, drafts[-1].status)
+    return CommitResult(branch, commits, run_ids, run_status, contents.left_out, hook_output, drafts[-1].status)
 
 
 def _runs_in_the_tree(standing: list[Journal], *, per_step: bool) -> list[Journal]:

@@ -1,4 +1,4 @@
-"""What the further trees showed."""
+"""What the checks showed in the copy."""
 
 import enum
 

@@ -1,4 +1,4 @@
-"""A throw-away copy of the working tree, which becomes each of the further trees in turn. Its methods block.
+"""A throw-away copy of the working tree, which becomes each mix of old and new files in turn. Its methods block.
 
 What was built from later code can make earlier code fail. So the copy has the output from before the executor
 started, and goes only forward: to go back, it is made afresh.

@@ -32,7 +32,7 @@ class Unanswered:
     """It completes "a batch ..."."""
 
 
-Outcome = Answer | HttpError | Unanswered
+BatchOutcome = Answer | HttpError | Unanswered
 LOST = Unanswered("or its result is unknown to the service")
 
 
@@ -97,7 +97,7 @@ class BatchApi:
     async def delete(self, batch_id: str) -> None:
         await self._body_of(self._batches.delete(batch_id, extra_headers=self._headers))
 
-    async def outcome(self, batch_id: str) -> Outcome | None:
+    async def outcome(self, batch_id: str) -> BatchOutcome | None:
         """Return what became of a batch's request, or None if the batch has not ended."""
         state = _decode(await self._body_of(self._batches.retrieve(batch_id, extra_headers=self._headers)), _State)
         if state.processing_status != "ended":

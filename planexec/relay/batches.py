@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from planexec import clock, events
 from planexec.relay import Json
-from planexec.relay.batch_api import LOST, Answer, BatchApi, Outcome, Unanswered, may_have_arrived
+from planexec.relay.batch_api import LOST, Answer, BatchApi, BatchOutcome, Unanswered, may_have_arrived
 from planexec.relay.errors import HttpError
 from planexec.relay.savings import Savings
 from planexec.results import Finding
@@ -31,7 +31,7 @@ class Batch:
         self.id = batch_id
         """Empty until the service has confirmed it."""
         self.sent_at = clock.now()
-        self.outcome: Outcome | None = None
+        self.outcome: BatchOutcome | None = None
         self.closed = anyio.Event()
         """It has been counted, and deleted if that was possible."""
         self.is_given_up = False
@@ -63,7 +63,7 @@ class Batch:
             self.poll_error = None
             self._resting.cancel()
 
-    async def poll_until_ended(self) -> Outcome:
+    async def poll_until_ended(self) -> BatchOutcome:
         looks_in_vain = 0
         while looks_in_vain < _LOOKS_BEFORE_GIVING_UP:
             self._resting = anyio.CancelScope()  # before the poll, so that a wake-up during it is not lost
@@ -94,7 +94,7 @@ class Batch:
                 status = error.status
         return status == HTTPStatus.NOT_FOUND
 
-    async def _poll(self) -> Outcome | None:
+    async def _poll(self) -> BatchOutcome | None:
         if self._is_cancelled and not self._has_sent_cancellation:
             with suppress(HttpError):  # as when it has ended already
                 await self._api.cancel(self.id)

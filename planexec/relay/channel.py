@@ -8,7 +8,7 @@ import anyio
 from planexec import clock, events
 from planexec.cost.usage import BATCH_TIER, is_batched
 from planexec.relay import Json
-from planexec.relay.batch_api import Answer, BatchApi, Outcome, Unanswered
+from planexec.relay.batch_api import Answer, BatchApi, BatchOutcome, Unanswered
 from planexec.relay.batches import Batch, RunningBatches
 from planexec.relay.errors import HttpError
 from planexec.relay.reply import Reply
@@ -90,14 +90,12 @@ class Channel:
         record = events.BatchOrdered(
             order=f"planexec-{secrets.token_hex(12)}",
             model=self._model,
-            errand="",  # this and `position` are in the journal's format, and nothing reads them
-            position=None,
             cached_if_live=self._cache.cached_if_live,
             asks_for_the_hour=self._cache.needs_the_hour,
         )
         return self._batches.start(record, request.as_params(hour_cache=record.asks_for_the_hour))
 
-    async def _wait_for(self, batch: Batch, reply: Reply) -> Outcome:
+    async def _wait_for(self, batch: Batch, reply: Reply) -> BatchOutcome:
         """Return the batch's outcome, or the error of its polls, which Claude Code then retries as it would any."""
         batch.retry_failed_poll()
         while batch.outcome is None and clock.now() < batch.sent_at + self._batch_timeout:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from planexec import committing
     from planexec.store.runs import RunFolder
     from planexec.store.statistics import PairStats
-    from planexec.store.workspace.undo import Outcome
+    from planexec.store.workspace.undo import UndoResult
 
 _MOST_FILES_ASKED_ABOUT = 200
 _RUN_COLUMNS = (
@@ -93,7 +93,7 @@ def _stats_row(pair: "PairStats") -> list[str]:
     ]
 
 
-def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
+def show_restored(run: str, verb: str, outcome: "UndoResult") -> None:
     """Say what `undo` or `apply` has done, and how to take it back."""
     written = [change.path for change in outcome.changes if change.new]
     removed = [change.path for change in outcome.changes if not change.new]
@@ -111,7 +111,7 @@ def show_restored(run: str, verb: str, outcome: "Outcome") -> None:
     say(out, (f"To take this back: `planexec undo {run}`", "dim"))
 
 
-def show_committed(outcome: "committing.Outcome") -> None:
+def show_committed(outcome: "committing.CommitResult") -> None:
     """Say what `commit` has made, and what it has left out."""
     if outcome.hook_output.strip():
         say(out, (outcome.hook_output.strip(), "dim"))

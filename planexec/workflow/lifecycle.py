@@ -24,7 +24,7 @@ from planexec.workflow.main import run_phases
 from planexec.workflow.notifying import NotifiedUser, Notifier
 from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+from planexec.workflow.shared.threads import in_thread, on_the_loop
 from planexec.workflow.waiting import LimitWaiter
 
 
@@ -78,7 +78,7 @@ async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     """Leave the plan's ticks, the receipt and the branch true to the work."""
     if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
         return
-    workspace = Workspace(journal, recorder_for_threads(journal))
+    workspace = Workspace(journal, on_the_loop(journal.add))
     put_back = await in_thread(workspace.put_back_missing)
     if put_back:
         remark = f"these ignored files went missing during a command, and were put back: {list_some(put_back)}"

@@ -1,12 +1,12 @@
-from planexec.claude.patience import Patience
+from planexec.claude.patience import StallTimer
 
 
 def test_silence_is_borne_for_one_timeout():
-    assert Patience(600, now=0).deadline(expects_pings=True) == 600
+    assert StallTimer(600, now=0).deadline(expects_pings=True) == 600
 
 
 def test_pings_put_the_deadline_off_but_not_for_ever():
-    patience = Patience(600, now=0)
+    patience = StallTimer(600, now=0)
     patience.hear_ping(500)
     assert patience.deadline(expects_pings=True) == 1100
     patience.hear_ping(1790)
@@ -14,7 +14,7 @@ def test_pings_put_the_deadline_off_but_not_for_ever():
 
 
 def test_the_wait_for_a_retry_is_no_stall():
-    patience = Patience(60, now=0)
+    patience = StallTimer(60, now=0)
     patience.expect_retry(at=250)
     patience.hear_progress(30)
     assert patience.deadline(expects_pings=True) == 310
@@ -22,7 +22,7 @@ def test_the_wait_for_a_retry_is_no_stall():
 
 
 def test_progress_starts_both_limits_again():
-    patience = Patience(600, now=0)
+    patience = StallTimer(600, now=0)
     patience.hear_progress(1790)
     assert patience.deadline(expects_pings=True) == 2390
     assert patience.deadline(expects_pings=False) == 3590

@@ -19,7 +19,7 @@ from planexec.store.workspace.stored import open_for_reading, reopen
 from planexec.store.workspace.workspace import Reversal, Workspace
 
 
-class Outcome(NamedTuple):
+class UndoResult(NamedTuple):
     is_present: bool
     """Whether the run's work is in the tree now."""
     changes: Sequence[FileChange]
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
         return [change.path for change in self.changes]
 
 
-def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> Outcome:
+def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> UndoResult:
     """Take the run's changes back, or bring them back if they have been undone.
 
     Unclaimed changes go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
@@ -54,7 +54,7 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             if journal.ledger.last_apply:
                 return _toggle_apply(journal, journal.ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
-                return Outcome(is_present=False, changes=[])
+                return UndoResult(is_present=False, changes=[])
             if not workspace.project.root.is_dir():
                 advice = f"`planexec show {folder.id} --diff` has the changes."
                 raise Invalid(f"{workspace.project.root} is gone.", advice)
@@ -69,7 +69,7 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
 
 
-def apply(folder: RunFolder) -> Outcome:
+def apply(folder: RunFolder) -> UndoResult:
     """Bring the changes of a worktree run and its follow-ups into the user's own tree, or change nothing.
 
     They are recorded on the last of those runs, whose `undo` takes them all out again.
@@ -133,7 +133,9 @@ def _refuse_to_apply_again(state: RunState) -> None:
     state.refuse_if_undone()
 
 
-def _take_back(journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool) -> Outcome:
+def _take_back(
+    journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool
+) -> UndoResult:
     """Undo the run. If it is undone already, take back what was left then."""
     run = journal.folder.id
     ledger = journal.ledger
@@ -160,7 +162,7 @@ def _take_back(journal: Journal, workspace: Workspace, in_doubt: list[str], *, f
     return _outcome(journal, undone, copies)._replace(left=left)
 
 
-def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> Outcome:
+def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoResult:
     reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
     copies = workspace.keep_copies(reversal.forced_changes())
@@ -169,7 +171,7 @@ def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> Outco
     return _outcome(journal, redone, copies)
 
 
-def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Outcome:
+def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> UndoResult:
     users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
     reversal = users_tree.plan_reversal(last.changes, force=force, adds_work=not last.applied)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
@@ -202,8 +204,8 @@ def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
         raise Stop(Status.FAILED, cause, f"`planexec undo {run} --force` restores them too, and keeps a copy.")
 
 
-def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> Outcome:
+def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> UndoResult:
     if isinstance(event, events.Applied):
-        return Outcome(event.applied, event.changes, copies, applied_run=journal.folder.id)
+        return UndoResult(event.applied, event.changes, copies, applied_run=journal.folder.id)
     worktree = journal.setup.worktree
-    return Outcome(not event.undone, event.changes, copies, worktree.branch if worktree else None)
+    return UndoResult(not event.undone, event.changes, copies, worktree.branch if worktree else None)

@@ -21,7 +21,7 @@ from planexec.workflow.preflight.sandboxing import open_sandbox
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.ignored_files import IgnoredFiles
 from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+from planexec.workflow.shared.threads import in_thread, on_the_loop
 
 
 async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
@@ -33,7 +33,7 @@ async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
     await worktree.make_worktree(journal)
     await in_thread(_commit_tracked_changes, journal, "Mend the merged work")
 
-    workspace = Workspace(journal, recorder_for_threads(journal))
+    workspace = Workspace(journal, on_the_loop(journal.add))
     commands = _all_checks(journal.setup, members)
     known = await in_thread(_passed_on_this_tree, journal.setup, members)
     checks = [known[command] for command in commands if command in known]

@@ -12,7 +12,7 @@ EDITED_MEANWHILE = Doubt("edited_meanwhile", "the tree was edited after the chec
 def list_doubts(
     state: RunState, findings: Findings | None, ruling: Ruling | None, taken_back: Collection[str]
 ) -> tuple[Doubt, ...]:
-    """Return the doubts about a run. `findings` is None if the further trees were skipped."""
+    """Return the doubts about a run. `findings` is None if nothing was tried in the copy."""
     doubts = []
     if findings is None:
         doubts.append(Doubt("evidence_off", "`evidence` is off, so no check was tried without the change"))

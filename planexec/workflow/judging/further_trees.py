@@ -21,7 +21,7 @@ from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.threads import in_thread
 
 
-class FurtherTrees:
+class EvidenceGatherer:
     def __init__(self, state: RunState, plans: PlanStore, blobs: Blobs, checks: Checks) -> None:
         self._state = state
         self._plans = plans
@@ -39,7 +39,7 @@ class FurtherTrees:
                 await in_thread(self._keep_output)
 
     async def weigh(self, changes: Sequence[FileChange], latest: Mapping[str, Check]) -> Findings:
-        """Return what the further trees show, given each final check's result on the working tree."""
+        """Return what the copy shows, given each final check's result on the working tree."""
         tree = await self._checks.trees.now()
         targets = (await self._plans.files()).targets
         verify = self._state.setup.settings.verify

@@ -26,7 +26,7 @@ from planexec.workflow.judging.changed_tests import ChangedTestsJudge
 from planexec.workflow.judging.checks import Checks
 from planexec.workflow.judging.coverage import Comparison, compare_diff_to_plan
 from planexec.workflow.judging.doubts import EDITED_MEANWHILE, list_doubts
-from planexec.workflow.judging.further_trees import FurtherTrees
+from planexec.workflow.judging.further_trees import EvidenceGatherer
 from planexec.workflow.judging.review import review
 from planexec.workflow.shared.diffs import diff_of
 from planexec.workflow.shared.plan_store import PlanStore
@@ -44,11 +44,11 @@ class Judge:
         self._workspace = workspace
         self._checks = checks
         self._sessions = sessions
-        self._further_trees = FurtherTrees(journal, plans, workspace.blobs, checks)
+        self._evidence = EvidenceGatherer(journal, plans, workspace.blobs, checks)
         self._tests_judge = ChangedTestsJudge(journal, plans, sessions, workspace)
 
     async def keep_earlier_output(self) -> None:
-        await self._further_trees.keep_output()
+        await self._evidence.keep_output()
 
     async def judge(self, unit: WorkUnit, attempt: Attempt | None) -> Verdict:
         if attempt and attempt.outcome == "blocked":
@@ -98,7 +98,7 @@ class Judge:
         return Verdict(WHOLE_PLAN, await self._review(comparison), verdict.hollow_tests)
 
     async def _weigh_evidence(self, comparison: Comparison, results: dict[str, Check]) -> Verdict:
-        """Try the further trees, and put what they show on the receipt."""
+        """Try the work in the copy, and put what that shows on the receipt."""
         if not self._journal.planning.checks:
             return Verdict(WHOLE_PLAN)
         if not self._journal.setup.settings.evidence:
@@ -106,7 +106,7 @@ class Judge:
             self._journal.add(events.Weighed(None, doubts, None))
             return Verdict(WHOLE_PLAN)
 
-        findings = await self._further_trees.weigh(comparison.work, results)
+        findings = await self._evidence.weigh(comparison.work, results)
         old_tests = findings.old_tests_fail
         ruling = None
         if old_tests:

@@ -95,7 +95,7 @@ class ModelChoice:
         async with open_probe(self._journal.setup.origin) as claude:
             if not claude.payer:
                 raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
-            claude.retry_passing_faults(self._account.contact, self._journal.add)
+            claude.retry_passing_faults(self._account.reachability, self._journal.add)
             resolved = {name: await claude.resolve(name) for name in names.each()}
             models = names.resolved(resolved)
             self._apply_policy(models)  # before even a one-token request

@@ -20,7 +20,7 @@ from planexec.workflow.shared.plan_store import PlanStore
 from planexec.workflow.shared.run_group import RunGroup
 from planexec.workflow.shared.sessions import Sessions, open_sessions
 from planexec.workflow.shared.team_policy import TeamPolicy
-from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+from planexec.workflow.shared.threads import in_thread, on_the_loop
 
 
 class Opened(NamedTuple):
@@ -50,7 +50,7 @@ async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> 
         if journal.setup.worktree and journal.setup.started.parent:  # its family shares the worktree
             opened.enter_context(locks.hold_tree(journal.setup.project, f"run {journal.folder.id}"))
 
-        workspace = Workspace(journal, recorder_for_threads(journal))
+        workspace = Workspace(journal, on_the_loop(journal.add))
         runner = await in_thread(CommandRunner, journal, sandbox, IgnoredFiles(journal, workspace))
         checks = Checks(journal, plans, workspace, runner)
         if journal.setup.worktree:

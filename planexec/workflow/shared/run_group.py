@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from planexec.claude.outage import Contact
+from planexec.claude.outage import Reachability
 from planexec.claude.probe import Extras
 from planexec.results import Model
 from planexec.user import User
@@ -18,7 +18,7 @@ class Account:
     models: dict[str, Model] = field(default_factory=dict)
     payer: str = ""
     extras: Extras = field(default_factory=Extras)
-    contact: Contact = field(default_factory=Contact)
+    reachability: Reachability = field(default_factory=Reachability)
     asking: anyio.Lock = field(default_factory=anyio.Lock)
 
 

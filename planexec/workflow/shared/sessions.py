@@ -18,7 +18,7 @@ from planexec.workflow.shared.budget import RunBudget
 from planexec.workflow.shared.commands import CommandRunner
 from planexec.workflow.shared.plan_location import plan_location
 from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread, recorder_for_threads
+from planexec.workflow.shared.threads import in_thread, on_the_loop
 
 if TYPE_CHECKING:
     from planexec.relay.relay import Relay
@@ -80,7 +80,7 @@ class Sessions:
             settings=setup.settings,
             models=setup.models,
             extras=self._run_group.account.extras,
-            contact=self._run_group.account.contact,
+            reachability=self._run_group.account.reachability,
             user=self._run_group.user,
             prices=Prices(setup.settings.models),
             proof=self._proof,
@@ -106,4 +106,4 @@ async def open_sessions(
         finally:
             await sessions.close_all()
             with anyio.CancelScope(shield=True):
-                await in_thread(lost_spending.recover, journal, recorder_for_threads(journal))
+                await in_thread(lost_spending.recover, journal, on_the_loop(journal.add))

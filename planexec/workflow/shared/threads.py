@@ -6,11 +6,9 @@ from typing import ParamSpec, TypeVar
 
 import anyio
 
-from planexec.events import Event
-from planexec.store.journal import Journal
-
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
+Argument = TypeVar("Argument")
 
 
 async def in_thread(
@@ -20,10 +18,6 @@ async def in_thread(
     return await anyio.to_thread.run_sync(partial(function, *arguments, **keywords))
 
 
-def recorder_for_threads(journal: Journal) -> Callable[[Event], None]:
-    """Return `journal.add` for use inside `in_thread`, so that listeners are only ever called on the loop."""
-
-    def record(event: Event) -> None:
-        anyio.from_thread.run_sync(journal.add, event)
-
-    return record
+def on_the_loop(function: Callable[[Argument], None]) -> Callable[[Argument], None]:
+    """Return `function` for use inside `in_thread`. A journal's listeners must only ever be called on the loop."""
+    return partial(anyio.from_thread.run_sync, function)
