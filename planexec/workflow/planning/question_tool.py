@@ -13,6 +13,11 @@ from planexec.workflow.shared.tool_schemas import object_of
 
 
 def question_tool(journal: Journal, templates: Templates) -> Tool:
+    """Return what stands in for AskUserQuestion when nobody is there, at a twentieth of the tokens.
+
+    The planner has no use for either. The executor that inherits its session can still stop the run with a question.
+    """
+
     async def ask(arguments: Arguments) -> str:
         question = Question("", str(arguments["question"]))
         journal.add(events.Asked((question,)))

@@ -20,4 +20,4 @@ async def in_thread(
 
 def on_the_loop(function: Callable[[Argument], None]) -> Callable[[Argument], None]:
     """Return `function` for use inside `in_thread`. A journal's listeners must only ever be called on the loop."""
-    return partial(anyio.from_thread.run_sync, function)
+    return lambda argument: anyio.from_thread.run_sync(function, argument)
