@@ -20,7 +20,7 @@ from benchmarks.harness import PLANEXEC, print_table, scratch
 from benchmarks.sandbox_project import COMMANDS, make_project
 from planexec.config.schema import Settings
 from planexec.project import Project
-from planexec.sandbox.ignored import Guards
+from planexec.sandbox.confinement import Guards
 from planexec.sandbox.sandbox import Sandbox, launcher_words
 from planexec.testing import Request, ScriptedApi, call, say
 from planexec.testing.actors import by_model, hand_in, in_turn, report

@@ -17,7 +17,7 @@ from benchmarks.harness import HAIKU, HERE, PLAN_FILE, PLANEXEC, FrontEnd, Measu
 from benchmarks.stock import take_turn
 from benchmarks.workload import Workload
 from planexec import cli
-from planexec.workflow.execution.session_length import SessionLength
+from planexec.workflow.executor_session import SessionLength
 
 SONNET = "claude-sonnet-5-6"
 

@@ -21,10 +21,9 @@ from planexec.plans.lint import check_statically
 from planexec.plans.listing import with_earlier_list
 from planexec.results import BatchResults, Result
 from planexec.store.runs import Runs
+from planexec.threads import in_thread
 from planexec.user import Decision, Proposal, User
-from planexec.workflow.follow_up_job import follow_up_job
-from planexec.workflow.job import Caller, Job, Request, Resume, Start
-from planexec.workflow.shared.threads import in_thread
+from planexec.workflow.job import Caller, Job, Request, Resume, Start, follow_up_job
 
 StrPath = str | PathLike[str]
 Options = dict[str, Any]

@@ -15,8 +15,8 @@ from planexec.config.schema import Settings
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.store.workspace.attribution import Listing
-from planexec.store.workspace.workspace import Workspace
+from planexec.workspace.attribution import Listing
+from planexec.workspace.workspace import Workspace
 
 _EDITED = source_names(1)
 _revisions = count(2)

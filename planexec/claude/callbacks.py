@@ -1,6 +1,9 @@
-"""What Claude Code calls while a turn runs: the hooks around tool calls, the permission prompt and our own tools."""
+"""What Claude Code calls while a turn runs: the hooks around tool calls, the permission prompt, and our tools."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,17 +12,19 @@ from typing import Any
 import anyio
 from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultDeny, ToolPermissionContext
 
-from planexec.claude import builtin_tools
+from planexec.claude import calls
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import Arguments, SessionContext, Tool
 from planexec.claude.gate import Gate, HookReply
 from planexec.claude.process import reply
-from planexec.claude.repetition import Repetition, went_in_circles
 from planexec.claude.stream import Stream
 from planexec.errors import Status, Stop
 from planexec.results import Model
 
 _CHARACTERS_PER_TOKEN = 4
+
+MAX_REQUESTS_WITHOUT_NEWS = 20
+_NUMBER = re.compile(r"\d+")
 
 
 @dataclass
@@ -48,7 +53,7 @@ class Callbacks:
     async def before_tool(self, event: dict[str, Any]) -> HookReply:
         call = self._call_in(event)
         await self._stream.wait_until_proven(call.id)  # a wrong model's tool calls never run
-        if call.tool in builtin_tools.AGENTS and not self._gate.stop:
+        if call.tool in calls.AGENTS and not self._gate.stop:
             await self._stream.wait_until_priced()
             await self._check_spending(self._context.models.scout)
         if not self._gate.stop:
@@ -166,3 +171,36 @@ def _printed(event: dict[str, Any]) -> str:
     if isinstance(response, dict):
         return f"{response.get('stdout', '')}\n{response.get('stderr', '')}"
     return str(event.get("error", ""))
+
+
+class Repetition:
+    """A request brings news if one of its calls ran, and has not been made with the same result before."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._requests_without_news: Counter[str | None] = Counter()
+
+    def start_anew(self) -> None:
+        """Forget the count, because the model has been told something new."""
+        self._requests_without_news.clear()
+
+    def is_going_in_circles(self, subagent: str | None, calls_that_ran: Iterable[dict[str, Any]]) -> bool:
+        """Take in the calls of one request, and say whether their agent has now had too many without news."""
+        fingerprints = {_fingerprint(call) for call in calls_that_ran}
+        if fingerprints <= self._seen:
+            self._requests_without_news[subagent] += 1
+        else:
+            self._requests_without_news[subagent] = 0
+        self._seen |= fingerprints
+        return self._requests_without_news[subagent] >= MAX_REQUESTS_WITHOUT_NEWS
+
+
+def went_in_circles(model: str) -> Stop:
+    cause = f"{model} made {MAX_REQUESTS_WITHOUT_NEWS} requests in a row that only repeated itself or were denied."
+    return Stop(Status.FAILED, cause, "Continue with `planexec resume RUN`, perhaps with --answer or another model.")
+
+
+def _fingerprint(call: dict[str, Any]) -> int:
+    arguments = json.dumps(call["tool_input"], sort_keys=True)
+    result = _NUMBER.sub("", str(call.get("tool_response")))  # timings differ each time, and are no news
+    return hash((call["tool_name"], arguments, result))

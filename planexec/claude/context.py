@@ -1,4 +1,4 @@
-"""What a session is told about its job, and what it may ask of the run."""
+"""What a session is told about its job, the tools that planexec gives it, and what it may ask of the run."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,9 +21,12 @@ from planexec.store.runs import RunFolder
 from planexec.user import User
 
 if TYPE_CHECKING:
-    from planexec.relay.relay import Relay
+    from planexec.claude.relay.relay import Relay
+
 
 Arguments = dict[str, Any]
+
+Schema = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -134,3 +137,11 @@ class SessionContext:
     """The plan that was handed off, beside which the model may read."""
     relay: "Relay | None" = None
     """Set under `--patient`. A planner's session then sends its requests through it."""
+
+
+def object_of(**fields: Schema) -> Schema:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def list_of(item: Schema) -> Schema:
+    return {"type": "array", "items": item}

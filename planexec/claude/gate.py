@@ -1,19 +1,21 @@
-"""Every tool call passes here first. As a PreToolUse hook, this holds against allow rules, and in subagents."""
+"""Every tool call passes here first. As a PreToolUse hook, this holds against allow rules and every mode."""
 
 import re
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultAllow
 
-from planexec.claude import builtin_tools, control, options
-from planexec.claude.calls import ToolCall, WritingCalls
+from planexec.claude import options
+from planexec.claude.calls import AGENTS, ToolCall, WritingCalls, is_plan_draft, why_not_read_only
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool, WriteAccess
-from planexec.claude.permissions import Permissions, concern_about
-from planexec.claude.plan_intake import PlanIntake, changes_a_draft
-from planexec.claude.process import reply
-from planexec.claude.shell import Shell
+from planexec.claude.permissions import Permissions, Shell, concern_about
+from planexec.claude.process import force_subagent_model, reply
 from planexec.errors import Stop
+from planexec.files import replace_bytes
+from planexec.plans.document import parse
 from planexec.policy.subagents import explores
 from planexec.results import Model
 
@@ -53,7 +55,7 @@ class Gate:
             return self._own_tool(call, self._own_tools[call.tool])
         if call.tool == "ExitPlanMode":
             return await self._take_plan(call)
-        if call.tool == "Skill" or call.tool in builtin_tools.AGENTS:
+        if call.tool == "Skill" or call.tool in AGENTS:
             await self.shell.prepare(call, self.role)  # a skill's own commands pass no hook
         if call.tool == "Skill":
             await self._force_scout_while_planning(client)
@@ -78,7 +80,7 @@ class Gate:
     async def assign(self, role: SessionRole, client: ClaudeSDKClient) -> None:
         self.role = role
         if self._is_scout_forced and not role.on_plan:
-            await control.force_subagent_model(client, None)
+            await force_subagent_model(client, None)
             self._is_scout_forced = False
 
     async def _force_scout_while_planning(self, client: ClaudeSDKClient) -> None:
@@ -87,7 +89,7 @@ class Gate:
         Forced from the start, Claude Code would drop the Agent tool's `model`, which routes an executor's subagents.
         """
         if self.role.on_plan and not self._is_scout_forced:
-            await control.force_subagent_model(client, self._context.models.scout.id)
+            await force_subagent_model(client, self._context.models.scout.id)
             self._is_scout_forced = True
 
     def _own_tool(self, call: ToolCall, tool: Tool) -> HookReply:
@@ -127,16 +129,16 @@ class Gate:
             if await _is_marked_read_only(call.tool, client):
                 return {}
             return self._ask(call, "this session is read-only, and the tool does not say that it only reads")
-        reason = builtin_tools.why_not_read_only(call.tool, call.arguments, self._context.project)
+        reason = why_not_read_only(call.tool, call.arguments, self._context.project)
         if reason:
             self.permissions.report(call, f"read-only: {reason}")
             return self._deny(why="locked", reason=reason, phase=self.role.phase)
-        if call.tool in builtin_tools.AGENTS:
+        if call.tool in AGENTS:
             return self._route_subagent(call)
         return {}
 
     async def _while_writing(self, call: ToolCall, access: WriteAccess) -> HookReply:
-        if call.tool in builtin_tools.AGENTS:
+        if call.tool in AGENTS:
             return self._route_subagent(call)
         if call.command:
             return await self._command(call, access)
@@ -204,3 +206,86 @@ async def _is_marked_read_only(tool: str, client: ClaudeSDKClient) -> bool:
             if name == tool and offered.get("annotations", {}).get("readOnly"):
                 return True
     return False
+
+
+class PlanIntake:
+    """Takes a plan off the planner's hands, and gives it one back to edit."""
+
+    def __init__(self, on_plan: Callable[[str, Path | None], Awaitable[None]]) -> None:
+        self.has_changes = False
+        """The planner has changed its draft since it was last offered or handed in."""
+        self._on_plan = on_plan
+        self._draft: Path | None = None
+        self._offered: Path | None = None
+        self._landed: set[str] = set()
+        """The calls that have changed a draft."""
+
+    def offer(self, path: Path, plan: str) -> None:
+        """Put a plan in a file that the planner may edit and hand in."""
+        self.has_changes = False
+        self._draft = path
+        self._offered = path
+        if not path.is_file() or self._draft_text() != plan.strip():
+            replace_bytes(path, plan.encode())
+
+    def was_offered(self, path: Path) -> bool:
+        return path == self._offered
+
+    def note_success(self, call: ToolCall) -> None:
+        """Take the file that a call has changed to be the draft, if it is one for plans."""
+        if changes_a_draft(call):
+            self.has_changes = True
+            self._draft = call.edited_path
+            self._landed.add(call.id)
+
+    def lacks_an_edit(self, calls: Sequence[ToolCall]) -> bool:
+        """Say whether one of a response's calls was to change the draft, and has not."""
+        return any(changes_a_draft(call) and call.id not in self._landed for call in calls)
+
+    async def take(self, arguments: dict[str, Any]) -> bool:
+        """Pass on the plan of an ExitPlanMode call, and say whether there was one."""
+        named = Path(arguments.get("planFilePath") or "")
+        if not self._draft_text() and is_plan_draft(named):
+            self._draft = named  # it was written before a resume
+        text = self._draft_text() or str(arguments.get("plan") or "").strip()
+        if not text:
+            return False
+        self.has_changes = False
+        await self._on_plan(text + "\n", self._draft)
+        return True
+
+    async def take_if_written(self, calls: Sequence[ToolCall]) -> bool:
+        """Pass on the plan if a response has only written it whole, and say whether it has.
+
+        That spares the request in which the planner would only call ExitPlanMode.
+        """
+        work = [call for call in calls if call.tool != "ToolSearch"]  # which loads ExitPlanMode
+        if [call.tool for call in work] != ["Write"] or work[0].id not in self._landed:
+            return False
+        if not parse(self._draft_text()).steps:
+            return False
+        return await self.take({})
+
+    async def salvage(self, calls: Sequence[ToolCall]) -> None:
+        """Take a plan from the calls that Claude Code drops at its budget, since it has been paid for."""
+        for call in calls:
+            if call.tool == "Write" and changes_a_draft(call):
+                replace_bytes(call.edited_path, call.arguments.get("content", "").encode(errors="replace"))
+                self.note_success(call)
+        if self.lacks_an_edit(calls):
+            return
+        for call in calls:
+            if call.tool == "ExitPlanMode":
+                await self.take(call.arguments)
+                return
+        await self.take_if_written(calls)
+
+    def _draft_text(self) -> str:
+        if self._draft is None or not self._draft.is_file():
+            return ""
+        return self._draft.read_text("utf-8", errors="replace").strip()
+
+
+def changes_a_draft(call: ToolCall) -> bool:
+    """Say whether a call is the planner's own, and edits a file of Claude Code's for plans."""
+    return call.is_edit and not call.subagent and is_plan_draft(call.edited_path)

@@ -7,11 +7,11 @@ import anyio
 from claude_agent_sdk import ClaudeSDKClient
 
 from planexec import clock
-from planexec.claude import control
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
+from planexec.claude.process import ask_aside, cancel, totals
 from planexec.claude.tally import Tally
-from planexec.cost import cache
+from planexec.cost import prices
 from planexec.results import Tokens
 
 _MARGIN_SECONDS = 30
@@ -54,7 +54,7 @@ class KeepWarm:
     async def consider_retry(self, request_id: str, seconds: float) -> None:
         """Give up a renewal that would come too late, or for nobody. Claude Code would try it for hours."""
         if seconds >= self._seconds_left() or not self._pays():
-            await control.cancel(self._client, request_id)
+            await cancel(self._client, request_id)
 
     async def _renew_when_due(self) -> None:
         await clock.sleep(self._seconds_to_next_look())
@@ -66,14 +66,14 @@ class KeepWarm:
 
     def _seconds_left(self) -> float:
         cached = self._tally.cache
-        return cached.used_at + cache.lifetime(hour_cache=cached.lasts_an_hour) - clock.now()
+        return cached.used_at + prices.lifetime(hour_cache=cached.lasts_an_hour) - clock.now()
 
     def _seconds_to_next_look(self) -> float:
         seconds = self._seconds_left() - _MARGIN_SECONDS
         if seconds > 0:
             return seconds
         # Whatever is cached from now on lasts at least this long.
-        return cache.lifetime(hour_cache=False) - _MARGIN_SECONDS
+        return prices.lifetime(hour_cache=False) - _MARGIN_SECONDS
 
     def _is_renewal_due(self) -> bool:
         is_about_to_expire = 0 < self._seconds_left() <= _MARGIN_SECONDS
@@ -85,7 +85,7 @@ class KeepWarm:
         rates = self._context.prices.rates(role.model.id)
         if rates is None or role.on_plan is None or self._has_failed:
             return False
-        return cache.pays_to_renew(
+        return prices.pays_to_renew(
             rates,
             cached.tokens,
             hour_cache=cached.lasts_an_hour,
@@ -106,9 +106,9 @@ class KeepWarm:
         The rest is then charged at the end of the turn.
         """
         asked_at = clock.now()
-        before = self._tally.uncounted(model, await control.totals(self._client))
-        is_answered = await control.ask_aside(self._client, self._context.templates.render("keep-warm.md"))
-        after = self._tally.uncounted(model, await control.totals(self._client))
+        before = self._tally.uncounted(model, await totals(self._client))
+        is_answered = await ask_aside(self._client, self._context.templates.render("keep-warm.md"))
+        after = self._tally.uncounted(model, await totals(self._client))
         tokens = after - before
         if not (is_answered or tokens.prompt):
             return  # the API refused it

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import anyio
 
-from planexec.claude.api_errors import ApiError
+from planexec.claude.faults import ApiError
 from planexec.events import Waiting
 
 OUTAGE_SECONDS = 300

@@ -1,4 +1,4 @@
-"""What Claude Code can tell us before anything is spent: who pays, and what each name stands for."""
+"""What Claude Code can tell us for free: who pays, what each name stands for, and how it runs commands."""
 
 import json
 import re
@@ -10,25 +10,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
-from claude_agent_sdk import ClaudeAgentOptions
+from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKClient
 
 from planexec.claude import faults
-from planexec.claude.api_errors import ApiError
+from planexec.claude.faults import ApiError
 from planexec.claude.outage import Reachability, with_retries
 from planexec.claude.process import Process, bind, reply
-from planexec.claude.wrapper_trial import SKILL, WrapperTrial
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.events import Event
+from planexec.files import bundled, replace_bytes
 from planexec.names import EFFORTS, FAMILIES, LONG_CONTEXT, bare, canonical, family, nearest_effort, split_effort
 from planexec.project import Project
 from planexec.results import SUBSCRIPTION, Model
+from planexec.sandbox.launchers import Launchers
 from planexec.store.git import Git
 
 _PROVIDERS = {"bedrock": "Amazon Bedrock", "vertex": "Google Vertex AI", "foundry": "Microsoft Foundry"}
 _NO_MODEL = "planexec-probe"
 """Starting on no real model makes a switch to any real one a change, which our hook then sees."""
 _TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run the command again."
+
+SKILL = "planexec-wrapper-trial"
+_SECONDS = 20
 
 
 class Extras(NamedTuple):
@@ -207,3 +211,31 @@ async def open_probe(project: Project, *, trusted: bool = True, model: str = _NO
         finally:
             with anyio.CancelScope(shield=True):
                 await probe.process.stop()
+
+
+class WrapperTrial:
+    """A skill's `!` command goes the same way as the Bash tool's, and needs no model to start it."""
+
+    def __init__(self, folder: Path) -> None:
+        """Write the skill into `folder`, which the session must have among its directories."""
+        skill = bundled("templates") / "wrapper-trial.md"
+        replace_bytes(folder / ".claude/skills" / SKILL / "SKILL.md", skill.read_bytes())
+        self._launchers = Launchers(folder)
+        self._launchers.set_usual("exit 1")
+        self.variables = self._launchers.variables({})
+
+    async def run(self, client: ClaudeSDKClient) -> bool | None:
+        """Return whether the wrapper was called, or None if Claude Code's settings kept the command from running."""
+
+        async def message() -> AsyncIterator[dict[str, Any]]:
+            yield {"type": "user", "message": {"role": "user", "content": f"/{SKILL}"}, "shouldQuery": False}
+
+        has_run = False
+        with anyio.move_on_after(_SECONDS):
+            await client.query(message())
+            async for response in client.receive_response():
+                if isinstance(response, AssistantMessage) and "Shell command failed" in str(response.content):
+                    has_run = True
+        if self._launchers.was_called:
+            return True
+        return False if has_run else None

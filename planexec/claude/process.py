@@ -1,21 +1,27 @@
-"""Starting and stopping a Claude Code process."""
+"""A Claude Code process: starting and stopping it, and what the SDK has no method for. Tests hold each of those."""
 
+import json
 import logging
 import shlex
 import shutil
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import claude_agent_sdk
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, HookMatcher
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, HookMatcher, Message, SystemMessage
+from claude_agent_sdk._internal.message_parser import parse_message
 
 from planexec import guard
+from planexec.cost.usage import Totals
 from planexec.errors import RESUME, Invalid, Status, Stop
 
 Hook = Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]
 _HOOK_SECONDS = 24 * 3600  # a hook may be holding the next request back for a rate limit
+
+_SIDE_QUESTION_SECONDS = 600
+
 
 # The SDK logs what it also raises, and Python would print that over the live view.
 logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
@@ -79,3 +85,61 @@ class Process:
         said = " ".join(line for line in self._stderr if not line.startswith("[claude-code:")) or str(error)
         kind = SessionGone if "No conversation found" in f"{said} {error}" else Stop
         return kind(Status.API_ERROR, f"Claude Code exited: {said}.", RESUME)
+
+
+async def ask_aside(client: ClaudeSDKClient, question: str) -> bool:
+    """Put a question to a copy of the conversation, as /btw does, and say whether the model answered it in words.
+
+    It works while a turn runs, and leaves no trace.
+    """
+    request = {"subtype": "side_question", "question": question}
+    answer = await _request(client, request, timeout=_SIDE_QUESTION_SECONDS)
+    return not answer["synthetic"]
+
+
+async def cancel(client: ClaudeSDKClient, request_id: str) -> None:
+    """End a request that is under way. Whoever is waiting for it gets an error."""
+    assert client._query, "the client is connected"
+    message = {"type": "control_cancel_request", "request_id": request_id}
+    await client._query.transport.write(json.dumps(message) + "\n")
+
+
+async def force_subagent_model(client: ClaudeSDKClient, model: str | None) -> None:
+    """Run every subagent on a model from now on, whichever it names. None lifts that."""
+    variables = {"CLAUDE_CODE_SUBAGENT_MODEL": model or "", "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1" if model else ""}
+    await _request(client, {"subtype": "apply_flag_settings", "settings": {"env": variables}})
+
+
+async def totals(client: ClaudeSDKClient) -> Totals:
+    """Return the tokens that each model has used so far, as a turn's result would."""
+    usage = await _request(client, {"subtype": "get_usage", "skip_behaviors": True})
+    by_model: Totals = usage["session"]["model_usage"]
+    return by_model
+
+
+async def configured_variables(client: ClaudeSDKClient) -> dict[str, Any]:
+    """Return the `env` of all the settings that apply, managed ones included."""
+    settings = await _request(client, {"subtype": "get_settings"})
+    return dict(settings["effective"].get("env") or {})
+
+
+async def _request(client: ClaudeSDKClient, request: dict[str, Any], **options: float) -> dict[str, Any]:
+    assert client._query, "the client is connected"
+    response: dict[str, Any] = await client._query._send_control_request(request, **options)
+    return response
+
+
+async def receive_messages(client: ClaudeSDKClient) -> AsyncIterator[Message]:
+    assert client._query, "the client is connected"
+    async for frame in client._query.receive_messages():
+        if frame.get("subagent_retry"):
+            yield _as_api_retry(frame)
+        elif message := parse_message(frame):
+            yield message
+
+
+def _as_api_retry(progress: dict[str, Any]) -> SystemMessage:
+    """Return a subagent's `tool_progress` as the event that the main conversation would have sent."""
+    retry = progress["subagent_retry"]
+    event = retry | {"error": retry.get("error_category"), "parent_tool_use_id": progress.get("parent_tool_use_id")}
+    return SystemMessage("api_retry", event)

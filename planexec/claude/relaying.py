@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 import anyio
 from claude_agent_sdk import ClaudeAgentOptions
 
-from planexec.claude import control, faults
-from planexec.claude.api_errors import ApiError
+from planexec.claude import faults
+from planexec.claude.faults import ApiError
 from planexec.claude.outage import FailedRequest, Reachability, with_retries
 from planexec.claude.probe import ClaudeProbe, open_probe
-from planexec.claude.process import Process
+from planexec.claude.process import Process, configured_variables
+from planexec.claude.relay import WITHOUT_PATIENT, RelayAccess
+from planexec.claude.relay.messages import HttpError
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.events import Waiting
 from planexec.project import Project
-from planexec.relay import WITHOUT_PATIENT, RelayAccess
-from planexec.relay.errors import HttpError
 from planexec.results import SUBSCRIPTION
 
 if TYPE_CHECKING:
-    from planexec.relay.relay import Relay
+    from planexec.claude.relay.relay import Relay
 
 _TRIAL_SECONDS = 30
 
@@ -45,7 +45,7 @@ async def environment_to_relay(project: Project) -> dict[str, str]:
     """
     async with open_probe(project) as probe:
         _require_api_key(probe)
-        configured = await control.configured_variables(probe.process.client)
+        configured = await configured_variables(probe.process.client)
     variables = {**os.environ, **claude_files.account_variables(), **configured}
     return {name: str(value) for name, value in variables.items()}
 

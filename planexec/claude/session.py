@@ -17,8 +17,7 @@ from planexec.claude.callbacks import Callbacks
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
-from planexec.claude.process import Process, bind
-from planexec.claude.receiving import receive_messages
+from planexec.claude.process import Process, bind, receive_messages
 from planexec.claude.relaying import point_at_relay
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
@@ -27,8 +26,7 @@ from planexec.errors import Status, Stop
 from planexec.results import Model
 
 if TYPE_CHECKING:
-    from planexec.relay.channel import Channel
-    from planexec.relay.relay import Relay
+    from planexec.claude.relay.relay import Channel, Relay
 
 _SETTLE_SECONDS = 1.0
 _MCP_SECONDS = 20

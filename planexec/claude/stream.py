@@ -1,6 +1,8 @@
-"""Reads a session's messages: proves each response's model, counts its tokens, and notices faults."""
+"""Reads a session's messages: proves each response's model, counts its tokens, and notices faults and stalls."""
 
+import json
 import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,22 +24,32 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
-from planexec.claude import builtin_tools, faults
+from planexec.claude import calls, faults
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import SessionContext
+from planexec.claude.faults import ApiError
 from planexec.claude.gate import Gate
-from planexec.claude.outage import FailedRequest
-from planexec.claude.patience import StallTimer
-from planexec.claude.retries import RetryWatcher
+from planexec.claude.outage import LONGEST_RATE_LIMIT_SECONDS, FailedRequest, Outage
+from planexec.claude.probe import open_probe
 from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
-from planexec.cost.usage import NOT_A_MODEL
-from planexec.errors import Stop
-from planexec.events import ToolUsed
+from planexec.cost.usage import NOT_A_MODEL, paths_of
+from planexec.errors import RESUME, Status, Stop
+from planexec.events import ToolUsed, Waiting
 from planexec.names import family
+from planexec.results import Model
 
 _CATCH_UP_SECONDS = 2
 _LONGEST_DETAIL = 200
+
+_ATTEMPT_THAT_SUGGESTS_A_CAP = 2
+"""Only its message tells a spend cap from a rate limit, and a single 429 is not worth the look."""
+_TRANSCRIPT_SECONDS = 1.0  # Claude Code writes its transcript about ten times a second
+_POLL_SECONDS = 0.02
+_PROBE_SECONDS = 15
+
+TIMEOUTS_WITHOUT_PROGRESS = 3
+"""A response may think for this many stall timeouts."""
 
 
 @dataclass
@@ -83,7 +95,7 @@ class Stream:
     @property
     def deadline(self) -> float:
         """Return when to give up on the API: never, while the wait is for a tool or a person."""
-        if any(tool not in builtin_tools.AGENTS for tool in self._running.values()):
+        if any(tool not in calls.AGENTS for tool in self._running.values()):
             return math.inf
         is_subagent_running = bool(self._running)
         return self.patience.deadline(expects_pings=not is_subagent_running)
@@ -244,7 +256,7 @@ class Stream:
             self._gate.last_calls.append(ToolCall(call.id, call.name, call.input, workdir))
             if call.name == "Read":
                 self.files_read[workdir / str(call.input.get("file_path"))] = self._gate.role.phase
-        detail = builtin_tools.detail(call.input, workdir)
+        detail = calls.detail(call.input, workdir)
         self._context.emit(ToolUsed(call.name, detail[:_LONGEST_DETAIL], by_subagent))
 
     def _on_system_message(self, message: SystemMessage) -> None:
@@ -284,3 +296,121 @@ def _visible_tokens(message: AssistantMessage) -> int:
         elif isinstance(block, ToolUseBlock):
             characters += len(str(block.input))
     return characters // 5
+
+
+class RetryWatcher:
+    def __init__(self, context: SessionContext) -> None:
+        self.outage = Outage(context.reachability)
+        self._context = context
+        self._latest: dict[str | None, FailedRequest] = {}
+        """For the main conversation, and for each subagent."""
+
+    async def judge(self, event: dict[str, Any], model: Model) -> Stop | None:
+        """Take in an `api_retry` event for a request to `model`. Return the reason to give up, or None to go on."""
+        retry = FailedRequest.from_event(event)
+        agent = event.get("parent_tool_use_id")
+        previous = self._latest.get(agent)
+        self._latest[agent] = retry
+        if previous and retry.only_repeats(previous):
+            return None
+
+        if not self.outage.is_worth_waiting_for(retry, anyio.current_time()):
+            resets_at = retry.resets_at(time.time())
+            error = await self._with_message(retry.error, event, model)
+            return faults.from_api_error(error, model.id, resets_at=resets_at)
+
+        if retry.error.is_rate_limit and retry.attempt == _ATTEMPT_THAT_SUGGESTS_A_CAP:
+            error = await self._with_message(retry.error, event, model)
+            if error.is_spend_cap:
+                return faults.from_api_error(error, model.id)
+
+        self._context.emit(Waiting(str(retry.error), retry.seconds))
+        if retry.error.is_rate_limit:
+            self._context.budget.hold_back(min(retry.seconds, LONGEST_RATE_LIMIT_SECONDS))
+        return None
+
+    async def _with_message(self, error: ApiError, event: dict[str, Any], model: Model) -> ApiError:
+        """Return the error with the API's message, if that can be found. A subagent's is in no transcript."""
+        if not event.get("parent_tool_use_id"):
+            recorded = await _wait_for_record(event)
+            if recorded:
+                return ApiError.from_transcript(recorded, error.kind)
+        probed = await self._probe(model)
+        if probed and probed.status == error.status:
+            return ApiError(error.status, error.kind, probed.message)
+        return error
+
+    async def _probe(self, model: Model) -> ApiError | None:
+        """Ask in a new process, since a session never probes the model that it is on."""
+        with anyio.move_on_after(_PROBE_SECONDS):
+            async with open_probe(self._context.project) as claude:
+                return await claude.error_from(model)
+        return None
+
+
+async def _wait_for_record(event: dict[str, Any]) -> dict[str, Any] | None:
+    with anyio.move_on_after(_TRANSCRIPT_SECONDS):
+        while True:
+            recorded = await anyio.to_thread.run_sync(_find_record, event)
+            if recorded:
+                return recorded
+            await anyio.sleep(_POLL_SECONDS)
+    return None
+
+
+def _find_record(event: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the error that the session's transcript holds for a retry, once it is written."""
+    for transcript in paths_of(str(event.get("session_id"))):
+        whole_lines = transcript.read_bytes().split(b"\n")[:-1]
+        for line in reversed(whole_lines):
+            entry = _api_error_entry(line)
+            if entry and _is_of_retry(entry, event):
+                return dict(entry["error"])
+    return None
+
+
+def _api_error_entry(line: bytes) -> dict[str, Any] | None:
+    if b'"subtype":"api_error"' not in line:
+        return None
+    try:
+        return dict(json.loads(line))
+    except ValueError:  # a kill has torn it
+        return None
+
+
+def _is_of_retry(entry: dict[str, Any], event: dict[str, Any]) -> bool:
+    """Say whether an entry records this retry. They share no id, but each wait has a random length."""
+    is_same_attempt = entry.get("retryAttempt") == event.get("attempt")
+    return is_same_attempt and entry.get("retryInMs") == event.get("retry_delay_ms")
+
+
+class StallTimer:
+    """How long the API is waited for. Long thinking looks the same as a hang, so there are two limits."""
+
+    def __init__(self, stall_timeout: float, now: float) -> None:
+        self._stall_timeout = stall_timeout
+        self._heard_at = now
+        self._progressed_at = now
+        self._next_try_at = now
+
+    def hear_ping(self, now: float) -> None:
+        self._heard_at = now
+
+    def hear_progress(self, now: float) -> None:
+        self._heard_at = now
+        self._progressed_at = now
+
+    def expect_retry(self, at: float) -> None:
+        """Stop both clocks until a failed request is made again."""
+        self._next_try_at = max(self._next_try_at, at)
+
+    def deadline(self, *, expects_pings: bool) -> float:
+        """Return when to give up. A subagent's pings are not passed on, so its silence means nothing."""
+        deadline = max(self._progressed_at, self._next_try_at) + TIMEOUTS_WITHOUT_PROGRESS * self._stall_timeout
+        if expects_pings:
+            return min(deadline, max(self._heard_at, self._next_try_at) + self._stall_timeout)
+        return deadline
+
+    def stalled(self, now: float) -> Stop:
+        seconds = math.floor(now - self._progressed_at)
+        return Stop(Status.API_ERROR, f"The API stalled: no answer came for {seconds} s (stall-timeout).", RESUME)

@@ -9,8 +9,8 @@ import anyio
 from claude_agent_sdk import ClaudeSDKClient
 
 from planexec.claude import faults
-from planexec.claude.api_errors import ApiError
 from planexec.claude.context import SessionContext
+from planexec.claude.faults import ApiError
 from planexec.claude.gate import Gate
 from planexec.claude.outage import with_retries
 from planexec.claude.process import reply

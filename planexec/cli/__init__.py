@@ -11,9 +11,8 @@ from typing import Annotated
 import typer
 
 from planexec.cli import history, hooks, policy, running, setup
-from planexec.cli.exits import exit_on_error
-from planexec.cli.stdout import checked_stdout
-from planexec.cli.task import escape_task
+from planexec.cli.exits import checked_stdout, exit_on_error
+from planexec.cli.terminal import escape_task
 
 app = typer.Typer(
     help="A strong model plans, a cheap model executes, and the result is checked.",
@@ -49,7 +48,7 @@ def _recover_lost_spending() -> None:
     from planexec.store import unsettled
 
     if unsettled.find_all():  # it is rare, and the rest is slow to load
-        from planexec.workflow.shared.lost_spending import recover_for_killed_runs
+        from planexec.workflow.lost_spending import recover_for_killed_runs
 
         recover_for_killed_runs()
 

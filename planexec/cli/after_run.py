@@ -15,17 +15,15 @@ from planexec.cli.exits import show_error, show_next, show_result
 from planexec.cli.terminal import live_view
 from planexec.errors import Status, Stop
 from planexec.results import Result
-from planexec.store import family
 from planexec.store.runs import Runs
-from planexec.store.workspace.attribution import UNCLAIMED
-from planexec.store.workspace.stored import open_for_reading
-from planexec.store.workspace.workspace import Workspace
-from planexec.ui.console import err, out, say
-from planexec.ui.diff import show_diff
-from planexec.ui.formats import one_line
-from planexec.ui.keyboard import choose, read_line, wait_until_quiet
-from planexec.ui.next_steps import Action, next_actions
-from planexec.ui.pager import page
+from planexec.ui.console import err, out, say, show_diff
+from planexec.ui.keyboard import choose, page, read_line, wait_until_quiet
+from planexec.ui.receipt import Action, next_actions
+from planexec.ui.wording import one_line
+from planexec.workspace import stored
+from planexec.workspace.attribution import UNCLAIMED
+from planexec.workspace.stored import open_for_reading
+from planexec.workspace.workspace import Workspace
 
 _LEAVE = "leave"
 
@@ -92,7 +90,7 @@ class Menu:
 
     def _page_diff(self) -> None:
         """Show what a commit would hold: the changes of the run and of each follow-up, in order."""
-        folders = family.standing(self._runs, self._runs.find(self._result.run))
+        folders = stored.standing(self._runs, self._runs.find(self._result.run))
         with out.capture() as rendered:
             for folder in folders:
                 journal = open_for_reading(folder)

@@ -1,17 +1,27 @@
 """The one place where outcomes become output and exit codes."""
 
+import io
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn, TypeGuard
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeGuard
 
+import msgspec
 import typer
 
-from planexec.cli.json_output import print_batch, print_json
 from planexec.errors import Invalid, Status, Stop
-from planexec.results import Result
+from planexec.files import replace_surrogates
+from planexec.results import Result, add_usd
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from planexec.results import BatchResults
+
+
+InOrder = Annotated[bool, typer.Option("--in-order", help="A plan with no depends_on builds on those before it.")]
 
 
 def finish(result: Result, as_json: bool) -> NoReturn:
@@ -42,7 +52,7 @@ def show_result(result: Result, *, as_json: bool) -> None:
 def show_next(result: Result) -> None:
     """Print the commands that make sense after a run."""
     from planexec.ui.console import out
-    from planexec.ui.next_steps import next_actions, show_next_commands
+    from planexec.ui.receipt import next_actions, show_next_commands
 
     if result.run and next_actions(result):
         show_next_commands(out, result, _short_name(result.run))
@@ -60,7 +70,7 @@ def _short_name(run: str) -> str:
 
 def finish_batch(status: Status, results: Sequence[Result], as_json: bool, **fields: str | None) -> NoReturn:
     """Print the results of several runs, and exit with the code of `status`."""
-    from planexec.ui.batch import show_batch
+    from planexec.ui.reports import show_batch
 
     if not results[0].run:  # the batch was refused before any run began
         finish(results[0], as_json)
@@ -82,7 +92,7 @@ def batch_status(results: Sequence[Result]) -> Status:
 
 def show_error(status: Status, message: str) -> None:
     from planexec.ui.console import err, say
-    from planexec.ui.messages import styled_status
+    from planexec.ui.wording import styled_status
 
     with suppress(OSError):  # the terminal may be gone; the exit code is still owed
         say(err, styled_status(status), f": {message}")
@@ -133,3 +143,96 @@ def _save_traceback(error: BaseException) -> Path:
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_text("".join(traceback.format_exception(error)), errors="backslashreplace")
     return log
+
+
+def finish_plans(results: "BatchResults", as_json: bool) -> NoReturn:
+    """Print the results of several plans and exit. A chain has the status of its merged work."""
+    from planexec.ui.reports import show_chain
+
+    whole = results.whole
+    if whole is None:
+        finish_batch(batch_status(results), results, as_json)
+    if as_json:
+        print_batch(whole.status, results, error=whole.error, branch=whole.branch, whole=whole)
+    else:
+        show_chain(results, whole)
+    sys.exit(whole.exit_code)
+
+
+def finish_if_chain(results: "BatchResults", as_json: bool) -> None:
+    """Print a resumed chain and exit, or return if it was a single run that was resumed."""
+    if results.whole:
+        finish_plans(results, as_json)
+
+
+def print_json(value: object) -> None:
+    try:
+        encoded = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        encodable = _without_surrogates(msgspec.to_builtins(value))
+        encoded = msgspec.json.encode(encodable)
+    sys.stdout.buffer.write(encoded + b"\n")
+    sys.stdout.flush()
+
+
+def print_ok(**fields: object) -> None:
+    print_json({"status": Status.OK, **fields})
+
+
+def print_batch(status: Status, results: Sequence[Result], **fields: object) -> None:
+    """Print several results, under the error of the first that has the batch's `status`."""
+    errors = [result.error for result in results if result.status is status]
+    error = errors[0] if errors else None
+    usd = add_usd(*(result.usd for result in results))
+    print_json({"status": status, "usd": usd, "runs": results, "error": error, **fields})
+
+
+def _without_surrogates(value: object) -> object:
+    if isinstance(value, str):
+        return replace_surrogates(value)
+    if isinstance(value, list | tuple):
+        return [_without_surrogates(item) for item in value]
+    if isinstance(value, dict):
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    return value
+
+
+class _Stdout(io.FileIO):
+    """Keeps a failure to write instead of raising it, so that a command still reaches its own exit code."""
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdout.fileno(), "w", closefd=False)
+        self.is_terminal = self.isatty()
+        self.failure: OSError | None = None
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            # Nothing is lost to a reader that has left: `head` with its lines, or a terminal that was closed.
+            reader_left = isinstance(error, BrokenPipeError) or self.is_terminal
+            if not reader_left:
+                self.failure = error
+            return memoryview(data).nbytes
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """Turn a successful exit into a failure if the command's output could not be written."""
+    if sys.stdout is None:
+        show_error(Status.INVALID, "Cannot write to stdout: it is closed. To discard the output, use `>/dev/null`.")
+        sys.exit(Status.INVALID.exit_code)
+
+    stdout = _Stdout()
+    sys.stdout = io.TextIOWrapper(
+        io.BufferedWriter(stdout), encoding=sys.stdout.encoding, errors="replace", line_buffering=True
+    )
+    try:
+        yield
+    except SystemExit as system_exit:
+        sys.stdout.flush()
+        if stdout.failure is None:
+            raise
+        reason = stdout.failure.strerror
+        show_error(Status.INVALID, f"Cannot write to stdout: {reason}. The output is incomplete; send it elsewhere.")
+        sys.exit(system_exit.code or Status.INVALID.exit_code)

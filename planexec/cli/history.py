@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from planexec.cli import options
-from planexec.cli.json_output import print_json, print_ok
+from planexec.cli.exits import print_json, print_ok
 from planexec.errors import Invalid
 from planexec.spelling import list_some
 
 if TYPE_CHECKING:
     from planexec.store.runs import RunFolder, Runs
-    from planexec.store.workspace.attribution import Ask
+    from planexec.workspace.attribution import Ask
 
 app = typer.Typer()
 
@@ -32,8 +32,8 @@ def undo(
 ) -> None:
     """Take a run's changes back. Run it again to bring them back."""
     from planexec.store.runs import Runs
-    from planexec.store.workspace.undo import undo
-    from planexec.ui.history import show_restored
+    from planexec.ui.reports import show_restored
+    from planexec.workspace.undo import undo
 
     folder = Runs.near(Path.cwd()).find(run)
     outcome = undo(folder, force=force, take_all=take_all, ask=_asker("Take these back too?", as_json))
@@ -47,7 +47,7 @@ def undo(
 def _asker(question: str, as_json: bool) -> "Ask | None":
     """Return what puts a question about some files to the person at the terminal, if there is one."""
     from planexec.cli.terminal import can_ask
-    from planexec.ui.history import ask_about_files
+    from planexec.ui.reports import ask_about_files
 
     if as_json or not can_ask():
         return None
@@ -58,8 +58,8 @@ def _asker(question: str, as_json: bool) -> "Ask | None":
 def apply(run: options.RunId = None, as_json: options.Json = False) -> None:
     """Bring a worktree run's changes into your working tree."""
     from planexec.store.runs import Runs
-    from planexec.store.workspace.undo import apply
-    from planexec.ui.history import show_restored
+    from planexec.ui.reports import show_restored
+    from planexec.workspace.undo import apply
 
     folder = Runs.near(Path.cwd()).find(run)
     outcome = apply(folder)
@@ -84,7 +84,7 @@ def commit(
     """Commit the changes of a run and its follow-ups, and nothing else."""
     from planexec import committing
     from planexec.store.runs import Runs
-    from planexec.ui.history import show_committed
+    from planexec.ui.reports import show_committed
 
     history = Runs.near(Path.cwd())
     folder = history.find(run)
@@ -118,9 +118,9 @@ def runs(
 
 
 def _prune_runs(older_than_days: float, as_json: bool) -> None:
-    from planexec.store.pruning import prune_runs
     from planexec.store.runs import Runs
-    from planexec.ui.history import show_pruned
+    from planexec.ui.reports import show_pruned
+    from planexec.workspace.pruning import prune_runs
 
     removed, kept = prune_runs(Runs.near(Path.cwd()), older_than_days)
     if as_json:
@@ -131,7 +131,7 @@ def _prune_runs(older_than_days: float, as_json: bool) -> None:
 
 def _list_runs(limit: int, as_json: bool) -> None:
     from planexec.store.runs import Runs
-    from planexec.ui.history import show_runs
+    from planexec.ui.reports import show_runs
 
     history = Runs.near(Path.cwd())
     listed = list(islice(history.results(), limit or None))
@@ -162,14 +162,12 @@ def show(
     import msgspec
 
     from planexec.store.runs import Runs
-    from planexec.store.state.run_state import RunState
-    from planexec.store.workspace.excerpt import make_excerpt
-    from planexec.store.workspace.stored import open_for_reading
-    from planexec.store.workspace.viewing import changes_to_show
-    from planexec.store.workspace.workspace import Workspace
-    from planexec.ui.console import err, out, say, text
-    from planexec.ui.diff import show_diff
+    from planexec.store.state import RunState
+    from planexec.ui.console import err, out, say, show_diff, text
     from planexec.ui.receipt import show_receipt
+    from planexec.workspace.diff import make_excerpt
+    from planexec.workspace.stored import open_for_reading
+    from planexec.workspace.workspace import Workspace, changes_to_show
 
     if not diff and (step is not None or attempt is not None):
         raise Invalid("--step and --try choose a part of the diff.", "Add --diff.")
@@ -211,8 +209,8 @@ def show(
 
 def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
     """Say on stderr where the rest of the diff is, since `commit` takes a run together with its follow-ups."""
-    from planexec.store.family import standing
     from planexec.ui.console import err, say
+    from planexec.workspace.stored import standing
 
     others = [member for member in standing(history, folder) if member.id != folder.id]
     if others:
@@ -222,9 +220,9 @@ def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
 
 
 def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:
-    from planexec.store.family import standing
-    from planexec.store.state.run_state import RunState
+    from planexec.store.state import RunState
     from planexec.ui.pull_request import pull_request_body
+    from planexec.workspace.stored import standing
 
     return pull_request_body([RunState(member) for member in standing(history, folder)])
 
@@ -234,7 +232,7 @@ def stats(as_json: options.Json = False) -> None:
     """Total this project's runs by model pair and route."""
     from planexec.store.runs import Runs
     from planexec.store.statistics import summarise
-    from planexec.ui.history import show_stats
+    from planexec.ui.reports import show_stats
 
     history = Runs.near(Path.cwd())
     pairs = summarise(result for _, result in history.results())

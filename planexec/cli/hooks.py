@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from planexec.cli import options
-from planexec.cli.json_output import print_ok
+from planexec.cli.exits import print_ok
 
 app = typer.Typer(help="The same policy inside interactive Claude Code.", no_args_is_help=True)
 
@@ -31,7 +31,7 @@ def _set_hooks(user: bool, as_json: bool, *, installed: bool) -> None:
     from planexec.config import hook_settings
     from planexec.project import Project
     from planexec.ui.console import out, say
-    from planexec.ui.messages import show_warning
+    from planexec.ui.wording import show_warning
 
     path = hook_settings.settings_file(Project(Path.cwd()), user=user)
     changed = hook_settings.set_installed(path, installed)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from planexec.cli.flags import Flags
-from planexec.cli.task import read_stdin
-from planexec.cli.terminal import can_ask, reopen_stdin
+from planexec.cli.options import Flags
+from planexec.cli.terminal import can_ask, read_stdin, reopen_stdin
 from planexec.config import claude_files
 from planexec.config.load import load, project_at
 from planexec.errors import Invalid, Status, Stop

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from planexec.cli import options
-from planexec.cli.json_output import print_ok
+from planexec.cli.exits import print_ok
 from planexec.errors import Invalid
 
 app = typer.Typer(help="Exceptions to the policy, and its log.", no_args_is_help=True)
@@ -60,7 +60,7 @@ def log(
     """List the switches and refusals of models on this machine."""
     from planexec.config.load import project_at
     from planexec.store import audit
-    from planexec.ui.audit import show_audit
+    from planexec.ui.reports import show_audit
 
     entries = list(audit.read(project_at(Path.cwd())))
     if denied:

@@ -8,12 +8,20 @@ from typing import Annotated, NoReturn
 import typer
 
 from planexec.cli import options
-from planexec.cli.batches import InOrder, finish_if_chain, finish_plans
-from planexec.cli.exits import batch_status, finish, finish_batch, show_result
-from planexec.cli.flags import EVERY_KEY, Flags, every_key_except, with_flags
-from planexec.cli.json_output import print_batch, print_json, print_ok
-from planexec.cli.task import read_task
-from planexec.cli.terminal import has_terminal_to_itself, live_view
+from planexec.cli.exits import (
+    InOrder,
+    batch_status,
+    finish,
+    finish_batch,
+    finish_if_chain,
+    finish_plans,
+    print_batch,
+    print_json,
+    print_ok,
+    show_result,
+)
+from planexec.cli.options import EVERY_KEY, Flags, every_key_except, with_flags
+from planexec.cli.terminal import has_terminal_to_itself, live_view, read_task
 from planexec.errors import Invalid, Status
 from planexec.results import Result
 
@@ -147,7 +155,7 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Lint plans, and have the executor read them cold. Nothing is written."""
-    from planexec.ui.plan_checks import show_plan_checks
+    from planexec.ui.reports import show_plan_checks
 
     if static:
         from planexec.config.load import load
@@ -195,7 +203,7 @@ def quote(
     context_tokens = parse_tokens(context)
 
     # Slow to import, so bad input is refused first.
-    from planexec.workflow.planning.quoting import quote_alone
+    from planexec.workflow.quoting import quote_alone
 
     quoted = quote_alone(config, plan_document, context_tokens, cache_warm=not cold)
     if as_json:

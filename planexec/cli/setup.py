@@ -6,8 +6,8 @@ from pathlib import Path
 import typer
 
 from planexec.cli import options
-from planexec.cli.flags import EVERY_KEY, Flags, with_flags
-from planexec.cli.json_output import print_json, print_ok
+from planexec.cli.exits import print_json, print_ok
+from planexec.cli.options import EVERY_KEY, Flags, with_flags
 
 app = typer.Typer()
 
@@ -37,8 +37,8 @@ def init(as_json: options.Json = False) -> None:
 
 def _advice_after_init(path: Path) -> str:
     """Say what stands between a new configuration and the first run."""
-    from planexec.config.detection import detect_test_command
-    from planexec.workflow.shared.programs import missing_program
+    from planexec.checks.bash import missing_program
+    from planexec.config.editing import detect_test_command
 
     command = detect_test_command(path.parent)
     if not command:
@@ -56,7 +56,7 @@ def presets(flags: Flags, as_json: options.Json = False) -> None:
     import msgspec
 
     from planexec.config.load import load
-    from planexec.ui.setup import PresetEntry, SettingEntry, show_presets
+    from planexec.ui.reports import PresetEntry, SettingEntry, show_presets
 
     config = load(Path.cwd(), flags)
     settings = {}
@@ -77,12 +77,12 @@ def presets(flags: Flags, as_json: options.Json = False) -> None:
 def doctor(flags: Flags, trust: options.Trust = False, as_json: options.Json = False) -> None:
     """Check the set-up. Spends nothing."""
     from planexec.config.load import load
-    from planexec.ui.setup import show_diagnosis
+    from planexec.ui.reports import show_diagnosis
 
     config = load(Path.cwd(), flags)
 
     # Slow to import, so a broken configuration is refused first.
-    from planexec.workflow.preflight.doctor import diagnose
+    from planexec.workflow.doctor import diagnose
 
     diagnosis = diagnose(config, trusted=trust)
     if as_json:

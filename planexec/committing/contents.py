@@ -1,21 +1,37 @@
-"""Works out what each file holds after each part, by making the runs' edits again on HEAD's version."""
+"""What goes into each commit: the runs' ledgers are cut into parts, whose edits are made again on HEAD's files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
+from planexec import events
 from planexec.changes import FileChange, Version
-from planexec.committing.parts import Part
 from planexec.committing.repository import Files, Repository
-from planexec.store.state.run_state import RunState
-from planexec.store.workspace import merge
-from planexec.store.workspace.blobs import Blobs
+from planexec.store import lines
+from planexec.store.git import Git
+from planexec.store.ledger import Ledger
+from planexec.store.runs import RunFolder
+from planexec.store.state import RunState
+from planexec.work import ScopedStep
+from planexec.workspace import merge
+from planexec.workspace.blobs import Blobs
 
 
 class _Edit(NamedTuple):
     part: int
     change: FileChange
+
+
+@dataclass
+class Part:
+    state: RunState
+    changes: list[FileChange]
+    steps: list[str] = field(default_factory=list)
+    """The titles of the steps that it holds, when the run is cut by step."""
 
 
 @dataclass
@@ -174,3 +190,108 @@ def _plan_files(states: Sequence[RunState]) -> set[str]:
             if file.is_relative_to(origin.root):
                 paths.add(file.relative_to(origin.root).as_posix())
     return paths
+
+
+class Committed(msgspec.Struct, frozen=True, tag="committed"):
+    commit: str
+    checkpoint: int
+    left_out: tuple[str, ...] = ()
+    """The unclaimed files that it lacks."""
+
+
+def parts_of(state: RunState, committed: Committed | None, *, per_step: bool, with_unclaimed: bool) -> list[Part]:
+    """Return a run's work in order, less what an earlier commit took from its ledger."""
+    ledger = state.ledger
+    start = committed.checkpoint if committed else 0
+    if state.setup.worktree:
+        # Applying a family records all of its changes on the last run, so the others have none.
+        if ledger.last_apply and ledger.is_applied and committed is None:
+            return [Part(state, list(ledger.last_apply.changes))]
+        return [Part(state, [])]
+
+    parts = []
+    if committed is None:
+        parts.append(Part(state, ledger.inherited(with_unclaimed=with_unclaimed)))
+    elif with_unclaimed:
+        parts.append(Part(state, _left_out_of(committed, state.ledger)))
+    if per_step:
+        for checkpoint, titles in _steps_by_checkpoint(state).items():
+            if checkpoint > start:
+                changes = ledger.changes_between(start, checkpoint, with_unclaimed=with_unclaimed)
+                parts.append(Part(state, changes, titles))
+                start = checkpoint
+    end = _before_hooks(state.ledger, start)
+    parts.append(Part(state, ledger.changes_between(start, end, with_unclaimed=with_unclaimed)))
+    # A formatter that refused a step's commit would refuse it again, so its changes go with that step.
+    for change in ledger.changes_between(end):
+        with_the_file = [part for part in parts if any(other.path == change.path for other in part.changes)]
+        (with_the_file or parts)[-1].changes.append(change)
+    return parts
+
+
+def unclaimed_changes(ledger: Ledger, committed: Committed | None) -> list[FileChange]:
+    """Return a run's unclaimed changes that no earlier commit took."""
+    if committed:
+        return [*_left_out_of(committed, ledger), *ledger.unclaimed_between(committed.checkpoint)]
+    return [*ledger.inherited_unclaimed, *ledger.unclaimed_between(0)]
+
+
+def _left_out_of(committed: Committed, ledger: Ledger) -> list[FileChange]:
+    earlier = [*ledger.inherited_unclaimed, *ledger.unclaimed_between(0, committed.checkpoint)]
+    return [change for change in earlier if change.path in committed.left_out]
+
+
+def _before_hooks(ledger: Ledger, start: int) -> int:
+    """Return the checkpoint after which only git's hooks have changed anything."""
+    end = ledger.checkpoint
+    while end > start and ledger.edits[end - 1].cause == "hook":
+        end -= 1
+    return end
+
+
+def _steps_by_checkpoint(state: RunState) -> dict[int, list[str]]:
+    """Return the titles of the steps that passed and were not rolled back, under the checkpoint after them."""
+    steps: dict[int, ScopedStep] = {}
+    passed: list[tuple[int, ScopedStep]] = []
+    for event in state.folder.events():
+        match event:
+            case events.Scoped():
+                steps = {step.number: step for step in event.steps}
+            case events.StepDone() if event.number in steps:
+                passed.append((event.checkpoint, steps[event.number]))
+            case events.Restarted() | events.Escalated() if event.steps:
+                passed = [(checkpoint, step) for checkpoint, step in passed if checkpoint <= event.checkpoint]
+
+    titles: dict[int, list[str]] = {}
+    for checkpoint, step in passed:
+        if step.name not in state.execution.not_needed:
+            titles.setdefault(_after_ticks(state.ledger, checkpoint), []).append(step.title)
+    return titles
+
+
+def _after_ticks(ledger: Ledger, checkpoint: int) -> int:
+    """Move a checkpoint past the ticks that follow it: a step's box is ticked once the step has passed."""
+    edits = ledger.edits
+    while checkpoint < len(edits) and edits[checkpoint].cause == "ticks":
+        checkpoint += 1
+    return checkpoint
+
+
+_DECODER = msgspec.json.Decoder(Committed)
+
+
+def save_commit(states: Sequence[RunState], commit: str, left_out: Sequence[str]) -> None:
+    for state in states:
+        lines.append(_file(state.folder), Committed(commit, state.ledger.checkpoint, tuple(left_out)))
+
+
+def latest_commit(git: Git, folder: RunFolder) -> Committed | None:
+    """Return the latest commit of the run's edits that HEAD descends from."""
+    for entry in reversed(list(lines.read(_file(folder), _DECODER))):
+        if git.ask("merge-base", "--is-ancestor", entry.commit, "HEAD") is not None:
+            return entry
+    return None
+
+
+def _file(folder: RunFolder) -> Path:
+    return folder.path / "commits.jsonl"

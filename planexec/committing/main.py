@@ -1,28 +1,36 @@
-"""`commit`, from the refusals that cost nothing to the record of what was made."""
+"""`commit`, from the refusals that cost nothing to the user's index afterwards."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from planexec import events
 from planexec.changes import FileChange
-from planexec.committing import head, record, staging
-from planexec.committing.contents import Contents, build_contents
-from planexec.committing.drafts import Draft, draft_commits
-from planexec.committing.hooks import HookWatch
-from planexec.committing.parts import parts_of, unclaimed_changes
-from planexec.committing.repository import Files, Refused, Repository
+from planexec.committing.contents import (
+    Contents,
+    build_contents,
+    latest_commit,
+    parts_of,
+    save_commit,
+    unclaimed_changes,
+)
+from planexec.committing.message import Draft, draft_commits
+from planexec.committing.repository import Files, Refused, Repository, choose_branch, on_branch, read
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import by_reason, list_some
-from planexec.store import family, locks
+from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
-from planexec.store.workspace.attribution import UNCLAIMED, Ask
-from planexec.store.workspace.stored import reopen
-from planexec.store.workspace.workspace import Workspace
+from planexec.workspace import merge, stored
+from planexec.workspace.attribution import UNCLAIMED, Ask
+from planexec.workspace.blobs import Blobs
+from planexec.workspace.stored import reopen
+from planexec.workspace.workspace import Workspace
 
 _EDITED_SINCE = "you have changed the run's own lines since"
 _INSEPARABLE = "the run's changes cannot be separated from other uncommitted ones"
@@ -68,25 +76,25 @@ def commit(
     with _hold_family(runs, folder) as standing, tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
         journals = _runs_in_the_tree(standing, per_step=per_step)
         repository = Repository(runs.project, Path(scratch))
-        start = head.read(repository.git)
-        branch = head.choose_branch(repository.git, start, branch)
+        start = read(repository.git)
+        branch = choose_branch(repository.git, start, branch)
 
         contents = _choose_contents(repository, journals, per_step=per_step, take_all=take_all, ask=ask)
         drafts = draft_commits(repository.git, contents, per_step=per_step, message=message)
         if not drafts:
             raise _nothing_to_commit(journals[-1].folder, contents)
-        staged = staging.staged_by_the_user(repository, contents)
+        staged = staged_by_the_user(repository, contents)
 
         hooks = HookWatch(journals[-1], contents.final.keys() - (set(contents.edited) - contents.as_on_disk))
         try:
             with (
-                staging.staging_ahead(repository, staged, contents.final),
-                head.on_branch(repository.git, start, branch),
+                staging_ahead(repository, staged, contents.final),
+                on_branch(repository.git, start, branch),
             ):
                 commits, hook_output = _make_commits(repository, drafts, contents, staged)
         except Refused as refused:
             raise _explain_refusal(refused, hooks.record_rewrites()) from None
-        record.save_commit(journals, commits[-1].id, contents.unclaimed)
+        save_commit(journals, commits[-1].id, contents.unclaimed)
         hooks.record_rewrites()
 
     run_ids = [journal.folder.id for journal in journals]
@@ -115,7 +123,7 @@ def _choose_contents(
     repository: Repository, journals: list[Journal], *, per_step: bool, take_all: bool | None, ask: Ask | None
 ) -> Contents:
     """Return what to commit, once the user has said what becomes of anything that may be theirs."""
-    committed = {journal: record.latest_commit(repository.git, journal.folder) for journal in journals}
+    committed = {journal: latest_commit(repository.git, journal.folder) for journal in journals}
 
     def build(*, take_all: bool) -> Contents:
         parts = []
@@ -180,7 +188,7 @@ def _check_message(message: str | None, *, per_step: bool) -> None:
 @contextmanager
 def _hold_family(runs: Runs, folder: RunFolder) -> Iterator[list[Journal]]:
     """Lock the working tree and the family's runs, and yield their journals with complete ledgers."""
-    folders = family.standing(runs, folder)
+    folders = stored.standing(runs, folder)
     with ExitStack() as held:
         for member in folders:
             held.enter_context(locks.hold_run(member.path))
@@ -207,7 +215,7 @@ def _make_commits(
         commits.append(Commit(made, subject, sorted(files)))
         parent = made
     unless_changed = {path: repository.in_base(path) for path in contents.final}  # a hook may have dropped a file
-    staging.update_index(repository, staged, unless_changed | repository.changed_between(repository.base, parent))
+    update_index(repository, staged, unless_changed | repository.changed_between(repository.base, parent))
     return commits, hook_output
 
 
@@ -236,3 +244,82 @@ def _explain_refusal(refused: Refused, rewritten: list[str]) -> Stop:
     else:
         advice = 'Mend that, with `planexec follow "..."` if it is in the code, then `planexec commit`.'
     return Stop(Status.FAILED, cause, advice)
+
+
+class HookWatch:
+    """What the user's git hooks make of the run's files, as a formatter does, becomes part of the run's work.
+
+    Otherwise it would pass for the user's own edit to the run's lines, and hold up the next `commit` or `undo`.
+    """
+
+    def __init__(self, journal: Journal, paths: Iterable[str]) -> None:
+        """Look at the files before any hook runs. `journal` is the last of the family's."""
+        self._journal = journal
+        self._blobs = Blobs.of_run(journal.setup.origin, journal.folder)
+        self._before = self._blobs.add_files(sorted(paths))
+
+    def record_rewrites(self) -> list[str]:
+        """Put what has changed since in the run's ledger, and return those paths."""
+        after = self._blobs.add_files(self._before)
+        changes = [FileChange(path, old, after[path]) for path, old in self._before.items() if after[path] != old]
+        applied = self._journal.ledger.last_apply
+        if changes and applied:
+            self._journal.add(replace(applied, changes=(*applied.changes, *changes)))
+        elif changes:
+            self._journal.add(events.Edited("hook", tuple(changes)))
+        return [change.path for change in changes]
+
+
+def staged_by_the_user(repository: Repository, contents: Contents) -> Files:
+    """Return what is staged and is not just the runs' work. Raise Stop if it cannot stay staged beside that work."""
+    staged = {}
+    for path, version in repository.staged().items():
+        if not contents.passes_through(path, version):
+            staged[path] = version
+    _, conflicts = _merge_into_staged(repository, staged, contents.final)
+    if conflicts:
+        cause = f"Nothing was committed, because you have staged changes to the same lines: {list_some(conflicts)}."
+        raise Stop(Status.FAILED, cause, "Commit or unstage those, then `planexec commit`.")
+    return staged
+
+
+@contextmanager
+def staging_ahead(repository: Repository, staged: Files, to_commit: Files) -> Iterator[None]:
+    """Stage the work before it is committed, and take that back if the block fails.
+
+    After a kill, an index that lagged behind HEAD would have the user's next commit revert the work.
+    """
+    entries, _ = _merge_into_staged(repository, staged, to_commit)
+    was_staged = repository.staged()
+    before = {path: was_staged.get(path, repository.in_base(path)) for path in entries}
+    repository.write_entries(repository.git, entries)
+    try:
+        yield
+    except BaseException:
+        repository.write_entries(repository.git, before)
+        raise
+
+
+def update_index(repository: Repository, staged: Files, committed: Files) -> None:
+    """Add what was committed to the user's index, around what was `staged` before."""
+    entries, _ = _merge_into_staged(repository, staged, committed)
+    repository.write_entries(repository.git, entries)
+
+
+def _merge_into_staged(repository: Repository, staged: Files, committed: Files) -> tuple[Files, list[str]]:
+    """Return the entries that the index needs, and the paths whose staged version conflicts."""
+    entries = {path: version for path, version in committed.items() if path not in staged}
+    conflicts = []
+    shared = sorted(committed.keys() & staged.keys())
+    repository.prepare_to_convert(shared)
+    for path in shared:
+        if staged[path] == repository.on_disk(path):
+            continue  # all of the file is staged, the run's changes included
+        repository.blobs.copy_borrowed([staged[path], committed[path]])
+        change = FileChange(path, repository.in_base(path), committed[path])
+        version, is_clean = merge.apply(repository.blobs, change, staged[path])
+        if is_clean:
+            entries[path] = version
+        else:
+            conflicts.append(path)
+    return entries, conflicts

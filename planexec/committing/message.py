@@ -1,16 +1,62 @@
-"""A commit's message, from the plan and the journal."""
+"""Each commit's message, and the status in its trailer: how far the checks vouch for the work."""
 
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from planexec.checks import file_kinds
+from planexec.checks.findings import Reason
+from planexec.committing.contents import Contents
+from planexec.committing.repository import Files
+from planexec.errors import Status
 from planexec.files import read_text_if_present
 from planexec.plans import document, titles
 from planexec.store.git import Git
 from planexec.store.runs import RunFolder
-from planexec.store.state.run_state import RunState
+from planexec.store.state import RunState
+from planexec.workspace import merge
+from planexec.workspace.blobs import Blobs
 
 _WIDTH = 72
+
+EDITED = "edited"
+"""The status of a commit that is not what passed."""
+_ONLY_LACKS_NEW_EVIDENCE = {Reason.NOTHING_FAILS, Reason.NEW_TESTS_PASS, Reason.ONLY_SEARCHES}
+
+
+class Draft(NamedTuple):
+    message: str
+    files: Files
+    status: str
+
+
+def draft_commits(git: Git, contents: Contents, *, per_step: bool, message: str | None) -> list[Draft]:
+    """Return the commits to make, none of which is empty."""
+    if not contents.final:
+        return []
+    parts = list(zip(contents.parts, contents.by_part, strict=True))
+    if per_step:
+        drafts = []
+        for part, files in parts:
+            status = _status([part.state], contents)
+            drafts.append(Draft(step_message(part.state, part.steps, status), files, status))
+        return [draft for draft in drafts if draft.files]
+
+    # The changes of an applied family are all recorded on its last run, and are the work of every one.
+    states = list(dict.fromkeys(part.state for part, files in parts if files or part.state.setup.worktree))
+    status = _status(states, contents)
+    text = with_trailers(git, message, states, status) if message else commit_message(states, status)
+    return [Draft(text, contents.final, status)]
+
+
+def _status(states: list[RunState], contents: Contents) -> str:
+    status = status_of(states)
+    has_passed = status in (Status.VERIFIED, Status.PASSED)
+    is_applied_with_edits = any(run.ledger.last_apply and run.ledger.last_apply.is_edited for run in states)
+    if has_passed and (contents.differs_from_what_passed or is_applied_with_edits):
+        return EDITED
+    return status
 
 
 def commit_message(states: Sequence[RunState], status: str) -> str:
@@ -82,3 +128,30 @@ def _without_label(title: str) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(text.replace("\0", "").split())
+
+
+def status_of(states: Sequence[RunState]) -> Status:
+    """Return the last run's status, or `verified` if one run was and the later ones passed with its tests intact."""
+    for position in reversed(range(len(states))):
+        state = states[position]
+        result = state.result
+        if result.status is Status.VERIFIED and _keep_the_tests_of(state, states[position + 1 :]):
+            return Status.VERIFIED
+        old_tests_hold = result.changed_tests is None
+        has_other_doubts = any(doubt.reason not in _ONLY_LACKS_NEW_EVIDENCE for doubt in result.doubts)
+        if result.status is not Status.PASSED or has_other_doubts or not old_tests_hold:
+            break
+    return states[-1].result.status
+
+
+def _keep_the_tests_of(verified: RunState, later: Sequence[RunState]) -> bool:
+    """Say whether the later runs have left the lines of a run's tests as they were."""
+    blobs = Blobs.of_run(verified.setup.origin, verified.folder)
+    histories = merge.by_file(verified.ledger.work_between(0, with_unclaimed=True))
+    for state in later:
+        final = {change.path: change.new for change in state.ledger.work_between(0, with_unclaimed=True)}
+        for path in filter(file_kinds.is_test, histories.keys() & final.keys()):
+            blobs.copy_version(Blobs.of_run(state.setup.origin, state.folder), final[path])
+            if not merge.is_intact(blobs, histories[path], final[path]):
+                return False
+    return True

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 
-from planexec.plans import shapes, titles, topics
+from planexec.plans import shapes, titles
 from planexec.plans.document import Plan, parse
 from planexec.plans.outline import Block, Section, outline
 from planexec.project import Project
@@ -57,14 +57,14 @@ def _may_describe_work(block: Block) -> bool:
     is_ticked_box = block.item is not None and block.item.box is not None
     if block.kind == "heading" or is_ticked_box:
         return False
-    is_about_checks = block.section.topic == "verification" and not topics.is_about_tests(block.section.title)
+    is_about_checks = block.section.topic == "verification" and not titles.is_about_tests(block.section.title)
     return not is_about_checks and not _only_orders_steps(block.section)
 
 
 def _only_orders_steps(section: Section | None) -> bool:
     """Tell whether a section is under a heading such as "Dependencies", with which OpenSpec's lists often end."""
     while section:
-        if topics.ORDERS_STEPS.fullmatch(topics.heading_words(section.title)):
+        if titles.ORDERS_STEPS.fullmatch(titles.heading_words(section.title)):
             return True
         section = section.parent
     return False
@@ -112,7 +112,7 @@ def with_earlier_list(plan: Plan, path: Path, project: Project) -> Plan:
     for folder, result in islice(Runs(project).results(), _RUNS_LOOKED_AT):
         if result.plan != shown or all(finding.code != LISTED_NOTE for finding in result.findings):
             continue
-        from planexec.store.state.run_state import RunState
+        from planexec.store.state import RunState
 
         listed = RunState(folder).planning.listed_lines(text_digest(plan.text))
         return parse(plan.text, listed) if listed else plan

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from planexec.plans import titles, topics
-from planexec.plans.topics import Topic
+from planexec.plans import titles
+from planexec.plans.titles import Topic
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # A box that Markdown would not take for one: "[ ] a", "-[ ] a" or "- 1.2 [ ] a".
@@ -264,4 +264,4 @@ def _own_topic(title: str, level: int, parent: Section) -> Topic | None:
     # Under "Steps", "2. Tests" is a step whatever its words; under that step, a plain "Tests" is a topic again.
     if parent.topic == "steps" and titles.read_label(title):
         return None
-    return topics.topic(title)
+    return titles.topic(title)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from planexec.plans import tables, titles, topics, xml_tasks
+from planexec.plans import tables, titles, xml_tasks
 from planexec.plans.outline import Block, Item, Outline, Section, Span, covers
 
 _SHARE_WITH_IDS = 0.7
@@ -73,7 +73,7 @@ def _may_be_a_side_list(items: Sequence[Item], outline: Outline) -> bool:
     if not items or any(item.ordered for item in items):
         return False
     section = items[0].section
-    if section is not items[-1].section or section.level <= 1 or topics.LISTS_WORK.search(section.title):
+    if section is not items[-1].section or section.level <= 1 or titles.LISTS_WORK.search(section.title):
         return False
     with_text = (block.section for block in outline.blocks if block.kind != "heading")
     return any(other is not section and other.level > 1 and other.may_hold_work for other in with_text)
@@ -98,7 +98,7 @@ def _work_outside(spans: Sequence[Span], outline: Outline) -> list[Item]:
             is_a_check = item.section.topic == "verification" and counts_every_box
             is_a_step = may_be_work(item) or is_a_check or (is_a_checklist and _is_a_check_to_make(item))
         else:
-            is_remaining = topics.REMAINING.search(item.section.short_title)
+            is_remaining = titles.REMAINING.search(item.section.short_title)
             is_a_step = item.section.may_hold_work and bool(is_remaining or (item.ordered and is_all_history))
         # A list of contents repeats the headings: "- [ ] Task 2".
         if is_a_step and _step_label(item.text) not in labels:
@@ -183,7 +183,7 @@ def _file_headings(outline: Outline) -> list[Span]:
     """Return the longest series of headings that name files, with the other work that stands among them."""
     children: dict[int, list[Section]] = defaultdict(list)
     for section in outline.sections:
-        may_hold_work = section.may_hold_work or topics.is_about_tests(section.title)
+        may_hold_work = section.may_hold_work or titles.is_about_tests(section.title)
         if section.parent and section.level > 1 and may_hold_work:
             children[section.parent.line].append(section)
     return _longest([sections for sections in children.values() if _are_about_files(sections)])
@@ -251,8 +251,8 @@ def _are_chapters(sections: Sequence[Section]) -> bool:
 
 
 def _are_about_files(sections: Sequence[Section]) -> bool:
-    headings = [topics.heading_words(section.title) for section in sections]
-    files = sum(bool(topics.FILE_HEADING.match(heading)) for heading in headings)
+    headings = [titles.heading_words(section.title) for section in sections]
+    files = sum(bool(titles.FILE_HEADING.match(heading)) for heading in headings)
     fewest = 1 if _are_under_steps(sections) else 2
     return files >= fewest and 2 * files >= len(sections)
 
@@ -267,9 +267,9 @@ def _is_work(item: Item) -> bool:
         return True
     if not item.box:
         return False
-    if titles.TASK_ID.match(item.text) or topics.is_about_tests(section.short_title):
+    if titles.TASK_ID.match(item.text) or titles.is_about_tests(section.short_title):
         return True
-    if topics.CRITERIA.search(section.short_title):
+    if titles.CRITERIA.search(section.short_title):
         return False
     label = titles.read_label(item.text)
     section_label = titles.read_label(section.short_title)
@@ -291,13 +291,13 @@ def may_be_work(item: Item) -> bool:
 def _is_a_check_to_make(item: Item) -> bool:
     """Tell whether a box is one such as "Run the linter" under "Validation", as opposed to a criterion."""
     section = item.section
-    return section.topic == "verification" and not topics.CRITERIA.search(section.short_title)
+    return section.topic == "verification" and not titles.CRITERIA.search(section.short_title)
 
 
 def is_plainly_no_work(section: Section | None) -> bool:
     """Tell whether a section is background or out of scope, by more than a word that happens to be in a heading."""
     while section and section.topic in ("background", "excluded"):
-        if topics.is_plainly_about(section.topic, section.short_title):
+        if titles.is_plainly_about(section.topic, section.short_title):
             return True
         section = section.parent
     return False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from planexec.plans import shapes, titles
 from planexec.plans.frontmatter import Todo
 from planexec.plans.outline import Item, Mark, Outline, Span, is_tick
-from planexec.plans.topics import CHECKED_BEFOREHAND
+from planexec.plans.titles import CHECKED_BEFOREHAND
 
 _LONGEST_TITLE = 120
 

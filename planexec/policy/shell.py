@@ -1,7 +1,9 @@
-"""Splits a shell line into simple commands, enough to say what it could touch."""
+"""Splits a shell line into simple commands and finds the program of each, enough to say what it could touch."""
 
+import os
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""
@@ -37,6 +39,36 @@ _LITERAL_IN_DOUBLE_QUOTES = re.compile(r"\\.|[{}]")
 _ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\\n|\\([$`"\\])')
 _CAN_HOLD_A_COMMAND = re.compile(r"\$[({\[]|`")  # $(a), ${a:=$(b)}, $[a] or `a`
 COMMAND_SUBSTITUTION = re.compile(r"\$\(|`")
+
+_KEYWORDS = {"do", "then", "else", "elif", "if", "while", "until", "!", "{"}
+
+# Each wrapper, with its options that take the next word as their value.
+_WRAPPERS: dict[str, tuple[str, ...]] = {
+    "builtin": (),
+    "command": (),
+    "env": ("-u", "--unset"),
+    "exec": ("-a",),
+    "nice": (),
+    "nohup": (),
+    "npx": ("-p", "--package"),
+    "pdm": (),
+    "poetry": (),
+    "run": ("-p", "--python", "--with", "--extra", "--group", "--package", "--project", "--env-file"),  # of `uv run`
+    "sudo": ("-u", "--user", "-g", "--group"),
+    "time": ("-f", "--format"),
+    "timeout": ("-s", "--signal"),
+    "uv": (),
+    "xargs": ("-I", "-E", "-a", "-d"),
+}
+_NEVER_A_PROGRAM = re.compile(
+    r"""
+      \w+=                  # an assignment
+    | -                     # an option
+    | [\d.]+[smhd]?$        # a count or a duration
+    | (?:\{\}|[%@_])$       # a placeholder of xargs
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -160,3 +192,26 @@ def _text_inside(quoted: re.Match[str]) -> str:
     if quoted["escaped"] == "\n":
         return ""
     return quoted["escaped"]
+
+
+class Invocation(NamedTuple):
+    program: str
+    """Without its folder. Empty if the command runs nothing."""
+    arguments: list[str]
+
+
+def unwrap(words: list[str]) -> Invocation:
+    """Return the program and its arguments, without the assignments, keywords and wrappers before them."""
+    options_with_values: tuple[str, ...] = ()
+    is_value = False
+    for index, word in enumerate(words):
+        name = os.path.basename(word)
+        if is_value:
+            is_value = False
+        elif word in _KEYWORDS or _NEVER_A_PROGRAM.match(word):
+            is_value = word in options_with_values
+        elif name in _WRAPPERS:
+            options_with_values = _WRAPPERS[name]
+        else:
+            return Invocation(name, words[index + 1 :])
+    return Invocation("", [])

@@ -1,11 +1,21 @@
-"""What a confined command may do, in terms that every operating system's mechanism can take."""
+"""What a confined command may do and what it sees, in terms that every operating system's mechanism can express."""
 
-from collections.abc import Mapping
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+from planexec.files import replace_bytes
+from planexec.paths import NODE_CACHES, Kind, outermost, parent_folders
+from planexec.project import linked_git_dir
+
+_MOST_MOUNTS_IN_A_FOLDER = 32
+"""bubblewrap reads the whole mount table for each mount, so its time grows with the square of their number."""
+_MOST_INSTALLATIONS = 8
 
 
 @lru_cache(maxsize=4096)
@@ -57,3 +67,65 @@ class Mechanism(Protocol):
         """Return the shell text that confines the command whose words follow it."""
 
     def stop_background_commands(self) -> None: ...
+
+
+class Guards(NamedTuple):
+    read_only: Sequence[str] = ()
+    caches: Sequence[str] = ()
+    """Folders inside those that stay writable. They may not be there yet."""
+
+
+def choose_guards(root: Path, at_risk: Mapping[str, Kind], *, has_network: bool) -> Guards:
+    """Guard all that is at risk. Installed packages are not, if they can be fetched again."""
+    paths = [path for path in at_risk if not os.path.islink(f"{root}/{path}")]
+    precious = _by_whole_folders([path for path in paths if at_risk[path] is not Kind.PACKAGES])
+    installations = [] if has_network else [path for path in paths if at_risk[path] is Kind.PACKAGES]
+    # A workspace has one for each of its packages, which holds little but links to the one at the top.
+    installations.sort(key=lambda path: (path.count("/"), path))
+    installations = installations[:_MOST_INSTALLATIONS]
+    caches = [f"{path}/{name}" for path in installations if path.endswith("node_modules") for name in NODE_CACHES]
+    return Guards([*precious, *installations], caches)
+
+
+def _by_whole_folders(paths: list[str]) -> list[str]:
+    """Put a folder in the place of the paths in it, where those are too many to mount one by one."""
+    guarded = set(paths)
+    counts = Counter(folder for path in paths for folder in parent_folders(path))
+    for folder in sorted(counts, key=len, reverse=True):
+        surplus = counts[folder] - 1
+        if folder != "." and counts[folder] > _MOST_MOUNTS_IN_A_FOLDER:
+            guarded.add(folder)
+            counts.subtract(dict.fromkeys(parent_folders(folder), surplus))
+    return sorted(outermost(guarded))
+
+
+@dataclass(frozen=True)
+class Mount:
+    copy: Path
+    places: tuple[Path, ...]
+    """Where it is to be seen, besides its own path. The first is the user's tree."""
+    git_dirs: tuple[Path, Path] | None = None
+    """The user's git directory, which the copy hides and still needs, and where that is to be seen."""
+    pointer: tuple[str, Path] | None = None
+    """The file of the copy that names that directory, and one to put over it."""
+
+    @classmethod
+    def of(cls, copy: Path, places: tuple[Path, ...], git_dir: Path | None, scratch: Path) -> "Mount":
+        """Return the mount of a worktree, or of a copy that borrows git's objects. `scratch` must outlast it."""
+        if git_dir is None:
+            return cls(copy, places)
+        seen_at = scratch / "git"
+        seen_at.mkdir(parents=True, exist_ok=True)
+        path = ".git/objects/info/alternates"
+        text = f"{seen_at}/objects\n"
+        if worktrees_own := linked_git_dir(copy):
+            path = ".git"
+            text = f"gitdir: {seen_at}/worktrees/{worktrees_own.name}\n"
+        replace_bytes(scratch / "pointer", os.fsencode(text))
+        return cls(copy, places, (git_dir, seen_at), (path, scratch / "pointer"))
+
+    def elsewhere(self, path: Path) -> list[Path]:
+        """Return the other places at which a path is seen, which only those in the copy have."""
+        if not path.is_relative_to(self.copy):
+            return []
+        return [place / path.relative_to(self.copy) for place in self.places]

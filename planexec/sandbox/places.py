@@ -1,10 +1,17 @@
-"""The places outside the working tree that confined commands may write, and those that they may not read."""
+"""The places that confined commands may write besides the tree, and those that they may not read or write."""
 
+import glob
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
-from planexec.project import claude_home
+from planexec.config import claude_files
+from planexec.project import Project, claude_home
+from planexec.results import Obstacle
 
 _CACHES = (
     ".cache",
@@ -117,3 +124,62 @@ def existing(paths: Iterable[Path]) -> list[Path]:
     """Return the real path of each absolute path that exists."""
     # Every command asks about some sixty, most of them absent, and `access` says so without raising an error.
     return [path.resolve() for path in paths if os.access(path, os.F_OK) and path.is_absolute()]
+
+
+def denied_to(tool: str, origin: Project, tree: Project) -> list[Path]:
+    """Return what the settings of `origin` deny to `tool`, there and in `tree`, which may be a copy of it."""
+    found: list[Path] = []
+    for file, settings in claude_files.all_settings(origin).items():
+        for rule in claude_files.rules(settings, "deny"):
+            named = re.fullmatch(rf"{tool}\((.+)\)", rule.strip())
+            if named:
+                found += _matches(named[1], file, origin)
+    in_copy = [tree.root / path.relative_to(origin.root) for path in found if path.is_relative_to(origin.root)]
+    return existing([*found, *in_copy])
+
+
+def _matches(pattern: str, settings_file: Path, project: Project) -> list[Path]:
+    folder, relative = _anchor(pattern, settings_file, project)
+    relative = relative.removesuffix("/**").removesuffix("/")
+    if relative in ("", "**"):
+        return [folder]
+    if relative.startswith("**") and not folder.is_relative_to(project.root):
+        folder = project.root  # a search of the whole disk or home would take minutes
+    names = glob.glob(relative, root_dir=folder, recursive=True, include_hidden=True)
+    return [folder / name for name in names]
+
+
+def _anchor(pattern: str, settings_file: Path, project: Project) -> tuple[Path, str]:
+    """Return the folder that a rule's pattern starts from, and the rest of the pattern."""
+    if pattern.startswith("//"):
+        return Path("/"), pattern[2:]
+    if pattern.startswith("~/"):
+        return Path.home(), pattern[2:]
+    if pattern.startswith("/"):
+        is_users = settings_file.parent == claude_home()
+        return (settings_file.parent if is_users else settings_file.parent.parent), pattern[1:]
+    if "/" in pattern.removesuffix("/"):
+        return project.workdir, pattern.removeprefix("./")
+    return project.workdir, f"**/{pattern}"  # as in .gitignore, a bare name matches at any depth
+
+
+@lru_cache(maxsize=16)
+def places_in(tree: Project) -> tuple[Path, ...]:
+    mcp_files = [folder / ".mcp.json" for folder in tree.folders]
+    return (*claude_files.project_folders(tree), *mcp_files)
+
+
+def missing(tree: Project) -> list[Path]:
+    """Return the places that do not exist. No mount can guard them without leaving a placeholder in the tree."""
+    return [path for path in places_in(tree) if not os.path.lexists(path)]
+
+
+def set_aside(command: str, were_missing: Iterable[Path], tree: Project, folder: Path) -> list[Obstacle]:
+    """Move into `folder` whatever a confined command has put in those places. It is kept, as it may be the user's."""
+    obstacles = []
+    for path in were_missing:
+        if os.path.lexists(path):
+            kept_in = tempfile.mkdtemp(prefix="set-aside-", dir=folder)
+            shutil.move(path, Path(kept_in, path.name))
+            obstacles.append(Obstacle(command, f"writing {tree.display(path)} (moved to {kept_in})", "allow"))
+    return obstacles

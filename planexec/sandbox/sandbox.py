@@ -14,11 +14,9 @@ from planexec.config.credentials import Credentials, is_named_like_a_secret
 from planexec.config.layers import user_file
 from planexec.config.schema import Settings
 from planexec.project import Project, claude_home, user_state_dir
-from planexec.sandbox import claude_settings, denied_paths, places, proof
+from planexec.sandbox import places, proof
 from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
-from planexec.sandbox.confinement import Access, Confinement, Mechanism, parents_of
-from planexec.sandbox.ignored import Guards
-from planexec.sandbox.mount import Mount
+from planexec.sandbox.confinement import Access, Confinement, Guards, Mechanism, Mount, parents_of
 from planexec.sandbox.seatbelt import Seatbelt
 
 # These tools fail if they cannot write their caches, which they keep in the tree.
@@ -104,7 +102,7 @@ class Sandbox:
         named = self._named_writable(tree)
         ignored = [tree.root / path for path in guards.read_only]
         read_only = [path for path in ignored if not any(path.is_relative_to(folder) for folder in named)]
-        read_only += places.existing([tree.root / ".git", *claude_settings.places_in(tree)])
+        read_only += places.existing([tree.root / ".git", *places.places_in(tree)])
         paths |= dict.fromkeys(read_only, Access.READ)
         paths |= dict.fromkeys(named, Access.WRITE)
         paths |= dict.fromkeys(self._make_caches(tree.root / path for path in guards.caches), Access.WRITE)
@@ -194,8 +192,8 @@ class Sandbox:
     def _with_denials(self, paths: dict[Path, Access], tree: Project) -> dict[Path, Access]:
         """Add the stores of credentials and what the user's rules deny. Nothing inside those stays open."""
         if tree.root not in self._denied:
-            unwritable = dict.fromkeys(denied_paths.denied_to("Edit", self._origin, tree), Access.READ)
-            unreadable = dict.fromkeys(denied_paths.denied_to("Read", self._origin, tree), Access.HIDDEN)
+            unwritable = dict.fromkeys(places.denied_to("Edit", self._origin, tree), Access.READ)
+            unreadable = dict.fromkeys(places.denied_to("Read", self._origin, tree), Access.HIDDEN)
             self._denied[tree.root] = unwritable | unreadable
         stores = {path for path in places.existing(self._credential_stores) if not path.is_char_device()}
         stores.difference_update(self._named_writable(tree))

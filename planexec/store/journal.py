@@ -9,7 +9,7 @@ from planexec import events
 from planexec.config.credentials import Credentials
 from planexec.results import Finding, Level
 from planexec.store.runs import RunFolder
-from planexec.store.state.run_state import RunState
+from planexec.store.state import RunState
 
 
 class Journal(RunState):

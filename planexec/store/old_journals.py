@@ -12,7 +12,7 @@ from planexec.work import WHOLE_PLAN, Attempt, Described, Verdict
 
 
 class Snapshotted(events.Event, frozen=True):
-    """`workspace/first_layout.py` turns these into edits."""
+    """`workspace/old_snapshots.py` turns these into edits."""
 
     moment: Literal["before", "after"]
     snapshot: str

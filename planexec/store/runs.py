@@ -101,7 +101,7 @@ class RunFolder:
             if isinstance(last, events.Ended):
                 return last.result
 
-        from planexec.store.state.run_state import RunState
+        from planexec.store.state import RunState
 
         return RunState(self).result
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from planexec.testing import batch_routes
+from planexec.testing import batches
 from planexec.testing.batches import Batches, Refused
 from planexec.testing.messages import Block, Failure, Reply, Request, Script, Stall
 from planexec.testing.meter import Bill, Meter, count_tokens, prompt_blocks
@@ -196,10 +196,10 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < length:
             return  # the client was killed while sending
         headers = {name.lower(): value for name, value in self.headers.items()}
-        if batch_routes.PREFIX in self.path:
+        if batches.PREFIX in self.path:
             self._serve_batches(headers, body)
         elif self.command != "POST":
-            self._refuse(batch_routes.NO_SUCH_PATH)
+            self._refuse(batches.NO_SUCH_PATH)
         elif "count_tokens" in self.path:
             prompt = prompt_blocks(Request(json.loads(body), headers))
             self._send_json(200, {"input_tokens": count_tokens(prompt)}, {})
@@ -211,7 +211,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve_batches(self, headers: Mapping[str, str], body: bytes) -> None:
         try:
-            document = batch_routes.answer(self.api.batches, self.command, self.path, headers, body)
+            document = batches.answer(self.api.batches, self.command, self.path, headers, body)
         except Refused as refused:
             self._refuse(refused.failure)
             return

@@ -1,9 +1,12 @@
 """The terminal. Text from users, plans and models reaches it only through `text`, and so stays text."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from planexec.files import REPLACEMENT, replace_surrogates
@@ -24,6 +27,15 @@ _LABEL_WIDTH = 10
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_PIPE_WIDTH = 400
+
+_LINE_STYLES = {
+    r"(?m)^\+.*$": "green",
+    r"(?m)^-.*$": "red",
+    r"(?m)^@@.*$": "cyan",
+    r"(?m)^diff .*$": "bold",
+}
 
 
 def text(*parts: Part) -> Text:
@@ -94,3 +106,35 @@ def _line_breaks(line: str, first_width: int, later_width: int) -> Iterator[int]
             line_start = word.start()
             width = later_width
             yield line_start
+
+
+class Column(NamedTuple):
+    title: str
+    align: Literal["left", "right"] = "left"
+    wraps: bool = False
+
+
+def show_table(console: Console, columns: Sequence[Column], rows: Iterable[Sequence[Part]]) -> None:
+    table = Table(box=None, header_style="dim", pad_edge=False, padding=(0, 1))
+    for column in columns:
+        table.add_column(column.title, justify=column.align, no_wrap=not column.wraps, overflow="fold")
+    for row in rows:
+        table.add_row(*map(text, row))
+
+    if console.is_terminal:
+        console.print(table, crop=False)
+    else:
+        # A pipe or a log has no width to fit.
+        wide_console = Console(file=console.file, width=_PIPE_WIDTH, markup=False, emoji=False, highlight=False)
+        wide_console.print(table)
+
+
+def show_diff(patch: str) -> None:
+    """Print a patch: coloured on a terminal, and unaltered anywhere else, so that `git apply` can take it."""
+    if not out.is_terminal:
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+        return
+    coloured = text(patch.removesuffix("\n") or "The run changed nothing.")
+    for pattern, style in _LINE_STYLES.items():
+        coloured.highlight_regex(pattern, style)
+    out.print(coloured, soft_wrap=True)

@@ -1,7 +1,9 @@
-"""Reading keys and lines without blocking the event loop, so that a signal can end any prompt."""
+"""Reading keys and lines without blocking the event loop, so that a signal can end any prompt, and paging."""
 
 import os
 import shlex
+import signal
+import subprocess
 import sys
 import termios
 import tty
@@ -12,11 +14,14 @@ from pathlib import Path
 import anyio
 
 from planexec.errors import RESUME, Status, Stop
-from planexec.ui.console import err, text
-from planexec.ui.messages import show_warning
+from planexec.ui.console import err, out, text
+from planexec.ui.wording import show_warning
 
 _CTRL_D = b"\x04"
 _QUIET_SECONDS = 0.4
+
+_LESS_OPTIONS = "FRX"  # as git sets them: quit if it fits the screen, show colours, and leave the text there
+_CANNOT_RUN = (126, 127)
 
 
 async def choose(*labels: str) -> str:
@@ -96,3 +101,18 @@ async def _read() -> bytes:
     if not typed or typed == _CTRL_D:
         raise Stop(Status.INTERRUPTED, "The input was closed.", RESUME)
     return typed
+
+
+def page(rendered: str) -> None:
+    """Show text that is ready for the terminal in the user's pager, and wait until that is closed."""
+    pager = os.environ.get("PAGER") or "less"
+    environment = {"LESS": _LESS_OPTIONS, **os.environ}
+    # Ctrl-C is the pager's to handle. To kill it would leave the terminal in its mode.
+    previous_handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        done = subprocess.run(pager, shell=True, input=rendered.encode(), env=environment)
+    finally:
+        signal.signal(signal.SIGINT, previous_handler)
+    if done.returncode in _CANNOT_RUN:
+        out.file.write(rendered)
+        show_warning(err, f"{pager} could not be run. Set $PAGER to see a screen at a time.")

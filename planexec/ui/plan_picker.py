@@ -8,8 +8,8 @@ from planexec.errors import Stop
 from planexec.plans.latest import FoundPlan
 from planexec.project import Project
 from planexec.ui.console import err, say
-from planexec.ui.formats import one_line, plural
 from planexec.ui.keyboard import read_line
+from planexec.ui.wording import one_line, plural
 
 _SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
 _WIDTH_BESIDE_TITLE = len("  10 ") + len("  59 minutes ago")

@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, field
 
 from planexec import events
-from planexec.relay import WENT_LIVE
+from planexec.claude.relay import WENT_LIVE
 from planexec.results import add_usd
-from planexec.ui.messages import describe_tool_use
+from planexec.ui.wording import describe_tool_use
 from planexec.work import ScopedStep
 
 _ID_TIMESTAMP_LENGTH = len("20250131-235959-")

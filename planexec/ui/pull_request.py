@@ -3,15 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from planexec.committing.message import title_of
-from planexec.committing.status import status_of
+from planexec.committing.message import status_of, title_of
 from planexec.cost.money import dollars
 from planexec.errors import Status
 from planexec.files import replace_surrogates
 from planexec.results import Result, StepResult, add_usd
-from planexec.store.state.run_state import RunState
-from planexec.ui.formats import model_pair, one_line, plural
-from planexec.ui.messages import check_outcome
+from planexec.store.state import RunState
+from planexec.ui.wording import check_outcome, model_pair, one_line, plural
 
 _MOST_FILES = 50
 _MOST_STEPS = 50

@@ -4,8 +4,7 @@ from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.results import Estimate, Quote
-from planexec.ui.console import Part, say
-from planexec.ui.table import Column, show_table
+from planexec.ui.console import Column, Part, say, show_table
 
 _COLUMNS = (
     Column("  route"),  # indented past the marker of the chosen one

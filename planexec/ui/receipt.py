@@ -1,20 +1,31 @@
-"""The receipt: how a run ended, who did what, and what it cost."""
+"""The receipt: how a run ended, who did what, what it cost, and what can be done next."""
 
 import json
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import NamedTuple
 
 from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.errors import Status
-from planexec.results import SUBSCRIPTION, Check, Phase, Result, Usage, describe_sandbox
+from planexec.results import SUBSCRIPTION, Check, Phase, Result, StepResult, Usage, describe_sandbox
 from planexec.spelling import list_some
-from planexec.ui.console import say, say_labelled
-from planexec.ui.formats import duration, first_line, one_line, plural, short_model, token_count
-from planexec.ui.messages import check_outcome, describe_obstacle, show_finding, show_question, styled_status
-from planexec.ui.steps import STEP_COLUMNS, has_step_table, step_rows
-from planexec.ui.table import Column, show_table
+from planexec.ui.console import Column, say, say_labelled, show_table
+from planexec.ui.wording import (
+    check_outcome,
+    describe_obstacle,
+    duration,
+    first_line,
+    one_line,
+    plural,
+    short_model,
+    show_finding,
+    show_question,
+    step_title,
+    styled_status,
+    token_count,
+)
 
 PHASE_COLUMNS = (
     Column("phase"),
@@ -35,6 +46,18 @@ _SMALLEST_SAVING_USD = 0.0001
 
 Fact = tuple[str, str]
 """A label and its text."""
+
+STEP_COLUMNS = (
+    Column("step", align="right"),
+    Column("status"),
+    Column("model"),
+    Column("tries", align="right"),
+    Column("USD", align="right"),
+    Column("title and note", wraps=True),
+)
+_LONGEST_NOTE = 300
+
+_FINISHED = (Status.VERIFIED, Status.PASSED, Status.UNVERIFIED, Status.NOTHING_TO_DO)
 
 
 class PhaseRow(NamedTuple):
@@ -281,3 +304,79 @@ def _cost_facts(result: Result) -> Iterator[Fact]:
         verb = "saved" if saving > 0 else "lost"
         alone = f"{dollars(result.planner_alone_usd)} for the same tokens on the planner alone"
         yield "Estimate", f"{alone}: the split {verb} {dollars(abs(saving))}"
+
+
+def has_step_table(result: Result) -> bool:
+    return any(step.tries or step.status != "open" for step in result.step_results)
+
+
+def step_rows(result: Result) -> list[list[str]]:
+    return [_row(step) for step in result.step_results]
+
+
+def _row(step: StepResult) -> list[str]:
+    text = step_title(step.number, step.title)
+    if step.note:
+        text += f": {one_line(step.note, _LONGEST_NOTE)}"
+    return [
+        str(step.number),
+        step.status.replace("_", " "),
+        short_model(step.model or ""),
+        str(step.tries or ""),
+        dollars(step.usd) if step.usd != 0 else "",
+        text,
+    ]
+
+
+class Action(StrEnum):
+    """The value is the label in the menu, and its first letter is the key."""
+
+    DIFF = "diff"
+    FOLLOW = "follow up"
+    APPLY = "apply"
+    COMMIT = "commit"
+    UNDO = "undo"
+
+
+_COMMANDS = {
+    Action.DIFF: "planexec show {run} --diff",
+    Action.FOLLOW: 'planexec follow --run {run} "<what else>"',
+    Action.APPLY: "planexec apply {run}",
+    Action.COMMIT: "planexec commit {run}",
+    Action.UNDO: "planexec undo {run}",
+}
+
+
+def next_actions(result: Result) -> list[Action]:
+    """Return what makes sense for this outcome. How to resume is left to the error, which knows the flags needed."""
+    if result.undone:
+        return []
+    is_finished = result.status in _FINISHED and bool(result.attempts)
+    is_follow_up = result.parent is not None
+    has_changes = bool(result.changed or result.unclaimed)
+    has_work = has_changes or is_follow_up
+    is_in_worktree = result.branch is not None and not result.applied
+
+    actions = []
+    if has_changes:
+        actions.append(Action.DIFF)
+    if is_finished:
+        actions.append(Action.FOLLOW)
+    if is_finished and has_work:
+        actions.append(Action.APPLY if is_in_worktree else Action.COMMIT)
+    # A worktree that is not wanted can just be left, but a follow-up in one stands on work that may be.
+    if has_changes and (is_follow_up or not is_in_worktree):
+        actions.append(Action.UNDO)
+    return actions
+
+
+def show_next_commands(console: Console, result: Result, name: str) -> None:
+    """Print the command for each action, with `name` standing for the run."""
+    commands = [_COMMANDS[action].format(run=name) for action in next_actions(result)]
+    if not commands:
+        return
+    console.print()
+    first, *others = commands
+    say_labelled(console, "Next", first)
+    for command in others:
+        say_labelled(console, "", command)

@@ -1,5 +1,6 @@
 """The person at the terminal."""
 
+import difflib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -9,13 +10,11 @@ import anyio
 from planexec.config.schema import Via
 from planexec.cost.money import dollars
 from planexec.results import Question
-from planexec.ui.console import err, say
+from planexec.ui.console import Column, Part, err, say, show_table, show_text, text
 from planexec.ui.keyboard import choose, edit, read_line
 from planexec.ui.live import LiveView
-from planexec.ui.messages import show_finding, show_question
-from planexec.ui.plan_text import show_plan, show_plan_changes
 from planexec.ui.quote import show_quote
-from planexec.ui.table import Column, show_table
+from planexec.ui.wording import show_finding, show_question
 from planexec.user import Allow, Change, Decision, Go, Proposal, Refuse, Remedy, Revise, Save, User
 
 _ROUTE_KEYS: dict[str, Via] = {"a": "auto", "s": "switch", "h": "handoff", "p": "stay"}
@@ -29,6 +28,11 @@ _APPROVAL_HELP = (
     ("v", "Chooses another route"),
     ("s", "Keeps the plan for later, and executes nothing"),
 )
+
+_MARKDOWN_HEADING = r"(?m)^#{1,6} .*$"
+_MARKDOWN_CODE = r"`[^`\n]+`"
+_CONTEXT_LINES = 2
+_STYLES = {"+": "green", "-": "red", " ": "dim"}
 
 
 class TerminalUser(User):
@@ -205,3 +209,32 @@ def _expand_numbers(reply: str, options: Mapping[str, str]) -> str:
     if words and all(word in options for word in words):
         return ", ".join(options[word] for word in words)
     return reply
+
+
+def show_plan(name: str, plan: str) -> None:
+    source = text(plan.strip())
+    source.highlight_regex(_MARKDOWN_HEADING, "bold")
+    source.highlight_regex(_MARKDOWN_CODE, "cyan")
+    err.rule(text(name), style="dim")
+    show_text(err, source)
+    err.rule(style="dim")
+
+
+def show_plan_changes(name: str, before: str, after: str) -> None:
+    err.rule(text(f"{name}: what changed"), style="dim")
+    for line in _changed_lines(before, after):
+        say(err, line, indent=2)
+    err.rule(style="dim")
+
+
+def _changed_lines(before: str, after: str) -> list[Part]:
+    """Return the lines of a unified diff. Their marks are set apart, since a plan's own lines often begin with `-`."""
+    diff = difflib.unified_diff(before.strip().split("\n"), after.strip().split("\n"), n=_CONTEXT_LINES)
+    lines: list[Part] = []
+    for line in list(diff)[3:]:  # past the names of the two sides, and the first hunk's header
+        mark = line[0]
+        if mark == "@":
+            lines.append(("  ⋮", "dim"))
+        else:
+            lines.append((f"{mark} {line[1:]}", _STYLES[mark]))
+    return lines

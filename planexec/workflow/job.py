@@ -1,18 +1,24 @@
-"""What planexec is asked to do, and by whom."""
+"""What planexec is asked to do, and by whom. It needs no SDK, so bad requests are refused quickly."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from planexec.config.load import Config
-from planexec.errors import Invalid
+from msgspec.structs import replace
+
+from planexec.config.load import Config, load
+from planexec.config.schema import Settings
+from planexec.errors import Invalid, Status
 from planexec.events import Event, Kind
 from planexec.plans.dependencies import Needs
 from planexec.plans.document import Plan
 from planexec.spelling import slug
-from planexec.store.runs import RunFolder
+from planexec.store.runs import RunFolder, Runs
+from planexec.store.state import RunState, Setup
 from planexec.user import User
+from planexec.workspace import stored
 
 
 @dataclass(frozen=True)
@@ -99,3 +105,50 @@ class Caller:
     trust: bool
     ends_on_signal: bool
     """Whether planexec has the event loop to itself, and so is the one to handle Ctrl-C."""
+
+
+def follow_up_job(runs: Runs, run_id: str | None, request: str, flags: Mapping[str, Any], *, replan: bool) -> Job:
+    """Return the job for a further request on a run, by default the latest, or on its latest follow-up."""
+    line = [RunState(folder) for folder in stored.standing(runs, runs.find(run_id))]
+    parent = line[-1]
+    _refuse_unless_finished(parent)
+    setup = parent.setup
+    config = load(setup.origin.workdir, flags)._replace(settings=settings_with(flags, setup))
+    # Once a worktree's changes have been applied, the work goes on in the user's own tree.
+    in_worktree = setup.started.worktree and not parent.ledger.is_applied
+    if in_worktree and not setup.project.workdir.is_dir():
+        raise Invalid(f"The worktree {setup.project.root} is gone.", 'Start afresh: `planexec run "<task>"`.')
+    return Job("run" if replan else "handoff", config, request, worktree=in_worktree, parent=parent.folder)
+
+
+def _refuse_unless_finished(parent: RunState) -> None:
+    run = parent.folder.id
+    ended = parent.setup.ended
+    if parent.folder.is_running():
+        raise Invalid(f"Run {run} is still going.", "Wait for it to end.")
+    parent.refuse_if_undone()
+    if not parent.is_finished:
+        advice = f'`planexec resume {run} --answer "..."` carries it on with your words.'
+        raise Invalid(f"Run {run} is not finished: it ended {ended or Status.INTERRUPTED}.", advice)
+    chain = parent.setup.started.chain
+    if chain and chain != run:
+        raise Invalid(f"Run {run} is one plan of a chain.", f"Follow up on their merged work, with --run {chain}.")
+    if not (parent.execution.has_begun or parent.ledger.edits):
+        raise Invalid(f"Run {run} executed nothing.", 'Name another with --run, or use `planexec run "<task>"`.')
+
+
+def settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
+    """Return the settings as the journal froze them, bar the flags given now."""
+    settings = setup.settings
+    if flags:
+        flagged = load(setup.origin.workdir, flags).settings
+        given = {key: getattr(flagged, key) for key in flags}
+        settings = replace(settings, **given)
+    if "exec" in flags:
+        settings = settings.with_executor(settings.exec, keep_route="via" in flags)
+    if settings.policy:
+        # An exception granted since is the way out of a refusal.
+        with suppress(Invalid):
+            current = load(setup.origin.workdir).settings.policy or settings.policy
+            settings = replace(settings, policy=replace(settings.policy, exceptions=current.exceptions))
+    return settings

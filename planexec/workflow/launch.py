@@ -10,17 +10,14 @@ from anyio.abc import TaskStatus
 from planexec.errors import Status, Stop, unwrapping_groups
 from planexec.results import BatchResults
 from planexec.store.journal import Journal
-from planexec.workflow.chain.reopening import resume_chain
-from planexec.workflow.chain.scheduling import Chain
+from planexec.threads import in_thread
+from planexec.workflow.budget import SharedBudget
+from planexec.workflow.chain.scheduling import Chain, resume_chain
 from planexec.workflow.job import Caller, Request, Resume
-from planexec.workflow.lifecycle import run_and_record
-from planexec.workflow.preflight.admission import admit
-from planexec.workflow.resuming import resume_run
-from planexec.workflow.shared.budget import SharedBudget
-from planexec.workflow.shared.lost_spending import recover_for_killed_runs
-from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread
-from planexec.workflow.starting import OpenRun, start_chain, start_run
+from planexec.workflow.lost_spending import recover_for_killed_runs
+from planexec.workflow.main import run_and_record
+from planexec.workflow.sessions import RunGroup
+from planexec.workflow.starting import OpenRun, admit, resume_run, start_chain, start_run
 
 
 class Launch:

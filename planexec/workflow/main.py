@@ -1,4 +1,4 @@
-"""The run, from start to finish.
+"""The run, from start to a recorded end, whatever stops it.
 
     plan → approve → switch or handoff → for each step: attempt → check ─┬→ judge the whole → receipt
               ↑                                            ↑             │          │
@@ -8,35 +8,49 @@
 The run goes by its stage, so one that is resumed passes over what is already done.
 """
 
+import dataclasses
+import time
+import traceback
+from contextlib import ExitStack, suppress
+
+import anyio
+from msgspec.structs import replace
+
 from planexec import events
-from planexec.errors import Status
+from planexec.claude.faults import RateLimited, SpendCapReached
+from planexec.errors import RESUME, Status, Stop, unwrapping_groups
+from planexec.files import replace_surrogates
 from planexec.plans.listing import may_hide_work
+from planexec.results import Result
+from planexec.spelling import list_some
 from planexec.store.journal import Journal
-from planexec.store.state.progress import Stage
+from planexec.store.progress import Stage
+from planexec.store.runs import RunFolder, Runs
+from planexec.threads import in_thread, on_the_loop
 from planexec.user import User
-from planexec.workflow.crossing.cold_read import ColdReader, may_list_steps
-from planexec.workflow.crossing.crossing import Crossing
-from planexec.workflow.execution.advisor import advisor_tool
-from planexec.workflow.execution.endings import refuse_unreachable_requirement
-from planexec.workflow.execution.executor import Executor
-from planexec.workflow.execution.executor_session import ExecutorSession, Handover
-from planexec.workflow.execution.loop import StepLoop
-from planexec.workflow.execution.messages import Messages
-from planexec.workflow.execution.replanning import Replanning
-from planexec.workflow.execution.report import report_tool
-from planexec.workflow.execution.write_access import TreeAccess
-from planexec.workflow.judging import baseline
-from planexec.workflow.judging.judge import Judge
-from planexec.workflow.planning.approval import Approval
-from planexec.workflow.planning.linting import lint_and_repair
-from planexec.workflow.planning.planner import Planner
-from planexec.workflow.preflight.earlier_run import continue_earlier_run
-from planexec.workflow.preflight.following import take_over_from_parent
-from planexec.workflow.preflight.opening import Opened, preflight
-from planexec.workflow.shared.plan_size import fit_plan_to_models
-from planexec.workflow.shared.plan_store import PlanStore
-from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread
+from planexec.workflow import baseline, worktree
+from planexec.workflow.approval import Approval
+from planexec.workflow.cold_read import ColdReader, may_list_steps
+from planexec.workflow.crossing import Crossing
+from planexec.workflow.earlier_work import continue_earlier_run, take_over_from_parent
+from planexec.workflow.execution import Replanning, StepLoop, refuse_unreachable_requirement
+from planexec.workflow.executor import Executor, TreeAccess, advisor_tool, report_tool
+from planexec.workflow.executor_session import ExecutorSession, Handover
+from planexec.workflow.judging import Judge, compare_diff_to_plan
+from planexec.workflow.messages import Messages
+from planexec.workflow.notifying import NotifiedUser, Notifier
+from planexec.workflow.plan_size import fit_plan_to_models
+from planexec.workflow.plan_store import PlanStore
+from planexec.workflow.planning import Planner, lint_and_repair
+from planexec.workflow.preflight import Opened, preflight
+from planexec.workflow.sessions import RunGroup
+from planexec.workflow.steps import tick_steps
+from planexec.workspace.pruning import clear_after
+from planexec.workspace.workspace import Workspace
+
+_FIRST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 900.0
+_LOOK_AT_THE_CLOCK_SECONDS = 10.0
 
 
 async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
@@ -152,3 +166,125 @@ async def _may_hide_work(journal: Journal, plans: PlanStore) -> bool:
 def _nothing_to_do(journal: Journal) -> Status:
     journal.note("all-ticked", "every step to be done is already ticked", "info")
     return Status.NOTHING_TO_DO
+
+
+async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Semaphore, locks: ExitStack) -> None:
+    """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
+    plans = PlanStore(journal)
+    notifier = Notifier(journal)
+    run_group = dataclasses.replace(run_group, user=NotifiedUser(run_group.user, notifier))
+    outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
+    try:
+        await notifier.load()
+        async with slots:
+            outcome = await _run_through_limits(journal, plans, run_group)
+    except Exception as error:
+        outcome = as_stop(error, journal.folder)
+        if isinstance(error, RateLimited):
+            run_group.budget.halt = error
+    finally:
+        with anyio.CancelScope(shield=True):
+            with locks:
+                await _record_end(journal, plans, outcome)
+            await notifier.tell_of_end()
+
+
+async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
+    """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
+    waiter = LimitWaiter(journal)
+    callers_listeners = list(journal.listeners)
+    while True:
+        try:
+            with unwrapping_groups():
+                return await run_phases(journal, plans, run_group)
+        except RateLimited as limit:
+            if not await waiter.sit_out(limit):
+                raise
+        journal.listeners[:] = callers_listeners  # the phases add their own anew
+
+
+async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop) -> None:
+    try:
+        await _wrap_up(journal, plans, _status_of(outcome))
+    except Exception as error:
+        outcome = as_stop(error, journal.folder)
+    journal.add(events.Ended(result_of(journal, outcome)))
+    is_finished = _status_of(outcome).exit_code == 0
+    with suppress(OSError):  # the next run tries again
+        await in_thread(clear_after, Runs(journal.setup.origin), journal.folder, is_finished=is_finished)
+
+
+async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
+    """Leave the plan's ticks, the receipt and the branch true to the work."""
+    if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
+        return
+    workspace = Workspace(journal, on_the_loop(journal.add))
+    put_back = await in_thread(workspace.put_back_missing)
+    if put_back:
+        remark = f"these ignored files went missing during a command, and were put back: {list_some(put_back)}"
+        journal.note("put-back", replace_surrogates(remark), "info")
+    has_passed = status.exit_code == 0
+    await tick_steps(journal, plans, workspace, has_passed=has_passed)
+    if journal.setup.worktree and (has_passed or status is Status.FAILED):
+        await worktree.commit_work(journal, workspace, plans, status)
+    await compare_diff_to_plan(journal, plans, workspace)
+
+
+def _status_of(outcome: Status | Stop) -> Status:
+    if isinstance(outcome, Stop):
+        return outcome.status
+    return outcome
+
+
+def as_stop(error: Exception, folder: RunFolder) -> Stop:
+    if isinstance(error, Stop):
+        return error
+    log = folder.path / "crash.log"
+    log.write_text("".join(traceback.format_exception(error)), errors="replace")
+    return Stop(Status.CRASHED, f"planexec crashed: {error!r}. The traceback is in {log}.", RESUME)
+
+
+def result_of(journal: Journal, outcome: Status | Stop) -> Result:
+    result = journal.result
+    if isinstance(outcome, Status):
+        return replace(result, status=outcome, error=None)
+    advice = outcome.advice_for(journal.folder.id)
+    resets_at = outcome.resets_at if isinstance(outcome, RateLimited) else None
+    return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip(), resets_at=resets_at)
+
+
+class LimitWaiter:
+    """`wait`: sitting out a rate or usage limit, with no session open and nothing spent."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._waited = 0.0
+        self._pause = _FIRST_PAUSE_SECONDS
+        """For a limit that has no stated end, or outlasts it. A request that is refused costs nothing."""
+
+    async def sit_out(self, limit: RateLimited) -> bool:
+        """Wait until it is worth trying again. Return False at once if the settings do not allow that."""
+        settings = self._journal.setup.settings
+        if not settings.wait:
+            return False
+        now = time.time()
+        if isinstance(limit, SpendCapReached) and not _has_end_in_sight(limit, now):
+            self._journal.note("wait-hours", "the spend limit has no end in sight, so it is not waited for")
+            return False
+        until = max(limit.resets_at or 0.0, now + self._pause)
+        if self._waited + until - now > settings.wait_hours * 3600:
+            self._journal.note("wait-hours", f"the limit outlasts `wait-hours` ({settings.wait_hours:g})")
+            return False
+
+        self._waited += until - now
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        self._journal.add(events.PhaseBegan("wait"))
+        self._journal.add(events.WaitingForLimit(until))
+        while time.time() < until:  # a timer would stand still while a laptop sleeps
+            await anyio.sleep(min(until - time.time(), _LOOK_AT_THE_CLOCK_SECONDS))
+        return True
+
+
+def _has_end_in_sight(cap: SpendCapReached, now: float) -> bool:
+    """Say whether the cap's stated end is still to come, or has only just passed. It may otherwise last a month."""
+    return cap.resets_at is not None and now < cap.resets_at + _LONGEST_PAUSE_SECONDS

@@ -12,9 +12,9 @@ import anyio
 from planexec.config import layers
 from planexec.config.credentials import Credentials
 from planexec.results import Question
-from planexec.store.state.run_state import RunState
+from planexec.store.state import RunState
+from planexec.threads import in_thread
 from planexec.user import Allow, Decision, Proposal, Refuse, Remedy, User
-from planexec.workflow.shared.threads import in_thread
 
 _MOST_SECONDS = 15
 _LONGEST_VALUE = 2_000

@@ -1,18 +1,32 @@
-"""Opens the journal of a new run."""
+"""Opens the journal of a run that is new or resumed, after the refusals that need no session."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from planexec import events
-from planexec.errors import Invalid
+from planexec.checks.bash import missing_program
+from planexec.config import claude_files
+from planexec.config.load import Config
+from planexec.errors import Invalid, Status
 from planexec.files import replace_bytes
+from planexec.policy import trust
+from planexec.project import Project
+from planexec.prompts import Templates
 from planexec.spelling import list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
+from planexec.store.locks import hold_run, hold_tree
 from planexec.store.runs import RunFolder, Runs
-from planexec.workflow.job import Caller, Job, Start
-from planexec.workflow.shared.threads import in_thread
+from planexec.threads import in_thread
+from planexec.user import User
+from planexec.workflow.job import Caller, Job, Resume, Start, settings_with
+from planexec.workspace import old_snapshots, worktree
+from planexec.workspace.stored import reopen
+
+_KEYS_THAT_BRING_CHECKS = {"verify", "allow", "evidence"}
+
+_LONGEST_DESCRIPTION = 300
 
 
 class OpenRun(NamedTuple):
@@ -98,3 +112,104 @@ def _open_journal(folder: RunFolder, job: Job, caller: Caller, trusted: tuple[st
         names = list_some(job.absent_dependencies)
         journal.note("depends-on", f"it depends on {names}: not among the plans given, so taken to be done already")
     return journal
+
+
+async def resume_run(request: Resume, caller: Caller, held: ExitStack) -> Journal:
+    """Return the journal of a run that is ready to go on, whose locks are put in `held`."""
+    held.enter_context(hold_run(request.folder.path))
+    journal = await in_thread(Journal, request.folder)
+    await carry_on(journal, request, caller, held)
+    return journal
+
+
+async def carry_on(journal: Journal, request: Resume, caller: Caller, held: ExitStack) -> None:
+    """Make a run whose own lock is held ready to go on."""
+    setup = journal.setup
+    refuse_if_over(journal, request.flags)
+    settings = await in_thread(settings_with, request.flags, setup)
+    is_reconfigured = settings != setup.settings
+    needs_approval = is_reconfigured or not journal.planning.is_approved
+    if setup.kind == "run" and not journal.execution.has_begun and needs_approval:
+        require_approver(caller.user, caller.yes or setup.preapproved)
+    Templates(settings.templates_folder(setup.origin.workdir)).check_overrides()
+    items = await in_thread(lambda: list(trust.claude_items(setup.origin)))
+    await obtain_trust(items, setup.origin, caller.user, granted=caller.trust, known=setup.started.trusted)
+    if setup.executes and not setup.started.worktree:
+        held.enter_context(hold_tree(setup.origin, f"run {journal.folder.id}"))
+
+    await in_thread(reopen, journal)
+    refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
+    old_snapshots.carry_steps_over(journal)
+    journal.listeners.append(caller.on_event)
+    # Naming the executor again changes no setting, yet takes the work back from a stronger model.
+    is_past_approval = journal.execution.has_begun or setup.kind == "handoff"
+    if is_reconfigured or (request.flags and is_past_approval):
+        journal.add(events.Configured(settings, tuple(request.flags)))
+    journal.add(events.Resumed(caller.yes, request.answer, journal.result.usd, journal.progress.steps_now))
+
+
+def refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:
+    run = journal.folder.id
+    ended = journal.setup.ended
+    gets_a_check = ended in (Status.UNVERIFIED, Status.PASSED) and bool(flags.keys() & _KEYS_THAT_BRING_CHECKS)
+    if journal.is_finished and not gets_a_check:
+        raise Invalid(f"Run {run} is over: it ended {ended}.", "`planexec runs` lists the others.")
+    refuse_if_taken_back(journal)
+
+
+def refuse_if_taken_back(journal: Journal) -> None:
+    """Refuse a run whose work was undone, or has moved to the user's tree."""
+    run = journal.folder.id
+    journal.refuse_if_undone()
+    if journal.ledger.is_applied:
+        raise Invalid(f"Run {run} has been applied to your tree.", f"Take that back with `planexec undo {run}` first.")
+
+
+async def admit(job: Job, user: User, *, preapproved: bool, trusted: bool) -> tuple[str, ...]:
+    """Refuse a job that could not succeed. Return the digests of what the user has trusted."""
+    config = job.config
+    if job.kind == "run":
+        require_approver(user, preapproved)
+    if job.worktree:
+        await in_thread(worktree.require_commit, config.project)
+    await in_thread(_check_files, config)
+    items = await in_thread(lambda: [*trust.claude_items(config.project), *trust.config_items(config)])
+    digests = await obtain_trust(items, config.project, user, granted=trusted)
+    if job.executes and not (job.worktree and config.settings.setup):
+        await in_thread(require_programs, config.settings.verify, config.project)
+    return digests
+
+
+def require_approver(user: User, preapproved: bool) -> None:
+    if not (preapproved or user.approves):
+        cause = "There is no terminal on which to approve the plan."
+        raise Invalid(cause, "Add --yes to execute it unread, or use `planexec plan` to stop at the plan.")
+
+
+def require_programs(commands: Iterable[str], project: Project) -> None:
+    for command in commands:
+        # A later part of a command may rely on what the first one sets up.
+        if program := missing_program(command, project.workdir, first_only=True):
+            advice = "Install it or activate its environment, or change `verify`."
+            raise Invalid(f"The check `{command}` cannot run: {program} is not on PATH.", advice)
+
+
+async def obtain_trust(
+    items: Collection[trust.Item], project: Project, user: User, *, granted: bool, known: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Return the digests of everything that the repository would run, once the user has agreed to it."""
+    agreed = trust.remembered(project).union(known)
+    new = [item for item in items if item.digest not in agreed]
+    if new and not granted:
+        descriptions = [item.description for item in new]
+        if not await user.trust(descriptions):
+            listing = "".join(f"\n  {description[:_LONGEST_DESCRIPTION]}" for description in descriptions)
+            cause = f"This repository would run commands or set the environment, and is not trusted:{listing}\n"
+            raise Invalid(cause, "Run this on a terminal to agree once, or add --trust.")
+        trust.remember(project, new)
+    return tuple(item.digest for item in items)
+
+
+def _check_files(config: Config) -> None:
+    claude_files.all_settings(config.project)  # Claude Code would skip a broken file in silence, deny rules and all
+    Templates(config.settings.templates_folder(config.project.workdir)).check_overrides()

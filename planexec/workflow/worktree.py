@@ -5,25 +5,33 @@ from collections.abc import Sequence
 import anyio
 
 from planexec import events
+from planexec.checks import file_kinds
+from planexec.checks.commands import builds, can_be_broken, only_analyses, only_searches
 from planexec.committing.message import commit_message
 from planexec.errors import Invalid, Status, Stop
-from planexec.evidence import names
-from planexec.evidence.commands import builds, can_be_broken, only_analyses, only_searches
 from planexec.files import replace_surrogates
 from planexec.results import Check
 from planexec.spelling import list_some
-from planexec.store.copies.filling import INCLUDE_FILE
 from planexec.store.git import Git
 from planexec.store.journal import Journal
-from planexec.store.state.setup import Setup
-from planexec.store.workspace.branch import select_for_commit
-from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import breaking, commits, creation
+from planexec.store.state import Setup
+from planexec.threads import in_thread
+from planexec.workflow import baseline
 from planexec.workflow.chain import joining
-from planexec.workflow.judging import baseline
-from planexec.workflow.judging.checks import Checks
-from planexec.workflow.shared.plan_store import PlanStore
-from planexec.workflow.shared.threads import in_thread
+from planexec.workflow.checking import Checks
+from planexec.workflow.plan_store import PlanStore
+from planexec.workspace import worktree
+from planexec.workspace.branch import (
+    USERS_CHANGES,
+    commit,
+    files_at_start,
+    mark_start,
+    select_for_commit,
+    tree_at_head,
+    uncommit,
+)
+from planexec.workspace.whole_copy import INCLUDE_FILE
+from planexec.workspace.workspace import Workspace
 
 _LEFT_OUT = "left-out"
 _RESUME_WITH_SETUP = 'a `setup` command (`planexec resume RUN --setup "COMMAND"`)'
@@ -36,7 +44,7 @@ async def make_worktree(journal: Journal) -> None:
         start = None
         if setup.started.chain:
             start = await in_thread(joining.find_start, journal.setup)
-        created = await in_thread(creation.create, setup.origin, journal.folder.id, start)
+        created = await in_thread(worktree.create, setup.origin, journal.folder.id, start)
         journal.add(events.WorktreeMade(str(created.workdir), created.branch, tuple(created.carried)))
         journal.add(events.CopiedIn(tuple(created.ignored)))
         if created.left_out:
@@ -47,8 +55,8 @@ async def make_worktree(journal: Journal) -> None:
     if not setup.project.workdir.is_dir():
         advice = f"Start again: `planexec handoff {journal.folder.plan}`."
         raise Invalid(f"The worktree {setup.project.root} is gone.", advice)
-    await in_thread(creation.repair, setup.origin, setup.project.root)
-    await in_thread(breaking.mend, setup.project.root)
+    await in_thread(worktree.repair, setup.origin, setup.project.root)
+    await in_thread(worktree.mend, setup.project.root)
     if setup.started.chain and not journal.execution.has_begun:
         await joining.merge_earlier_work(journal)
 
@@ -62,8 +70,8 @@ async def prepare_worktree(journal: Journal, checks: Checks) -> None:
     if not journal.ledger.edits and not setup.started.chain:  # a chain's base has those changes already
         tracked = await in_thread(lambda: Git(setup.origin.root).tracked() | Git(setup.project.root).tracked())
         paths = [path for path in setup.worktree.carried if path in tracked]
-        await in_thread(commits.commit, setup.project.root, paths, commits.USERS_CHANGES, branch=setup.worktree.branch)
-        await in_thread(commits.mark_start, setup.project.root)
+        await in_thread(commit, setup.project.root, paths, USERS_CHANGES, branch=setup.worktree.branch)
+        await in_thread(mark_start, setup.project.root)
     if setup.settings.setup:
         require_setup_passed(await checks.run_setup(setup.settings.setup))
     if setup.settings.evidence:
@@ -78,17 +86,17 @@ async def _require_checks_to_see_it(setup: Setup, checks: Checks) -> None:
     # A linter would fail wherever the tests run.
     tests = [check for check in verify if builds(check) or not (only_analyses(check) or only_searches(check, ()))]
     tracked = await in_thread(Git(setup.project.root).tracked)
-    sources = [path for path in tracked if names.is_source(path) and can_be_broken(path, verify)]
+    sources = [path for path in tracked if file_kinds.is_source(path) and can_be_broken(path, verify)]
     if not (tests and sources):
         return
     try:
-        await in_thread(breaking.break_files, setup.project.root, sources)
+        await in_thread(worktree.break_files, setup.project.root, sources)
         for command in tests:
             if not await checks.passes_unrecorded(command):
                 return
     finally:
         with anyio.CancelScope(shield=True):
-            await in_thread(breaking.mend, setup.project.root)
+            await in_thread(worktree.mend, setup.project.root)
     cause = f"`{tests[-1]}` passes even with the worktree's source broken, so it tests some other copy of the code."
     advice = f"Point it at the worktree with {_RESUME_WITH_SETUP}, or work in place. `--no-evidence` skips this test."
     raise Invalid(cause, advice)
@@ -117,7 +125,7 @@ async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, 
     targets = (await plans.files()).targets
     branch = setup.worktree.branch
     private = await in_thread(_users_private_files, setup)
-    await in_thread(commits.uncommit, setup.project.root, private, branch=branch)
+    await in_thread(uncommit, setup.project.root, private, branch=branch)
 
     def is_planned(path: str) -> bool:
         return any(target.covers(path) for target in targets)
@@ -126,14 +134,14 @@ async def commit_work(journal: Journal, workspace: Workspace, plans: PlanStore, 
     note_left_out(journal, selection.left_out)
     if selection.paths:
         message = await in_thread(commit_message, [journal], status)
-        await in_thread(commits.commit, setup.project.root, selection.paths, message, branch=branch, allow_empty=True)
+        await in_thread(commit, setup.project.root, selection.paths, message, branch=branch, allow_empty=True)
     if setup.started.chain:
-        journal.add(events.TreeCommitted(await in_thread(commits.tree_at_head, setup.project.root)))
+        journal.add(events.TreeCommitted(await in_thread(tree_at_head, setup.project.root)))
 
 
 def _users_private_files(setup: Setup) -> set[str]:
     """Return the untracked and ignored files of the user's that were copied into the worktree."""
-    return setup.copied_in - commits.files_at_start(setup.project.root)
+    return setup.copied_in - files_at_start(setup.project.root)
 
 
 def note_left_out(journal: Journal, paths: Sequence[str]) -> None:

@@ -6,9 +6,9 @@ import pytest
 from world import FIX, HAIKU, OPUS, PASS, PLAN, WRONG, call, step, worker
 
 import planexec
-from planexec.store.pruning import prune_runs
 from planexec.store.runs import Runs
 from planexec.testing.actors import hand_in
+from planexec.workspace.pruning import prune_runs
 
 MORE = "Also write notes.txt"
 HAS_NOTES = "test -e notes.txt"

@@ -12,8 +12,8 @@ from world import FIX, HAIKU, OPUS, PLAN, SONNET, agent, bash, wait_for
 
 import planexec
 from planexec import events
+from planexec.claude.relay import messages
 from planexec.project import Project
-from planexec.relay import reply
 from planexec.store import spending
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, say
 from planexec.testing.actors import hand_in, in_turn, report, spend_cap
@@ -144,7 +144,7 @@ def test_the_budget_is_kept_at_batch_prices(world):
 
 
 def test_a_batch_outlasts_the_stall_timeout_and_a_late_one_gives_way_to_live_requests(world, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.3)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.3)
     world.script(opus=[bash("ls"), Stall(), bash("pwd"), hand_in(PLAN)])
     result = plan(world, stall_timeout=1, batch_timeout=3.5)
 
@@ -159,7 +159,7 @@ def test_a_batch_outlasts_the_stall_timeout_and_a_late_one_gives_way_to_live_req
 
 
 def test_errors_that_come_after_the_first_ping_still_have_their_status(world, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.1)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.1)
     world.api.batches.seconds = 0.5
     world.script(opus=[Failure(500), Failure(500), bash("ls"), Failure(402, "billing_error", "The credit is used up.")])
     result = plan(world)

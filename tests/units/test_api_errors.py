@@ -1,7 +1,7 @@
 import pytest
 
 from planexec.claude import faults
-from planexec.claude.api_errors import ApiError
+from planexec.claude.faults import ApiError
 
 
 def probe_error(text):

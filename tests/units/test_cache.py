@@ -3,8 +3,7 @@ from itertools import count
 import pytest
 
 from planexec.config.schema import ModelFacts
-from planexec.cost.cache import CHANCE_OF_REVISION, pays_to_renew
-from planexec.cost.prices import Prices
+from planexec.cost.prices import CHANCE_OF_REVISION, Prices, pays_to_renew
 
 OPUS = Prices({}).rates("claude-opus-5-6")
 

@@ -4,7 +4,7 @@ import pytest
 
 from planexec.config.schema import Settings
 from planexec.results import Check, Finding
-from planexec.store.state.progress import History
+from planexec.store.progress import History
 from planexec.work import (
     WHOLE_PLAN,
     Blocked,
@@ -15,16 +15,7 @@ from planexec.work import (
     NotReported,
     ReviewFailed,
 )
-from planexec.workflow.execution.decision import (
-    Accept,
-    AskForEvidence,
-    AskPlanner,
-    Escalate,
-    GiveUp,
-    Restart,
-    Retry,
-    next_action,
-)
+from planexec.workflow.decision import Accept, AskForEvidence, AskPlanner, Escalate, GiveUp, Restart, Retry, next_action
 
 FAILS = CheckFailed(Check("pytest", 1, "", 0.1))
 FAILED_BEFORE = CheckFailed(Check("make lint", 1, "", 0.1, preexisting=True))

@@ -3,7 +3,7 @@
 import pytest
 
 from planexec.cli.setup import init
-from planexec.config.detection import detect_test_command
+from planexec.config.editing import detect_test_command
 
 
 @pytest.fixture
@@ -47,6 +47,6 @@ def test_a_lock_file_beats_an_environment(project):
 def test_init_says_that_the_test_command_cannot_run(tmp_path, monkeypatch, capsys):
     (tmp_path / "mix.exs").touch()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("planexec.workflow.shared.programs.missing_program", lambda *_, **__: "mix")
+    monkeypatch.setattr("planexec.checks.bash.missing_program", lambda *_, **__: "mix")
     init()
     assert "mix is not on PATH" in capsys.readouterr().out

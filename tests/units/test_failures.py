@@ -1,6 +1,6 @@
+from planexec.checks.output import concerns, is_unchanged, signature
 from planexec.plans.tree import Tree
 from planexec.project import Project
-from planexec.workflow.judging.failures import concerns, is_unchanged, signature
 
 OLD = "tests/test_old.py:3: AssertionError\nFAILED tests/test_old.py::test_legacy - assert 1 == 2\n"
 NEW = "FAILED tests/test_a.py::test_other - KeyError\n"

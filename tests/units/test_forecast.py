@@ -5,9 +5,9 @@ import pytest
 from planexec.config.schema import ModelFacts
 from planexec.cost.forecast import Situation, Work
 from planexec.cost.prices import Prices, Pricing
-from planexec.cost.sizing import named_files
 from planexec.plans import document
 from planexec.plans.lint import lint
+from planexec.plans.sizing import named_files
 from planexec.plans.tree import Tree
 from planexec.project import Project
 from planexec.results import Tokens

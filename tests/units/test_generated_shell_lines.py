@@ -4,9 +4,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from planexec.policy.commands import is_a_check, is_allowed
+from planexec.policy.commands import is_a_check, is_allowed, is_read_only
 from planexec.policy.protection import Protection
-from planexec.policy.readonly import is_read_only
 
 PROTECTED = [".env", "src/local.db", "build"]
 CHECKS = ["pytest -q", "make test"]

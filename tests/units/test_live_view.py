@@ -8,11 +8,10 @@ from rich.console import Console
 
 from planexec import events
 from planexec.ui.console import say, say_labelled
-from planexec.ui.formats import step_title
-from planexec.ui.live import LiveView
-from planexec.ui.plan_text import show_plan_changes
+from planexec.ui.live import LiveView, StatusLines
 from planexec.ui.progress import RunProgress
-from planexec.ui.status_line import StatusLines
+from planexec.ui.terminal_user import show_plan_changes
+from planexec.ui.wording import step_title
 
 NOON = time.mktime((2027, 3, 1, 12, 0, 0, 0, 0, -1))
 

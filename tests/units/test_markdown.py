@@ -8,7 +8,7 @@ from planexec.config.schema import Settings
 from planexec.results import Check
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
-from planexec.ui.markdown import render_plan
+from planexec.ui.page import render_plan
 from planexec.ui.pull_request import pull_request_body
 
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from planexec.project import Project
-from planexec.store.worktree import creation, removal
+from planexec.workspace import worktree
 
 
 def marked_state(root):
@@ -157,14 +157,14 @@ def test_damaged_state_of_other_projects_is_passed_over(world):
 
 
 def test_a_worktree_works_again_after_repair(world):
-    root = creation.create(Project(world.repo), "run").workdir
+    root = worktree.create(Project(world.repo), "run").workdir
     project = Project(rename(world.repo))
-    creation.repair(project, root)
+    worktree.repair(project, root)
     assert world.git("status", "--porcelain", "--branch", cwd=root) == "## planexec/run\n"
 
 
 def test_a_worktree_knows_its_moved_repository_before_repair(world):
-    root = creation.create(Project(world.repo), "run").workdir
+    root = worktree.create(Project(world.repo), "run").workdir
     project = Project(rename(world.repo))
     state = project.state
     assert Project(root).main_root == project.root
@@ -172,7 +172,7 @@ def test_a_worktree_knows_its_moved_repository_before_repair(world):
 
 
 def test_a_worktree_of_a_moved_project_can_be_removed(world):
-    root = creation.create(Project(world.repo), "run").workdir
+    root = worktree.create(Project(world.repo), "run").workdir
     project = Project(rename(world.repo))
-    assert removal.remove_if_merged(project, "planexec/run", root, run_files=(), check_artifacts=()) is None
+    assert worktree.remove_if_merged(project, "planexec/run", root, run_files=(), check_artifacts=()) is None
     assert not root.exists()

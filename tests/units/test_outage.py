@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.claude.api_errors import ApiError
+from planexec.claude.faults import ApiError
 from planexec.claude.outage import FailedRequest, Outage, Reachability
 
 OVERLOAD = ApiError(529, "overloaded")

@@ -1,4 +1,4 @@
-from planexec.claude.patience import StallTimer
+from planexec.claude.stream import StallTimer
 
 
 def test_silence_is_borne_for_one_timeout():

@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.policy.readonly import is_read_only
+from planexec.policy.commands import is_read_only
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from planexec.project import user_state_dir
 from planexec.store import unsettled
 from planexec.store.unsettled import Unsettled
-from planexec.workflow.shared.lost_spending import recover_for_killed_runs
+from planexec.workflow.lost_spending import recover_for_killed_runs
 
 MARK = {"session": "a", "run_folder": "/nowhere", "phase": "plan", "since": 0, "counted": {}}
 

@@ -3,30 +3,29 @@
 from collections.abc import Sequence
 
 from planexec import events
+from planexec.changes import FileChange, Version
+from planexec.checks.runner import CommandRunner, IgnoredFiles
 from planexec.errors import Invalid, Status, Stop
-from planexec.results import Check
+from planexec.results import Check, Coverage
 from planexec.spelling import list_some
-from planexec.store.git import Git
+from planexec.store.git import Git, is_submodule
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.store.state.run_state import RunState
-from planexec.store.state.setup import Setup
-from planexec.store.workspace.workspace import Workspace
-from planexec.store.worktree import commits
+from planexec.store.state import RunState, Setup
+from planexec.threads import in_thread, on_the_loop
 from planexec.workflow import worktree
-from planexec.workflow.chain import links
-from planexec.workflow.chain.merged_changes import record_merged_changes
-from planexec.workflow.execution import units
-from planexec.workflow.preflight.sandboxing import open_sandbox
-from planexec.workflow.shared.commands import CommandRunner
-from planexec.workflow.shared.ignored_files import IgnoredFiles
-from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.shared.threads import in_thread, on_the_loop
+from planexec.workflow.chain.joining import latest_among, open_ancestors
+from planexec.workflow.preflight import open_sandbox
+from planexec.workflow.sessions import RunGroup
+from planexec.workflow.steps import lasting_checks
+from planexec.workspace import branch
+from planexec.workspace.diff import count_changed_lines
+from planexec.workspace.workspace import Workspace
 
 
 async def close_chain(journal: Journal, run_group: RunGroup) -> Status:
     """Return the status of a chain whose plans have all finished, or raise Stop."""
-    members = await in_thread(links.open_ancestors, journal.setup)
+    members = await in_thread(open_ancestors, journal.setup)
     if not members:
         return Status.NOTHING_TO_DO
     journal.add(events.PhaseBegan("verify"))
@@ -55,7 +54,7 @@ def _all_checks(setup: Setup, members: Sequence[RunState]) -> tuple[str, ...]:
     commands = list(setup.settings.verify)
     for member in members:
         commands += [command for command in member.planning.checks if command not in member.setup.settings.verify]
-    return units.lasting_checks(tuple(dict.fromkeys(commands)))
+    return lasting_checks(tuple(dict.fromkeys(commands)))
 
 
 def _confined_checks(setup: Setup, members: Sequence[RunState]) -> set[str]:
@@ -67,8 +66,8 @@ def _confined_checks(setup: Setup, members: Sequence[RunState]) -> set[str]:
 
 def _passed_on_this_tree(setup: Setup, members: Sequence[RunState]) -> dict[str, Check]:
     """Return the checks that the last plan passed, if it built on all the others and nothing has changed since."""
-    last, *others = links.latest_among(members)
-    if others or last.setup.committed_tree != commits.tree_at_head(setup.project.root):
+    last, *others = latest_among(members)
+    if others or last.setup.committed_tree != branch.tree_at_head(setup.project.root):
         return {}
     return {command: check for command, check in last.execution.latest_checks.items() if check.passed}
 
@@ -101,9 +100,9 @@ def _commit_tracked_changes(journal: Journal, subject: str) -> None:
     setup = journal.setup
     assert setup.worktree
     root = setup.project.root
-    tracked = Git(root).tracked() | commits.files_at_start(root)
+    tracked = Git(root).tracked() | branch.files_at_start(root)
     paths = [path for path in Git(root).uncommitted() if path in tracked]
-    commits.commit(root, paths, f"{subject}\n\nPlanexec-Run: {journal.folder.id}\n", branch=setup.worktree.branch)
+    branch.commit(root, paths, f"{subject}\n\nPlanexec-Run: {journal.folder.id}\n", branch=setup.worktree.branch)
 
 
 def _require_passed(setup: Setup, checks: Sequence[Check]) -> None:
@@ -125,3 +124,45 @@ def _weakest_status(setup: Setup, checks: Sequence[Check]) -> Status:
     if Status.UNVERIFIED in statuses and not setup.settings.verify:
         return Status.UNVERIFIED
     return Status.PASSED
+
+
+def record_merged_changes(state: RunState, workspace: Workspace, members: Sequence[RunState]) -> None:
+    """Record how the merged tree differs from the chain's base, as far as that is not recorded yet."""
+    before = _versions_in_base(state.setup, workspace) | _versions_that_members_found(workspace, members)
+    for change in state.ledger.changes_between(0):
+        before[change.path] = change.new
+    changes = []
+    for path, old in sorted(before.items()):
+        new = workspace.blobs.add_file(path)
+        if new != old:
+            changes.append(FileChange(path, old, new))
+    if changes:
+        workspace.record(events.Edited("command", tuple(changes)))
+
+    work = workspace.all_changes()
+    coverage = Coverage(changed=tuple(change.path for change in work))
+    workspace.record(events.Compared(coverage, count_changed_lines(workspace.diff(work))))
+
+
+def _versions_that_members_found(workspace: Workspace, members: Sequence[RunState]) -> dict[str, Version | None]:
+    """Return each file as the first run to change it found it."""
+    versions: dict[str, Version | None] = {}
+    for member in members:
+        theirs = Workspace(member)
+        for change in theirs.all_changes():
+            if change.path not in versions:
+                versions[change.path] = change.old
+                workspace.blobs.copy_version(theirs.blobs, change.old)
+    return versions
+
+
+def _versions_in_base(setup: Setup, workspace: Workspace) -> dict[str, Version | None]:
+    """Return the base's version of each file that the branch changes, which takes in what was mended by hand."""
+    assert setup.base
+    versions = {}
+    for change in Git(workspace.project.root).changes_between(setup.base.commit, "HEAD"):
+        if not (is_submodule(change.old) or is_submodule(change.new)):
+            versions[change.path] = change.old
+    workspace.blobs.borrow_from_repository()
+    workspace.blobs.copy_borrowed(versions.values())
+    return versions

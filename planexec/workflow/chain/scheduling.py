@@ -1,19 +1,25 @@
-"""Starts each run of a chain when those that it builds on have finished, and then closes the chain."""
+"""Starts each run of a chain when those that it builds on have finished. Resuming any of them continues them all."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 
 import anyio
 
-from planexec.errors import RESUME, Status, Stop, unwrapping_groups
+from planexec.errors import RESUME, Invalid, Status, Stop, unwrapping_groups
 from planexec.events import Ended
 from planexec.spelling import list_some
+from planexec.store import locks
 from planexec.store.journal import Journal
-from planexec.workflow import lifecycle
+from planexec.store.runs import Runs
+from planexec.threads import in_thread
+from planexec.workflow import main
 from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
+from planexec.workflow.job import Caller, Resume
 from planexec.workflow.notifying import Notifier
-from planexec.workflow.shared.run_group import RunGroup
-from planexec.workflow.starting import OpenRun
+from planexec.workflow.sessions import RunGroup
+from planexec.workflow.starting import OpenRun, carry_on, refuse_if_over, refuse_if_taken_back
 
 
 class Chain:
@@ -38,7 +44,7 @@ class Chain:
                         group.start_soon(self._run_when_ready, member)
                 outcome = self._failure() or await close_chain(self._closing, self._run_group)
         except Exception as error:
-            outcome = lifecycle.as_stop(error, self._closing.folder)
+            outcome = main.as_stop(error, self._closing.folder)
         finally:
             for journal in self._journals.values():
                 if journal.setup.ended is None:
@@ -56,7 +62,7 @@ class Chain:
             if blockers:
                 _record_end(journal, Stop(Status.INTERRUPTED, f"Held back: {_describe(blockers)}."))
             else:
-                await lifecycle.run_and_record(journal, self._run_group, self._slots, member.locks)
+                await main.run_and_record(journal, self._run_group, self._slots, member.locks)
         self._has_ended[journal.folder.id].set()
 
     def _blockers_of(self, journal: Journal) -> list[Journal]:
@@ -85,4 +91,48 @@ def _describe(journals: Sequence[Journal]) -> str:
 
 
 def _record_end(journal: Journal, outcome: Status | Stop) -> None:
-    journal.add(Ended(lifecycle.result_of(journal, outcome)))
+    journal.add(Ended(main.result_of(journal, outcome)))
+
+
+async def resume_chain(
+    named: Journal, request: Resume, caller: Caller, held: ExitStack
+) -> tuple[list[OpenRun], Journal]:
+    """Return the runs of the chain that `named` is in, and its closing run. Their locks are put in `held`."""
+    runs = Runs(named.setup.origin)
+    folder = runs.find(named.setup.started.chain)
+    held.enter_context(locks.hold_run(folder.path))
+    closing = await in_thread(Journal, folder)
+    refuse_if_over(closing, request.flags)
+
+    members = []
+    for run in closing.setup.started.after:
+        folder = runs.find(run)
+        own_locks = held.enter_context(ExitStack())
+        own_locks.enter_context(locks.hold_run(folder.path))
+        journal = await in_thread(Journal, folder)
+        refuse_if_taken_back(journal)
+        members.append(OpenRun(journal, own_locks))
+
+    unfinished = [member.journal for member in members if not member.journal.is_finished]
+    answered = _run_to_answer(request, unfinished)
+    without_answer = replace(request, answer=None)
+    for journal in [*unfinished, closing]:
+        await carry_on(journal, request if journal is answered else without_answer, caller, held)
+    return members, closing
+
+
+def _run_to_answer(request: Resume, unfinished: Sequence[Journal]) -> Journal | None:
+    """Return the run that `--answer` is for: the one named, or else the only one that asked or stopped."""
+    if request.answer is None:
+        return None
+    waiting = {journal.folder.id for journal in unfinished}
+    stopped = [journal for journal in unfinished if waiting.isdisjoint(journal.setup.started.after)]
+    named = [journal for journal in unfinished if journal.folder.id == request.folder.id]
+    asking = [journal for journal in stopped if journal.result.questions]
+    candidates = named or asking or stopped
+    if not candidates:
+        raise Invalid("Every plan of the chain is done, so no model would read the answer.", "Resume without it.")
+    if len(candidates) > 1:
+        ids = list_some([journal.folder.id for journal in candidates])
+        raise Invalid(f"The answer could be for any of {ids}.", "Name one of them after `planexec resume`.")
+    return candidates[0]

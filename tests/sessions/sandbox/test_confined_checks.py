@@ -10,15 +10,14 @@ from world import CHECK, FIX, PASS, PLAN, WRONG, Person
 
 import planexec
 from planexec import Go, events
+from planexec.checks.runner import CommandRunner, IgnoredFiles
 from planexec.project import Project
 from planexec.sandbox.sandbox import Sandbox
 from planexec.store.journal import Journal
-from planexec.store.workspace.workspace import Workspace
 from planexec.testing import Failure
 from planexec.testing.actors import hand_in, verdict
-from planexec.workflow.planning.quoting import Quoter
-from planexec.workflow.shared.commands import CommandRunner
-from planexec.workflow.shared.ignored_files import IgnoredFiles
+from planexec.workflow.quoting import Quoter
+from planexec.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("sandbox_works")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a private network")

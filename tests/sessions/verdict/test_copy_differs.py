@@ -5,8 +5,8 @@ from shop import HONEST, PLAN, REWRITES_A_TEST, SUITE, code, doing, hand_off, op
 from world import PASS, bash
 
 from planexec import events
-from planexec.store.copies import filling
 from planexec.testing.actors import hand_in, report, workdir
+from planexec.workspace import whole_copy
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def test_the_plans_build_is_run_in_the_copy_before_the_suite_that_needs_it(world
 
 
 def test_the_doubt_that_the_user_can_mend_comes_first(world, monkeypatch):
-    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 0)
+    monkeypatch.setattr(whole_copy, "MOST_OUTPUT_BYTES", 0)
     world.write({"build/data.txt": "1\n", "tests/test_data.py": unit_test("open('build/data.txt').close()")})
     open_shop(world)
     world.script(haiku=[PASS, doing(HONEST)])

@@ -9,10 +9,10 @@ from shop import HONEST, PLAN, REWRITES_A_TEST, SUITE, code, doing, open_shop, r
 from world import PASS, bash
 
 import planexec
-from planexec.store.copies import filling
 from planexec.store.journal import Journal
-from planexec.store.worktree import breaking
 from planexec.testing.actors import ruling
+from planexec.workspace import whole_copy
+from planexec.workspace.worktree import break_files
 
 pytestmark = pytest.mark.slow
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap can mount")
@@ -80,12 +80,12 @@ def test_without_a_mount_a_worktree_stops_before_any_model_is_paid(world, script
 def test_source_that_a_kill_left_broken_is_mended(world, script):
     world.script(haiku=[PASS, doing(HONEST)])
     world.handoff(PLAN, verify=[script], sandbox=False, worktree=True)
-    breaking.break_files(Journal(world.latest).setup.project.root, ["tests/test_price.py"])
+    break_files(Journal(world.latest).setup.project.root, ["tests/test_price.py"])
     assert planexec.resume(verify=[SUITE]).status == "verified"
 
 
 def test_a_check_that_may_lack_what_was_too_large_pays_no_model(world, monkeypatch):
-    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 0)
+    monkeypatch.setattr(whole_copy, "MOST_OUTPUT_BYTES", 0)
     world.write({"build/data": "1"})
     world.script()
     result = world.handoff(verify=["cat build/data"], worktree=True)

@@ -6,16 +6,16 @@ import sys
 import anyio
 
 from planexec.changes import FileChange
-from planexec.evidence.bash import shell_command
-from planexec.evidence.memory import CheckMemory
-from planexec.evidence.sides import divide
-from planexec.evidence.tree_copy import EarlierOutput, TreeCopy
-from planexec.evidence.weighing import weigh
-from planexec.evidence.work import Work
+from planexec.checks.bash import shell_command
+from planexec.checks.evidence import weigh
+from planexec.checks.memory import CheckMemory
+from planexec.checks.sides import divide
+from planexec.checks.tree_copy import EarlierOutput, TreeCopy
+from planexec.checks.trials import Work
 from planexec.project import Project
 from planexec.results import Check
 from planexec.store.git import Git
-from planexec.store.workspace.blobs import Blobs
+from planexec.workspace.blobs import Blobs
 
 PYTHON = f"{sys.executable} -B"
 SUITE = f"{PYTHON} -m unittest discover -s tests"

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from planexec.evidence.bash import shell_command
+from planexec.checks.bash import shell_command
 from planexec.plans.checks import join_commands
 
 

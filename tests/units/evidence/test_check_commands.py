@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.evidence.commands import only_analyses, only_searches
+from planexec.checks.commands import only_analyses, only_searches
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from evidence_bench import Bench
 
-from planexec.evidence.findings import Reason
-from planexec.store.copies import filling
+from planexec.checks.findings import Reason
+from planexec.workspace import whole_copy
 
 CHECK = "sh tests/all.sh"
 FILES = {
@@ -75,7 +75,7 @@ def test_right_work_needs_no_judge(bench):
 
 
 def test_data_that_is_too_large_to_copy_is_named_in_a_doubt(bench, monkeypatch):
-    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 0)
+    monkeypatch.setattr(whole_copy, "MOST_OUTPUT_BYTES", 0)
     bench.edit(BROKEN | {"tests/test_one.sh": FILES["tests/test_one.sh"].replace("$one", "1")})
     [shortfall] = weigh(bench).shortfalls
     assert shortfall.reason == Reason.OLD_TESTS_UNTRIED

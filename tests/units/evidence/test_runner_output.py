@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.evidence.output import ran_no_tests
+from planexec.checks.output import ran_no_tests
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from evidence_bench import Bench
 
-from planexec.evidence.stubs import add_stubs
+from planexec.checks.stand_ins import add_stubs
 
 RUST = "pub fn one() -> i32 { %d }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { assert!(%s) }\n}\n"
 

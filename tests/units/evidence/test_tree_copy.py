@@ -4,7 +4,7 @@ import time
 import pytest
 from evidence_bench import Bench
 
-from planexec.evidence.tree_copy import EarlierOutput
+from planexec.checks.tree_copy import EarlierOutput
 from planexec.store.git import Git
 
 FILES = {".gitignore": "node_modules/\nbuild/\n", "app.py": "old", "node_modules/a/index.js": "a", "build/app": "built"}

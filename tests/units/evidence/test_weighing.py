@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from evidence_bench import PYTHON, SUITE, Bench, unit_test
 
-from planexec.evidence.findings import Reason
+from planexec.checks.findings import Reason
 
 OLD = "def one():\n    return 1\n\ndef two():\n    return 0\n"
 FIXED = OLD.replace("return 0", "return 2")

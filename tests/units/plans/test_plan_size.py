@@ -1,9 +1,9 @@
 import pytest
 
 from planexec.cost.prices import Pricing, Rates, Tier
-from planexec.cost.sizing import room_for_plan
 from planexec.plans.document import parse
-from planexec.workflow.shared.plan_size import goes_in_parts, in_groups
+from planexec.plans.sizing import room_for_plan
+from planexec.workflow.plan_size import goes_in_parts, in_groups
 
 PLAN = parse("# P\nShared.\n## Step 1\na\n\n## Step 2\nb\n\n## Step 3\nc\n\n## Risks\nFew.\n")
 

@@ -9,10 +9,10 @@ import httpx2
 from world import OPUS
 
 from planexec import events
+from planexec.claude.relay.relay import open_relay
 from planexec.config.schema import Settings
 from planexec.policy.proof import Proof
-from planexec.relay.relay import open_relay
-from planexec.store.state.batches import Batches
+from planexec.store.state import Batches
 
 HEADERS = {"x-api-key": "the-sessions-key", "anthropic-version": "2023-06-01", "anthropic-beta": "one,two"}
 CACHED = {"cache_control": {"type": "ephemeral"}}

@@ -8,9 +8,9 @@ import pytest
 from relay_bench import Bench, Stopped, conversation, events_in, failing, failing_always, until
 
 from planexec import clock, events
-from planexec.relay import batches, relay, reply
-from planexec.relay.batch_api import BatchApi
-from planexec.relay.upstream import Upstream
+from planexec.claude.relay import batches, messages, relay
+from planexec.claude.relay.batch_api import BatchApi
+from planexec.claude.relay.upstream import Upstream
 from planexec.testing import Failure, say
 from planexec.testing.actors import in_turn, overload, rate_limit
 
@@ -35,7 +35,7 @@ def batched(api):
 
 
 async def test_it_pings_while_it_waits(api, bench, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.01)
     api.batches.seconds = FOREVER
     body = conversation(stream=True)
     async with bench.running(), bench.client.stream("POST", f"{bench.url}/v1/messages", json=body) as response:
@@ -43,7 +43,7 @@ async def test_it_pings_while_it_waits(api, bench, monkeypatch):
 
 
 async def test_a_retry_joins_the_batch_of_its_first_try_in_whatever_form_it_comes(api, bench, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.01)
     api.batches.seconds = FOREVER
     async with bench.running():
         await bench.send_and_hang_up(conversation(stream=True), when=lambda: api.batches.all)
@@ -165,15 +165,15 @@ async def test_an_errored_result_gets_the_status_that_it_would_have_had_live(api
 
 
 async def test_a_response_without_a_stream_keeps_its_status_long_after_a_stream_would_ping(api, bench, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.001)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.001)
     api.script = in_turn(Failure(500))
     async with bench.running():
         assert (await bench.send(conversation())).status_code == 500
 
 
 async def test_a_response_that_has_begun_without_a_stream_is_answered_live_if_its_batch_fails(api, bench, monkeypatch):
-    monkeypatch.setattr(reply, "SILENCE_WITHOUT_STREAM_SECONDS", 0)
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.001)
+    monkeypatch.setattr(messages, "SILENCE_WITHOUT_STREAM_SECONDS", 0)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.001)
     api.batches.fault = failing("retrieve", *[overload()] * 3)
     api.script = in_turn(Failure(500))
     async with bench.running():
@@ -252,7 +252,7 @@ async def test_a_late_batch_that_ends_while_it_is_being_cancelled_is_used(api, b
 
 
 async def test_a_batch_that_succeeds_after_it_was_given_up_is_counted_as_a_loss(api, bench, monkeypatch):
-    monkeypatch.setattr(reply, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(messages, "PING_SECONDS", 0.01)
     api.batches.seconds = FOREVER
     api.batches.can_be_interrupted = False
     async with bench.running(batch_timeout=0.05):

@@ -1,5 +1,5 @@
 from planexec import events
-from planexec.store.state.batches import Batches
+from planexec.store.state import Batches
 
 
 def ordered(order):

@@ -8,10 +8,9 @@ import pytest
 from relay_bench import HEADERS, conversation, events_in
 from world import HAIKU
 
+from planexec.claude.relay.messages import IncomingRequest, events_of
+from planexec.claude.relay.upstream import Upstream
 from planexec.errors import Invalid
-from planexec.relay.reply import events_of
-from planexec.relay.request import IncomingRequest
-from planexec.relay.upstream import Upstream
 from planexec.testing import Failure, Reply, ScriptedApi, Stall, call
 
 pytestmark = pytest.mark.anyio

@@ -7,9 +7,9 @@ from rich.console import Console
 from planexec import events
 from planexec.errors import Status
 from planexec.results import Result
+from planexec.ui.live import StatusLines
 from planexec.ui.progress import RunProgress
 from planexec.ui.receipt import facts
-from planexec.ui.status_line import StatusLines
 
 
 def status_line(*happenings):

@@ -10,8 +10,8 @@ from planexec.errors import Invalid
 from planexec.paths import Kind
 from planexec.policy.commands import is_forbidden, rules_for
 from planexec.project import Project
-from planexec.sandbox import ignored, obstacles
-from planexec.sandbox.confinement import Access, Confinement
+from planexec.sandbox import obstacles
+from planexec.sandbox.confinement import Access, Confinement, choose_guards
 from planexec.sandbox.seatbelt import Seatbelt
 
 
@@ -55,7 +55,7 @@ def test_thousands_of_ignored_files_in_a_folder_take_one_mount(world):
     names = [f"build/{number}.js" for number in range(2_000)]
     world.write(dict.fromkeys(names, ""))
     at_risk = {".env": Kind.SECRET, "src/a/huge.bin": Kind.OTHER} | dict.fromkeys(names, Kind.OTHER)
-    guards = ignored.choose_guards(world.repo, at_risk, has_network=False)
+    guards = choose_guards(world.repo, at_risk, has_network=False)
     assert guards.read_only == [
         ".env",
         "build",

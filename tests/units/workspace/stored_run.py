@@ -11,10 +11,10 @@ from planexec.config.schema import Settings
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.store.workspace.attribution import Listing
-from planexec.store.workspace.stored import open_for_reading, reopen
-from planexec.store.workspace.undo import undo
-from planexec.store.workspace.workspace import Workspace
+from planexec.workspace.attribution import Listing
+from planexec.workspace.stored import open_for_reading, reopen
+from planexec.workspace.undo import undo
+from planexec.workspace.workspace import Workspace
 
 
 class StoredRun:

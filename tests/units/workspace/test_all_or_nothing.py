@@ -12,7 +12,7 @@ from world import BIN, wait_for
 
 from planexec.errors import Stop
 from planexec.store.journal import Journal
-from planexec.store.workspace import restore
+from planexec.workspace import restore
 
 NAMES = [f"files/{number:04}.txt" for number in range(1500)]
 

@@ -17,8 +17,8 @@ from planexec.results import Doubt, Ruling
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.store.workspace.attribution import Listing
 from planexec.work import ScopedStep
+from planexec.workspace.attribution import Listing
 
 LINES = "a\nb\nc\nd\ne\n"
 

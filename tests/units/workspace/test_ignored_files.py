@@ -3,10 +3,10 @@
 import pytest
 from stored_run import StoredRun
 
+from planexec.checks.runner import IgnoredFiles
 from planexec.paths import Kind, kind_of
 from planexec.store.journal import Journal
-from planexec.store.workspace import ignored
-from planexec.workflow.shared.ignored_files import IgnoredFiles
+from planexec.workspace import scanner
 
 KINDS = {
     Kind.SECRET: [".env", "api/.env.local", "prod.env", "deploy.pem", "id_ed25519", "config/secrets.yml"],
@@ -41,7 +41,7 @@ def test_only_what_is_neither_saved_nor_rebuilt_is_at_risk(world):
 def test_what_is_past_the_limit_is_at_risk(world):
     world.write({".gitignore": "*.db\n", "small.db": "x", "large.db": ""})
     with (world.repo / "large.db").open("wb") as sparse:
-        sparse.truncate(ignored.MOST_BYTES + 1)
+        sparse.truncate(scanner.MOST_BYTES + 1)
     run = StoredRun(world.repo)
     run.workspace.tracker.catch_up()
     assert at_risk(run) == {"large.db": Kind.OTHER}

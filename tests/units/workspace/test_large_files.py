@@ -9,8 +9,8 @@ from stored_run import StoredRun, contents
 from planexec.errors import Stop
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.store.workspace import scanner
-from planexec.store.workspace.clearing import clear_after
+from planexec.workspace import scanner
+from planexec.workspace.pruning import clear_after
 
 MEGABYTE = 1_000_000
 

@@ -1,6 +1,6 @@
 from stored_run import StoredRun
 
-from planexec.store.workspace.patch import count_changed_lines
+from planexec.workspace.diff import count_changed_lines
 
 
 def test_changed_lines_that_look_like_a_header_are_counted(world):

@@ -7,8 +7,8 @@ import time
 import pytest
 from stored_run import StoredRun, contents, write_file
 
-from planexec.store.workspace import packing, scanner
-from planexec.store.workspace.index import PrivateIndex
+from planexec.workspace import blobs, scanner
+from planexec.workspace.index import PrivateIndex
 
 
 @pytest.fixture
@@ -183,7 +183,7 @@ def test_a_kill_among_many_untracked_files_loses_none(world, many_untracked_file
 
 @pytest.mark.parametrize("object_format", ["sha1", "sha256", None])
 def test_files_of_any_size_come_back_from_a_pack(tmp_path, files_at_rest, monkeypatch, object_format):
-    monkeypatch.setattr(packing, "_PACK_BYTES", 50_000)
+    monkeypatch.setattr(blobs, "_PACK_BYTES", 50_000)
     root = tmp_path / "project"
     for size in (*range(300), 2047, 2048, 60_000, 100_001):
         write_file(root / f"data/{size}", b"x" * size)

@@ -4,7 +4,7 @@ import pytest
 from trees import BRANCH, LATIN_1, add_submodule, install_failing_hooks, make_worktree, shell
 
 from planexec.store.git import Git
-from planexec.store.worktree import commits
+from planexec.workspace import branch
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def root(world):
 
 
 def commit(root, *paths, **options):
-    commits.commit(root, paths, "Fix the app\n", branch=BRANCH, **options)
+    branch.commit(root, paths, "Fix the app\n", branch=BRANCH, **options)
 
 
 def on_branch(world):

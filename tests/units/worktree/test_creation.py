@@ -9,20 +9,19 @@ from trees import BRANCH, LATIN_1, add_submodule, contents, install_failing_hook
 
 from planexec.errors import Invalid
 from planexec.project import Project
-from planexec.store.copies import filling
-from planexec.store.worktree import creation
+from planexec.workspace import whole_copy, worktree
 
 
 def test_a_repository_without_a_commit_is_refused(world):
     world.git("checkout", "-q", "--orphan", "empty")
     with pytest.raises(Invalid, match="with a commit"):
-        creation.require_commit(Project(world.repo))
+        worktree.require_commit(Project(world.repo))
 
 
 def test_another_users_repository_is_not_said_to_have_no_commit(world, monkeypatch):
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     with pytest.raises(Invalid, match=f"another user owns it.*safe.directory {world.repo}"):
-        creation.require_commit(Project(world.repo))
+        worktree.require_commit(Project(world.repo))
 
 
 def test_uncommitted_files_are_carried(world):
@@ -30,7 +29,7 @@ def test_uncommitted_files_are_carried(world):
     world.commit()
     (world.repo / "gone.txt").unlink()
     world.write({"app.txt": "mine", LATIN_1: "new"})
-    created = creation.create(Project(world.repo), "run")
+    created = worktree.create(Project(world.repo), "run")
 
     assert created.branch == BRANCH
     assert sorted(created.carried) == ["app.txt", LATIN_1, "gone.txt"]
@@ -58,7 +57,7 @@ def test_files_folders_and_links_that_swapped_places_are_carried(world):
 def test_the_workdir_is_the_same_subfolder(world):
     (world.repo / "empty").mkdir()
     project = Project(world.repo / "empty")
-    assert creation.create(project, "run").workdir == project.state / "worktrees/run/empty"
+    assert worktree.create(project, "run").workdir == project.state / "worktrees/run/empty"
 
 
 def test_folders_that_others_could_read_become_private(world):
@@ -77,7 +76,7 @@ def test_no_hook_runs(world):
 
 def test_several_can_be_made_at_once(world):
     with ThreadPoolExecutor(4) as pool:
-        made = list(pool.map(lambda run: creation.create(Project(world.repo), run), "abcd"))
+        made = list(pool.map(lambda run: worktree.create(Project(world.repo), run), "abcd"))
     assert [(created.workdir / "app.txt").read_text() for created in made] == ["broken\n"] * 4
 
 
@@ -94,7 +93,7 @@ def test_several_can_be_made_at_once(world):
 def test_a_half_made_worktree_is_made_again(world, monkeypatch, damage):
     world.write({".git/info/exclude": "node_modules\n", "node_modules/a.js": "whole"})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(filling, "copy_the_rest", interrupt)
+        patch.setattr(whole_copy, "copy_the_rest", interrupt)
         make_worktree(world)
     root = Project(world.repo).state / "worktrees/run"
     shell(damage, root, repo=str(world.repo), record=str(world.repo / ".git/worktrees/run"))
@@ -129,7 +128,7 @@ def test_a_submodule_comes_as_the_user_has_it(world):
     world.write({"lib.txt": "not pushed\n"}, vendor)
     world.git("commit", "-qam", "Two", cwd=vendor)
     world.write({"draft.txt": "not committed", "node_modules/a.js": ""}, vendor)
-    created = creation.create(Project(world.repo), "run")
+    created = worktree.create(Project(world.repo), "run")
 
     copy = created.workdir / "vendor"
     assert created.carried == []

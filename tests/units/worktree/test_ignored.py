@@ -8,8 +8,7 @@ import pytest
 from trees import LATIN_1, SHOP, contents, make_worktree, shell, write_uv_project, write_wheel
 
 from planexec.project import Project
-from planexec.store.copies import filling
-from planexec.store.worktree import creation
+from planexec.workspace import whole_copy, worktree
 
 
 @pytest.fixture(autouse=True)
@@ -98,10 +97,10 @@ def test_everything_is_copied_with_its_time_but_pythons_cache(world):
 
 
 def test_past_the_limit_the_largest_is_named_unless_it_is_included(world, monkeypatch):
-    monkeypatch.setattr(filling, "MOST_OUTPUT_BYTES", 20)
+    monkeypatch.setattr(whole_copy, "MOST_OUTPUT_BYTES", 20)
     large = dict.fromkeys(["film.mp4", "needed.db", ".next/app"], "x" * 100)
     world.write({".gitignore": ".env\n*.mp4\n*.db\n.next/\n", ".worktreeinclude": "*.db\n", **large})
-    created = creation.create(Project(world.repo), "run")
+    created = worktree.create(Project(world.repo), "run")
     assert created.left_out == ["film.mp4"]
     assert world.git("status", "--porcelain", "--ignored", cwd=created.workdir).endswith("!! .env\n!! needed.db\n")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from trees import SHOP, attempt, contents, shell, write_uv_project
 
-from planexec.store.copies import redirection
+from planexec.workspace import whole_copy
 
 needs_uv = pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
 # The essence of what `pip install -e` writes for a flat layout.
@@ -38,11 +38,11 @@ class Copy:
         shutil.copytree(world.repo, self.root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
     def command(self, text):
-        return redirection.redirect_command(text, self._original, self.root)
+        return whole_copy.redirect_command(text, self._original, self.root)
 
     def environment(self):
-        variables = redirection.redirect_environment(self._original, self.root, self._original.parent / "the scratch")
-        return variables | redirection.sparing_outside_builds(self._original, self.root)
+        variables = whole_copy.redirect_environment(self._original, self.root, self._original.parent / "the scratch")
+        return variables | whole_copy.sparing_outside_builds(self._original, self.root)
 
     def attempt(self, command):
         return attempt(self.command(command), self.root, **self.environment())
@@ -112,7 +112,7 @@ def test_other_paths_stay(world, command):
 
 @pytest.mark.parametrize("home", ["~", "$HOME"])
 def test_a_path_from_the_home_folder_is_replaced(world, home):
-    redirected = redirection.redirect_command(f"cd {home}/shop/src", world.home / "shop", Path("/copy"))
+    redirected = whole_copy.redirect_command(f"cd {home}/shop/src", world.home / "shop", Path("/copy"))
     assert redirected == "cd /copy/src"
 
 

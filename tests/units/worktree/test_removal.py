@@ -5,18 +5,18 @@ import shutil
 from trees import BRANCH, LATIN_1, add_submodule, install_failing_hooks, make_worktree
 
 from planexec.project import Project
-from planexec.store.worktree import commits, removal
+from planexec.workspace import branch, worktree
 
 
 def remove(world, root, run_files=(), check_artifacts=()):
     project = Project(world.repo)
-    return removal.remove_if_merged(project, BRANCH, root, run_files=run_files, check_artifacts=check_artifacts)
+    return worktree.remove_if_merged(project, BRANCH, root, run_files=run_files, check_artifacts=check_artifacts)
 
 
 def worktree_with_a_commit(world):
     root = make_worktree(world)
     world.write({"app.txt": "fixed\n"}, root)
-    commits.commit(root, ["app.txt"], "Fix", branch=BRANCH)
+    branch.commit(root, ["app.txt"], "Fix", branch=BRANCH)
     return root
 
 

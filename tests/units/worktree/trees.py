@@ -6,7 +6,7 @@ import sys
 import zipfile
 
 from planexec.project import Project
-from planexec.store.worktree import creation
+from planexec.workspace import worktree
 
 BRANCH = "planexec/run"
 LATIN_1 = os.fsdecode(b"caf\xe9.txt")
@@ -36,7 +36,7 @@ SHOP = "def main():\n    print({!r})\n"
 
 
 def make_worktree(world):
-    return creation.create(Project(world.repo), "run").workdir
+    return worktree.create(Project(world.repo), "run").workdir
 
 
 def attempt(command, folder, **variables):

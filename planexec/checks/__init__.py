@@ -1,0 +1,1 @@
+"""Running checks, and weighing whether they show that a change works."""

@@ -1,1 +1,0 @@
-"""A branch and a working tree of the run's own."""

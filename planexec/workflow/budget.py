@@ -1,0 +1,106 @@
+"""Whether the next request may go: the user's budget, the team's policy, and rate limits."""
+
+import time
+from collections.abc import Mapping
+
+import anyio
+
+from planexec import events
+from planexec.claude import faults
+from planexec.config import claude_files
+from planexec.errors import Status, Stop
+from planexec.policy.rules import Rules
+from planexec.project import Project
+from planexec.results import Model
+from planexec.store import audit, spending
+from planexec.store.state import RunState
+
+
+class SharedBudget:
+    """What all the runs of one command have spent, and the rate limit that holds them all back."""
+
+    def __init__(self, project: Project, spent: float = 0.0) -> None:
+        self.spent = spent
+        self.spent_this_month = spending.this_month(project)
+        self.halt: Stop | None = None
+        """A rate limit too long to wait for. It stops every run at its next request."""
+        self._project = project
+        self._held_until = 0.0
+
+    def charge(self, model: str, usd: float) -> None:
+        spending.add(self._project, model, usd)
+        self.spent += usd
+        self.spent_this_month[model] += usd
+
+    def hold_back(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, time.monotonic() + seconds)
+
+    async def wait_out_rate_limit(self) -> None:
+        while time.monotonic() < self._held_until:
+            await anyio.sleep(self._held_until - time.monotonic())
+
+
+class TeamPolicy:
+    """The team's rules as they apply to one run, and that run's lines in the audit log."""
+
+    def __init__(self, state: RunState, spent_this_month: Mapping[str, float]) -> None:
+        self._state = state
+        self._spent_this_month = spent_this_month
+        self._environment = claude_files.environment(state.setup.origin)
+        self._last_started: tuple[str, str] | None = None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self._state.setup.settings, self._environment, self._spent_this_month)
+
+    def record_refusal(self, model: Model, reason: str) -> None:
+        self._log(audit.Entry(event="deny", model=model.id, session=self._state.folder.id, reason=reason))
+
+    def on_event(self, event: events.Event) -> None:
+        """Log each change of model."""
+        match event:
+            case events.PhaseBegan(phase, str(model)) if (phase, model) != self._last_started:
+                self._last_started = (phase, model)
+                self._log(audit.Entry(event="started", model=model, session=event.run, reason=phase))
+            case events.Switched():
+                self._log(audit.Entry(event="switched", model=event.target, previous=event.source, session=event.run))
+
+    def _log(self, entry: audit.Entry) -> None:
+        audit.add(self._state.setup.origin, entry)
+
+
+class RunBudget:
+    def __init__(self, state: RunState, shared: SharedBudget, policy: TeamPolicy) -> None:
+        self._setup = state.setup
+        self._shared = shared
+        self._policy = policy
+
+    async def clear_to_spend(self, model: Model) -> Stop | None:
+        """Wait out a shared rate limit, and return a reason to stop if a budget is used up."""
+        rules = self._policy.rules
+        reason = rules.against_spending(rules.identify(model))
+        if reason:
+            self._policy.record_refusal(model, reason)
+            advice = "See `planexec policy allow`, then `planexec resume RUN`."
+            return Stop(Status.REFUSED, f"Policy: {reason}.", advice)
+        await self._shared.wait_out_rate_limit()
+        budget = self._setup.settings.budget
+        if budget is not None and self._shared.spent >= budget:
+            return faults.over_budget(budget, self._shared.spent)
+        return self._shared.halt
+
+    def left(self) -> float | None:
+        budget = self._setup.settings.budget
+        if budget is None:
+            return None
+        return budget - self._shared.spent
+
+    def hold_back(self, seconds: float) -> None:
+        self._shared.hold_back(seconds)
+
+    def on_event(self, event: events.Event) -> None:
+        """Charge each response to the name by which the policy knows its model."""
+        if not isinstance(event, events.Spent) or event.usd is None:
+            return
+        name = self._policy.rules.name_to_charge(event.named, self._setup.models)
+        self._shared.charge(name, event.usd)

@@ -1,1 +1,0 @@
-"""From the planner to the executor: a switch inside the session, or a handoff to a fresh one."""

@@ -1,1 +1,0 @@
-"""The steps, one at a time: attempt, judge, decide. `loop.py` has the loop, and `decision.py` the policy."""

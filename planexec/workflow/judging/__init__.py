@@ -1,1 +1,0 @@
-"""Whether work is done. Only the checks and the diff say so."""

@@ -1,1 +1,0 @@
-"""Before anything is spent: trust, models, policy and the worktree."""

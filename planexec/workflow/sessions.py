@@ -1,0 +1,176 @@
+"""Opens a run's Claude Code sessions, shows them the work so far, and makes sure that they all close."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskGroup
+
+from planexec.changes import FileChange
+from planexec.checks.runner import CommandRunner
+from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool
+from planexec.claude.outage import Reachability
+from planexec.claude.probe import Extras
+from planexec.claude.session import Session
+from planexec.cost.prices import Prices
+from planexec.paths import Kind, kind_of
+from planexec.policy.proof import Proof
+from planexec.prompts import Templates
+from planexec.results import Model
+from planexec.spelling import list_some
+from planexec.store.journal import Journal
+from planexec.threads import in_thread, on_the_loop
+from planexec.user import User
+from planexec.workflow import lost_spending
+from planexec.workflow.budget import RunBudget, SharedBudget
+from planexec.workflow.plan_store import PlanStore, plan_location
+from planexec.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from planexec.claude.relay.relay import Relay
+
+
+LONGEST_DIFF = 120_000
+
+
+@dataclass
+class Account:
+    """What Claude Code has said about the user's set-up. The first run asks, and the others are spared it."""
+
+    models: dict[str, Model] = field(default_factory=dict)
+    payer: str = ""
+    extras: Extras = field(default_factory=Extras)
+    reachability: Reachability = field(default_factory=Reachability)
+    asking: anyio.Lock = field(default_factory=anyio.Lock)
+
+
+@dataclass(frozen=True)
+class RunGroup:
+    user: User
+    budget: SharedBudget
+    account: Account = field(default_factory=Account)
+
+
+class Sessions:
+    def __init__(
+        self,
+        journal: Journal,
+        run_group: RunGroup,
+        budget: RunBudget,
+        runner: CommandRunner,
+        relay: "Relay | None",
+        tasks: TaskGroup,
+    ) -> None:
+        settings = journal.setup.settings
+        self.templates = Templates(settings.templates_folder(journal.setup.origin.workdir))
+        self._journal = journal
+        self._run_group = run_group
+        self._budget = budget
+        self._runner = runner
+        self._relay = relay
+        self._tasks = tasks
+        self._proof = Proof(journal.setup.served_as | settings.model_aliases)
+        self._opened: list[Session] = []
+
+    @property
+    def is_attended(self) -> bool:
+        return self._run_group.user.present
+
+    @property
+    def has_mcp_servers(self) -> bool:
+        return self._run_group.account.extras.mcp_servers
+
+    def render_prompt(self, template: str, /, **values: object) -> str:
+        return self.templates.render(template, **values)
+
+    async def open(self, role: SessionRole, tools: SessionTools, resume: str | None = None) -> Session:
+        session = Session(self._context(), role, tools, resume)
+        self._opened = [*(earlier for earlier in self._opened if not earlier.is_closed), session]
+        await session.open(self._tasks)
+        return session
+
+    async def ask_for(self, tool: Tool, session: Session, prompt: str) -> bool:
+        """Send a prompt that is to be answered by a call of `tool`, and say whether it was. Prose gets one reminder."""
+        turn = await session.send(prompt)
+        if not turn.handed_in:
+            turn = await session.send(self.render_prompt("insist.md", tool=tool.name))
+        return turn.handed_in
+
+    async def close_all(self) -> None:
+        while self._opened:
+            await self._opened.pop().close()
+
+    def _context(self) -> SessionContext:
+        setup = self._journal.setup
+        return SessionContext(
+            project=setup.project,
+            settings=setup.settings,
+            models=setup.models,
+            extras=self._run_group.account.extras,
+            reachability=self._run_group.account.reachability,
+            user=self._run_group.user,
+            prices=Prices(setup.settings.models),
+            proof=self._proof,
+            templates=self.templates,
+            budget=self._budget,
+            sandbox=self._runner.sandbox,
+            emit=self._journal.add,
+            folder=self._journal.folder,
+            environment=self._runner.environment,
+            plan_file=plan_location(self._journal),
+            relay=self._relay,
+        )
+
+
+@asynccontextmanager
+async def open_sessions(
+    journal: Journal, run_group: RunGroup, budget: RunBudget, runner: CommandRunner, relay: "Relay | None"
+) -> AsyncIterator[Sessions]:
+    async with anyio.create_task_group() as tasks:
+        sessions = Sessions(journal, run_group, budget, runner, relay, tasks)
+        try:
+            yield sessions
+        finally:
+            await sessions.close_all()
+            with anyio.CancelScope(shield=True):
+                await in_thread(lost_spending.recover, journal, on_the_loop(journal.add))
+
+
+async def diff_of_all_work(workspace: Workspace, templates: Templates, longest: int = LONGEST_DIFF) -> str:
+    changes = await in_thread(workspace.work_on_the_plan)
+    return await diff_of(changes, workspace, templates, longest)
+
+
+async def diff_of(
+    changes: Collection[FileChange], workspace: Workspace, templates: Templates, longest: int = LONGEST_DIFF
+) -> str:
+    """Return the diff or, if it is too long, its start and the names of the files."""
+    changes = [change for change in changes if not _may_be_the_users_secret(change.path, workspace)]
+    diff = await in_thread(workspace.diff, changes)
+    if len(diff) <= longest:
+        return diff
+    return templates.render("long-diff.md", start=diff[:longest], paths=[change.path for change in changes])
+
+
+def _may_be_the_users_secret(path: str, workspace: Workspace) -> bool:
+    return path not in workspace.ledger.own_files and kind_of(workspace.project.root, path) is Kind.SECRET
+
+
+@asynccontextmanager
+async def expecting_no_change(
+    journal: Journal, workspace: Workspace, plans: PlanStore, during: str
+) -> AsyncIterator[None]:
+    """Report what changes meanwhile. It is never reverted: it may be the user's own, made while they waited."""
+    await in_thread(workspace.tracker.catch_up)
+    seen_before = len(workspace.tracker.outside_edits)
+    yield
+    await in_thread(workspace.tracker.catch_up)
+    # The baseline may be running meanwhile, and what it writes is no surprise.
+    changed = [edit.path for edit in workspace.tracker.outside_edits[seen_before:] if not edit.during_check]
+    plan_paths = plans.paths_in_tree
+    unexpected = [path for path in dict.fromkeys(changed) if path not in plan_paths]
+    if unexpected:
+        paths = list_some(unexpected)
+        journal.note("tree-changed", f"files changed during {during}, by you or by a hook: {paths}")

@@ -1,1 +1,0 @@
-"""What several phases use: the budget, the policy, the plan, the sessions and the commands."""

@@ -1,0 +1,211 @@
+"""`undo` and `apply`: take a run's changes out of a working tree, or put them in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planexec import events
+from planexec.changes import FileChange
+from planexec.errors import Invalid, Status, Stop
+from planexec.spelling import list_some
+from planexec.store import locks
+from planexec.store.journal import Journal
+from planexec.store.ledger import Ledger
+from planexec.store.runs import RunFolder, Runs
+from planexec.store.state import RunState
+from planexec.workspace import merge, stored
+from planexec.workspace.attribution import UNCLAIMED, Ask
+from planexec.workspace.blobs import Blobs
+from planexec.workspace.stored import open_for_reading, reopen
+from planexec.workspace.workspace import Reversal, Workspace
+
+
+class UndoResult(NamedTuple):
+    is_present: bool
+    """Whether the run's work is in the tree now."""
+    changes: Sequence[FileChange]
+    copies: str | None = None
+    """The folder that holds what `--force` removed, and lines that came during a command and were overwritten."""
+    in_worktree: str | None = None
+    """The branch, if it was the run's worktree that changed."""
+    applied_run: str | None = None
+    """The run whose `undo` takes an apply back."""
+    left: Sequence[str] = ()
+    """The unclaimed files that are as they were."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.changes]
+
+
+def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> UndoResult:
+    """Take the run's changes back, or bring them back if they have been undone.
+
+    Unclaimed changes go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
+    """
+    with locks.hold_run(folder.path):
+        journal = Journal(folder)
+        # Once a worktree's changes have been applied, it is the user's own tree that they mean.
+        is_about_apply = journal.ledger.last_apply or isinstance(journal.ledger.unfinished_restore, events.Applied)
+        project = journal.setup.origin if is_about_apply else journal.setup.project
+        with locks.hold_tree(project, "an undo"):
+            workspace, finished = reopen(journal)
+            if isinstance(finished, events.Undone | events.Applied):
+                return _outcome(journal, finished)
+            if journal.ledger.last_apply:
+                return _toggle_apply(journal, journal.ledger.last_apply, force=force)
+            if is_about_apply:  # it was killed, and none of it is left
+                return UndoResult(is_present=False, changes=[])
+            if not workspace.project.root.is_dir():
+                advice = f"`planexec show {folder.id} --diff` has the changes."
+                raise Invalid(f"{workspace.project.root} is gone.", advice)
+            if journal.setup.ended is None:  # it was killed before it could
+                workspace.put_back_missing()
+            unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
+            in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
+            if journal.ledger.is_undone and not (take_all and in_doubt):
+                return _bring_back(journal, workspace, force=force)
+            if in_doubt and take_all is None and ask:
+                take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
+            return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
+
+
+def apply(folder: RunFolder) -> UndoResult:
+    """Bring the changes of a worktree run and its follow-ups into the user's own tree, or change nothing.
+
+    They are recorded on the last of those runs, whose `undo` takes them all out again.
+    """
+    setup = RunState(folder).setup
+    if not setup.worktree:
+        raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
+    line = [open_for_reading(member) for member in stored.standing(Runs(setup.origin), folder)]
+    *earlier, last = [journal for journal in line if journal.setup.worktree]
+    folder = last.folder
+    with locks.hold_run(folder.path):
+        journal = Journal(folder)
+        with locks.hold_tree(journal.setup.origin, "an apply"):
+            workspace, finished = reopen(journal)
+            if isinstance(finished, events.Applied) and finished.applied:
+                return _outcome(journal, finished)
+            changes, is_edited = _changes_to_apply([*earlier, journal], workspace)
+            users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
+            # To make a change is to take back its opposite.
+            reversal = users_tree.plan_reversal((change.reversed() for change in changes), adds_work=True)
+            if reversal.conflicts or reversal.obstacles:
+                paths = list_some([*reversal.conflicts, *reversal.obstacles])
+                advice = f"See `planexec show {folder.id} --diff`, or merge {setup.worktree.branch} with git."
+                raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
+            applied = events.Applied(True, tuple(reversal.changes), is_edited)
+            users_tree.restore(applied)
+            return _outcome(journal, applied)
+
+
+def _changes_to_apply(line: list[RunState], workspace: Workspace) -> tuple[list[FileChange], bool]:
+    """Return the runs' changes with any edits made to those files in the worktree since, and whether there are any."""
+    history = []
+    for state in line:
+        _refuse_to_apply_again(state)
+        blobs = Workspace(state).blobs
+        changes = _net_changes_from_first_versions(state.ledger, blobs)
+        workspace.blobs.copy_changes(blobs, changes)
+        history += changes
+
+    histories = merge.by_file(history)
+    if not histories:
+        raise Invalid(f"Run {line[-1].folder.id} changed no file.", "`planexec runs` lists the others.")
+    passed = line[-1].ledger.passed
+    as_left = {path: passed.get(path, changes[-1].new) for path, changes in histories.items()}
+    now = workspace.blobs.add_files(histories) if workspace.project.root.is_dir() else as_left
+    return [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()], now != as_left
+
+
+def _net_changes_from_first_versions(ledger: Ledger, blobs: Blobs) -> list[FileChange]:
+    """Return one change for each file that a run left different, starting from the version that it first found."""
+    edits = ledger.changes_between(0)
+    first_versions = {change.path: change.old for change in reversed(edits)}
+    net = merge.net_changes(blobs, edits)
+    return [FileChange(change.path, first_versions[change.path], change.new) for change in net]
+
+
+def _refuse_to_apply_again(state: RunState) -> None:
+    run = state.folder.id
+    if state.ledger.is_applied:
+        raise Invalid(f"Run {run} has been applied already.", f"`planexec undo {run}` takes it back.")
+    state.refuse_if_undone()
+
+
+def _take_back(
+    journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool
+) -> UndoResult:
+    """Undo the run. If it is undone already, take back what was left then."""
+    run = journal.folder.id
+    ledger = journal.ledger
+    taken = set(in_doubt) if take_all else set()
+    if ledger.is_undone:
+        changes = [change for change in ledger.unclaimed_between(0) if change.path in taken]
+    else:
+        own = set(ledger.changes_between(0))
+        recorded = ledger.changes_between(0, with_unclaimed=True)
+        changes = [change for change in recorded if change in own or change.path in taken]
+    changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
+
+    reversal = workspace.plan_reversal(changes, force=force)
+    _refuse_if_in_the_way(reversal, run, force=force)
+    earlier = workspace.earlier_versions(0, reversal.conflicts)
+    left = [path for path in in_doubt if path not in taken]
+    if not reversal.changes:
+        had_changes = bool(workspace.all_changes())
+        if had_changes or not earlier:
+            raise _nothing_to_take_back(run, left, had_changes=had_changes)
+    copies = workspace.keep_copies(reversal.forced_changes(), earlier)
+    undone = events.Undone(True, tuple(reversal.changes))
+    workspace.restore(undone)
+    return _outcome(journal, undone, copies)._replace(left=left)
+
+
+def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoResult:
+    reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    copies = workspace.keep_copies(reversal.forced_changes())
+    redone = events.Undone(False, tuple(reversal.changes))
+    workspace.restore(redone)
+    return _outcome(journal, redone, copies)
+
+
+def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> UndoResult:
+    users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
+    reversal = users_tree.plan_reversal(last.changes, force=force, adds_work=not last.applied)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    if last.applied and last.changes and not reversal.changes:
+        raise _nothing_to_take_back(journal.folder.id, [], had_changes=True)
+    copies = users_tree.keep_copies(reversal.forced_changes())
+    applied = events.Applied(not last.applied, tuple(reversal.changes), last.is_edited)
+    users_tree.restore(applied)
+    return _outcome(journal, applied, copies)
+
+
+def _nothing_to_take_back(run: str, left: list[str], *, had_changes: bool) -> Invalid:
+    if had_changes:
+        advice = "If it is stashed, or on another branch, go back to it first."
+        return Invalid(f"Nothing was undone, because the work of run {run} is not in the tree.", advice)
+    if left:
+        cause = f"Run {run} changed no file for certain. These were {UNCLAIMED}: {list_some(left)}."
+        return Invalid(cause, f"`planexec undo {run} --all` takes them back.")
+    return Invalid(f"Run {run} changed no file.", "`planexec runs` lists the others.")
+
+
+def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
+    """Raise Stop if the reversal would replace someone else's files or, without `force`, their edits."""
+    if reversal.obstacles:
+        cause = f"Nothing was restored, because these are in the way: {list_some(reversal.obstacles)}."
+        raise Stop(Status.FAILED, cause, f"Move them aside, then `planexec undo {run}`.")
+    if reversal.conflicts and not force:
+        paths = list_some(reversal.conflicts)
+        cause = f"Nothing was restored, because the run's lines have been edited since: {paths}."
+        raise Stop(Status.FAILED, cause, f"`planexec undo {run} --force` restores them too, and keeps a copy.")
+
+
+def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> UndoResult:
+    if isinstance(event, events.Applied):
+        return UndoResult(event.applied, event.changes, copies, applied_run=journal.folder.id)
+    worktree = journal.setup.worktree
+    return UndoResult(not event.undone, event.changes, copies, worktree.branch if worktree else None)
