@@ -57,7 +57,7 @@ class OldCode:
         self._trials = trials
         self._code = {path for path in sides.old_code if not file_kinds.is_prose(path)}
         self._tests = self._written_tests()
-        self._tests_passed = False
+        self._passed_on_old_code: list[str] = []
         self.evidence: Evidence | None = None
         self.shortfalls: list[Shortfall] = []
 
@@ -76,7 +76,7 @@ class OldCode:
                 doubts.append(outcome)
         # A receipt's last line names only the first, and a check that reads the source was never likely to do.
         doubts.sort(key=lambda doubt: doubt.reason == Reason.ONLY_SEARCHES)
-        self.shortfalls = [*doubts, self._why_nothing_fails(doubts)]
+        self.shortfalls = [*doubts, await self._why_nothing_fails(doubts)]
 
     def _candidates(self) -> list[str]:
         """Return the checks to try, the narrowest first."""
@@ -125,7 +125,8 @@ class OldCode:
         if result.passed and scripts:
             return Shortfall(Reason.UNCLEAR_FILES, command, tuple(scripts))
         if result.passed:
-            self._tests_passed |= not is_analyser
+            if not is_analyser:
+                self._passed_on_old_code.append(command)
             return None
         doubt = await self._trials.unsteadiness(result, tree)
         if not is_analyser:
@@ -174,12 +175,16 @@ class OldCode:
             return None
         return Shortfall(Reason.UNCLEAR_FILES, command, tuple(callers))
 
-    def _why_nothing_fails(self, doubts: list[Shortfall]) -> Shortfall:
+    async def _why_nothing_fails(self, doubts: list[Shortfall]) -> Shortfall:
         # After any other doubt the new tests may well be sound, and the executor could do nothing about it.
         is_clear = all(doubt.reason == Reason.ONLY_SEARCHES for doubt in doubts)
-        if is_clear and self._code and self._tests and self._tests_passed:
-            return self._hollow("", self._tests)
-        return Shortfall(Reason.NOTHING_FAILS)
+        passed = self._passed_on_old_code
+        if not (is_clear and self._code and self._tests and passed):
+            return Shortfall(Reason.NOTHING_FAILS)
+        broken = self._sides.broken([*self._code, *self._tests], passed)
+        if broken and not await self._trials.is_copy_seen_by(passed, self._sides.old_code | broken):
+            return Shortfall(Reason.COPY_UNSEEN, passed[-1], tuple(broken))
+        return self._hollow("", self._tests)
 
     def _hollow(self, command: str, tests: tuple[str, ...]) -> Shortfall:
         """Return the shortfall for tests that passed, which are not to blame if the tree kept some new code."""
@@ -250,13 +255,11 @@ class OldTests:
         ran = [command for command in dict.fromkeys(self._ran) if not self._trials.is_as_on_working_tree(command, tree)]
         # The plan's narrow checks would say nothing of the suite.
         vouching = [command for command in ran if command in self._work.user_checks] or ran
-        if self.failure or not vouching or any(map(self._trials.has_failed_in_copy, vouching)):
+        if self.failure or not vouching:
             return
         broken = self._sides.broken([*self._sides.old_code, *tree], vouching)
-        for command in vouching:
-            if broken and not (await self._trials.result(command, broken)).passed:
-                return
-        self.shortfalls.append(Shortfall(Reason.COPY_UNSEEN, vouching[0], tuple(broken or tree)))
+        if not await self._trials.is_copy_seen_by(vouching, broken):
+            self.shortfalls.append(Shortfall(Reason.COPY_UNSEEN, vouching[0], tuple(broken or tree)))
 
     def _checks(self, *, may_be_rewritten: bool) -> list[str]:
         """Return the user's checks, and the plan's too where they may run an old test that the user's do not."""

@@ -39,7 +39,7 @@ _SENTENCES = {
     Reason.TESTS_INSIDE_CODE: "the tests inside {paths} cannot be told from the code",
     Reason.UNCLEAR_FILES: "the outcome may rest on {paths}, which could be code or could judge it",
     Reason.STAND_IN: "`{command}` fails without the change, but perhaps only on the stand-ins in {paths}",
-    Reason.COPY_UNSEEN: "`{command}` cannot vouch for the old tests: it passes in a copy with {paths} broken",
+    Reason.COPY_UNSEEN: "`{command}` may not test the copy of the tree: it passes there with {paths} broken",
 }
 
 

@@ -90,9 +90,14 @@ class Trials:
         is_known = self._on_working_tree(command, tree) or self._results(command, tree)
         return bool(is_known) or self._is_quick(command)
 
-    def has_failed_in_copy(self, command: str) -> bool:
-        """Return whether the check has been seen to fail in the copy, which shows that it looks there."""
-        return self._memory.has_failed_in_copy(command, self._work.outside_edits)
+    async def is_copy_seen_by(self, checks: Sequence[str], broken: Overlay) -> bool:
+        """Say whether one of the checks has failed in the copy, or does with `broken`, and so looks there."""
+        if any(self._memory.has_failed_in_copy(command, self._work.outside_edits) for command in checks):
+            return True
+        for command in checks:
+            if broken and not (await self.result(command, broken)).passed:
+                return True
+        return False
 
     async def unsteadiness(self, failure: Check, tree: Overlay) -> Shortfall | None:
         """Return why a failure may be chance, or None if there is no such reason."""

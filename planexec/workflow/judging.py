@@ -242,7 +242,7 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
 
 
 class EvidenceGatherer:
-    """Hands a run's work to `evidence/`, which tries it in copies of the tree."""
+    """Hands a run's work to `checks.evidence`, which tries it in copies of the tree."""
 
     def __init__(self, state: RunState, plans: PlanStore, blobs: Blobs, checks: Checks) -> None:
         self._state = state

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from functools import partial
 
 import anyio
 import pytest
@@ -16,7 +17,8 @@ from planexec.sandbox.sandbox import Sandbox
 from planexec.store.journal import Journal
 from planexec.testing import Failure
 from planexec.testing.actors import hand_in, verdict
-from planexec.workflow.quoting import Quoter
+from planexec.workflow import approval
+from planexec.workflow.quoting import quote_run
 from planexec.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("sandbox_works")
@@ -45,8 +47,7 @@ def test_answering_the_cold_reader_vouches_for_no_check(world):
 
 
 def test_taking_the_other_route_vouches_for_no_check(world, monkeypatch):
-    quote = Quoter.quote
-    monkeypatch.setattr(Quoter, "quote", lambda self, route="handoff": quote(self, route))
+    monkeypatch.setattr(approval, "quote_run", partial(quote_run, via="handoff"))
     world.script(opus=[hand_in(plan_checked_by(MARKING))] * 9, haiku=[verdict(("1", "Which case?"))] * 3 + [FIX])
     result = world.run(verify=[])
     assert result.via == "switch"

@@ -68,6 +68,12 @@ def test_without_a_mount_such_a_script_vouches_for_nothing(world, script):
     assert (result.status, reasons(result)) == ("passed", ["copy_unseen"])
 
 
+def test_without_a_mount_sound_tests_behind_such_a_script_are_not_blamed(world, script):
+    world.script(haiku=[PASS, doing(HONEST)])
+    result = world.handoff(PLAN, verify=[script], sandbox=False)
+    assert (result.status, reasons(result), len(result.attempts)) == ("passed", ["copy_unseen"], 1)
+
+
 def test_without_a_mount_a_worktree_stops_before_any_model_is_paid(world, script):
     world.script(haiku=[PASS, doing(HONEST)])
     result = world.handoff(PLAN, verify=[script], sandbox=False, worktree=True)
