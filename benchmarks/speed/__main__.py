@@ -1,9 +1,9 @@
-"""Usage: python -m benchmarks.speed [startup] [run] [tour] [scale] [edits] [undo] [long] [jobs]"""
+"""Usage: python -m benchmarks.speed [startup] [run] [tour] [scale] [edits] [undo] [long] [jobs] [storage]"""
 
 import sys
 
 from benchmarks.harness import print_table
-from benchmarks.speed import commands, runs, tour, workspace
+from benchmarks.speed import commands, runs, storage, tour, workspace
 
 TABLES = {
     "startup": commands.startup,
@@ -14,6 +14,7 @@ TABLES = {
     "undo": workspace.large_changes,
     "long": runs.many_tool_calls,
     "jobs": runs.many_plans,
+    "storage": storage.disk_and_memory,
 }
 
 for name in sys.argv[1:] or TABLES:
