@@ -13,6 +13,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from planexec.config.load import Config, load
 from planexec.errors import Invalid, Stop
 from planexec.events import Kind
@@ -142,7 +144,7 @@ def lint(path: StrPath, strict: bool, options: Options) -> Result:
 
 async def _launch(make_request: Callable[[], Request], options: Options) -> BatchResults:
     try:
-        request = await in_thread(make_request)
+        request = await anyio.to_thread.run_sync(make_request, abandon_on_cancel=True)  # a plan may be a pipe
         # After the cheap refusals, because it brings the SDK and that takes a second.
         await in_thread(importlib.import_module, "planexec.workflow.launch")
         from planexec.workflow.launch import Launch

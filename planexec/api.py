@@ -19,6 +19,7 @@ def _blocking(function: Callable[_Parameters, Awaitable[_Returned]]) -> Callable
         options["ends_on_signal"] = True
         return anyio.run(functools.partial(function, *arguments, **options))
 
+    call.__module__ = __name__  # where pickle looks for it
     return call
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _RECORD = "project.json"
+_ID_OUTSIDE_GIT = ".planexec/id"
 
 
 def git_root(start: Path) -> Path | None:
@@ -123,16 +124,20 @@ class _Record(NamedTuple):
     folder: Path
     root: Path
     earlier_roots: list[Path]
+    inode: int | None
+    """Of `root`. It tells the project from a copy, but proves nothing alone: a new folder soon gets an old one's."""
     id: str | None
     file_times: dict[str, int]
     """By which release 0.2 knew a project, in place of an id."""
 
     def is_of(self, root: Path) -> bool:
         """Say whether the project at `root` is this one, there or moved. A copy beside it is not."""
+        is_same_folder = self.inode == _inode(root)
         if self.id:
-            return _read_id(root) == self.id and (root == self.root or _read_id(self.root) != self.id)
+            return _read_id(root) == self.id and (root == self.root or is_same_folder or _read_id(self.root) != self.id)
         unchanged = [name for name, time in self.file_times.items() if _modified_at(root / name) == time]
-        return len(unchanged) > len(self.file_times) / 2 and (root == self.root or not self.root.exists())
+        has_left = not any(_modified_at(self.root / name) for name in self.file_times)
+        return (is_same_folder or has_left) and len(unchanged) > len(self.file_times) / 2
 
     def write(self) -> None:
         fields = self._asdict()
@@ -152,10 +157,11 @@ def _find_state(root: Path) -> Path:
         return first_choice
 
     records = _all_records()
-    for record in records:
-        if record.is_of(root):
-            _note_place(record, root)
-            return record.folder
+    matches = [record for record in records if record.is_of(root)]
+    if matches:
+        surest = max(matches, key=lambda record: (record.id is not None, record.inode == _inode(root)))
+        _note_place(surest, root)
+        return surest.folder
     for record in records:
         if record.root == root:  # such as a fresh clone in the same place
             return record.folder
@@ -173,27 +179,32 @@ def _note_place(record: _Record, root: Path) -> None:
 
 
 def _give_id(folder: Path, root: Path) -> None:
-    record = _read_record(folder) or _Record(folder, root, [], None, {})
-    if record.id and record.id == _read_id(root):
+    record = _read_record(folder) or _Record(folder, root, [], None, None, {})
+    file = _id_file(root)
+    if not root.exists() or (record.id and record.id == _read_id(root) and file.exists()):
         return
     new_id = os.urandom(16).hex()
-    record._replace(id=new_id, file_times={}).write()
     with suppress(OSError):  # it is then known by its place alone
-        _id_file(root).parent.mkdir(exist_ok=True)
-        _id_file(root).write_text(f"{new_id}\n")
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(f"{new_id}\n")
+    record._replace(inode=_inode(root), id=new_id, file_times={}).write()
 
 
 def _id_file(root: Path) -> Path:
     if (root / ".git").exists():
         return (linked_git_dir(root) or root / ".git") / "planexec-id"
-    return root / ".planexec/id"
+    return root / _ID_OUTSIDE_GIT
 
 
 def _read_id(root: Path) -> str | None:
-    try:
-        return _id_file(root).read_text(errors="replace").strip()
-    except OSError:
-        return None
+    for file in (_id_file(root), root / _ID_OUTSIDE_GIT):  # the second is from before `git init`
+        with suppress(OSError):
+            return file.read_text(errors="replace").strip()
+    return None
+
+
+def _inode(root: Path) -> int:
+    return root.stat().st_ino if root.exists() else 0
 
 
 def _modified_at(path: Path) -> int | None:
@@ -204,7 +215,8 @@ def _read_record(folder: Path) -> _Record | None:
     try:
         fields = json.loads((folder / _RECORD).read_bytes())
         earlier_roots = [Path(root) for root in fields["earlier_roots"]]
-        return _Record(folder, Path(fields["root"]), earlier_roots, fields.get("id"), fields["file_times"])
+        root = Path(fields["root"])
+        return _Record(folder, root, earlier_roots, fields["inode"], fields.get("id"), fields["file_times"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
 

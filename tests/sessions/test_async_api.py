@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import pickle
 import subprocess
 import threading
 
@@ -19,6 +20,10 @@ from planexec.testing.actors import hand_in, together
 @pytest.mark.parametrize("name", ["run", "plan", "handoff", "handoff_all", "compare", "check", "resume"])
 def test_each_function_has_the_signature_of_its_blocking_twin(name):
     assert inspect.signature(getattr(aio, name)) == inspect.signature(getattr(planexec, name))
+
+
+def test_a_blocking_function_can_be_sent_to_another_process():
+    assert pickle.loads(pickle.dumps(planexec.run)) is planexec.run
 
 
 @pytest.mark.parametrize("worktree", [False, True])

@@ -23,7 +23,8 @@ def state_of_release_0_2(root):
     is_git = (root / ".git").exists()
     names = [".git/description", ".git/info/exclude", ".git/hooks", ".git/refs", ".git/config"]
     times = {name: (root / name).stat().st_mtime_ns for name in (names if is_git else os.listdir(root))}
-    record = {"root": str(root), "is_git": is_git, "file_times": times, "earlier_roots": [], "inode": 1, "birth": 1}
+    record = {"root": str(root), "is_git": is_git, "file_times": times, "earlier_roots": []}
+    record |= {"inode": root.stat().st_ino, "birth": 1}
     state.mkdir(parents=True)
     (state / "project.json").write_text(json.dumps(record))
     return state
@@ -106,6 +107,45 @@ def test_a_project_is_found_although_its_old_place_is_taken(world):
     state = marked_state(world.repo)
     moved = rename(world.repo)
     world.git("clone", "-q", str(moved), str(world.repo), cwd=moved)
+    assert Project(moved).state == state
+
+
+def test_a_project_takes_its_state_back_from_a_copy(world):
+    state = marked_state(world.repo)
+    copy = shutil.copytree(world.repo, world.home / "copy")
+    moved = rename(world.repo)
+    assert Project(copy).state == state  # nothing tells it from a move, so far
+    assert Project(moved).state == state
+    assert Project(copy).state != state
+
+
+def test_a_copy_with_state_of_its_own_does_not_take_that_of_its_deleted_original(world, make_state):
+    make_state(world.repo)
+    fork = shutil.copytree(world.repo, world.home / "z-fork")
+    state = marked_state(fork)
+    shutil.rmtree(world.repo)
+    assert Project(rename(fork)).state == state
+
+
+def test_a_folder_keeps_its_state_although_a_file_has_changed_and_its_place_is_taken(folder, make_state):
+    state = make_state(folder)
+    os.utime(folder / "a.txt", (1, 1))
+    moved = rename(folder)
+    folder.mkdir()
+    assert Project(moved).state == state
+
+
+def test_a_folder_that_becomes_a_repository_keeps_its_id(world, folder):
+    state = marked_state(folder)
+    world.git("init", "-q", cwd=folder)
+    assert Project(rename(folder)).state == state
+
+
+def test_a_stranded_worktree_does_not_take_its_repositorys_id_away(world):
+    state = marked_state(world.repo)
+    world.git("worktree", "add", "-q", str(world.home / "linked"))
+    moved = rename(world.repo)
+    marked_state(world.home / "linked")
     assert Project(moved).state == state
 
 
