@@ -1,4 +1,8 @@
-"""Weighs the evidence for work whose checks pass: the new tests on the old code, and the old tests on the new."""
+"""Weighs the evidence for work whose checks pass.
+
+The changes fall on two sides: the code, and whatever judges it. A check has to fail on the old code with the new
+tests, and the old tests have to pass on the new code. Both are tried in a whole copy of the working tree.
+"""
 
 import anyio
 

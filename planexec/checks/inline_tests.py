@@ -38,7 +38,7 @@ def part(path: str, old: str, new: str) -> Parted | None:
 
 def are_inseparable(path: str, old: str, new: str) -> bool:
     """Return whether the old file holds tests that may have changed, and that `part` cannot put back."""
-    if path.endswith(".py") and ">>>" in old and not (stand_ins.parse(old) and stand_ins.parse(new)):
+    if path.endswith(".py") and ">>>" in old and not (stand_ins.parse_python(old) and stand_ins.parse_python(new)):
         return True
     if path.endswith(".rs"):
         if any(example not in new for example in _RUST_DOC_EXAMPLE.findall(old)):
@@ -69,7 +69,7 @@ def _part_python(old: str, new: str) -> Parted | None:
 
 
 def _doctests(text: str) -> list[str]:
-    module = stand_ins.parse(text)
+    module = stand_ins.parse_python(text)
     if module is None:
         return []
     docstrings = []
@@ -89,7 +89,7 @@ def _with_doctests(text: str, doctests: list[str]) -> str:
     if not doctests:
         return text
     table = {f"example_{number}": docstring for number, docstring in enumerate(doctests, 1)}
-    return stand_ins.extend(text, [f"__test__ = {table!r}"])
+    return stand_ins.append_to_python_module(text, [f"__test__ = {table!r}"])
 
 
 def _part_rust(old: str, new: str) -> Parted | None:

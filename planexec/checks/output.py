@@ -23,7 +23,6 @@ _IMPORT = re.compile(r"^.{0,80}\b(?:import|from|require|use|include|mod)\b.{0,20
 _WANTS_A_FAILURE_FIXED = re.compile(r"(?i)\b(?:failing|broken|red) (?:\w+ )?(?:tests?|suite|build|checks?|ci)\b")
 _TEST_NAME = re.compile(r"\b[Tt]est_?[A-Za-z]\w{2,}")
 
-_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _NONE_RAN = re.compile(
     r"""
       ^[= ]* no[ ]tests[ ]ran[ ]in[ ]                                           # pytest
@@ -141,16 +140,16 @@ def _sources_behind(text: str, tree: Tree) -> Iterator[str]:
 
 def counts_its_tests(output: str) -> bool:
     """Return whether the runner sums up its tests, in which case it also says how many it skipped."""
-    return bool(_SUMMARY.search(_COLOURS.sub("", output)))
+    return bool(_SUMMARY.search(_ESCAPES.sub("", output)))
 
 
 def shows_a_failed_test(output: str) -> bool:
-    return bool(_SOME_FAILED.search(_COLOURS.sub("", output)))
+    return bool(_SOME_FAILED.search(_ESCAPES.sub("", output)))
 
 
 def count_skipped(output: str) -> int:
     """Return how many tests the runners say that they skipped."""
-    text = _COLOURS.sub("", output)
+    text = _ESCAPES.sub("", output)
     return sum(int(found[1] or found[2]) for found in _SKIPPED.finditer(text))
 
 
@@ -158,11 +157,11 @@ def ran_no_tests(command: str, output: str) -> bool:
     """Return whether a runner says that it ran no test, or skipped them all, and none says that it ran one."""
     if _WANTS_NO_TESTS.search(command):
         return False
-    text = _COLOURS.sub("", output).replace("\r\n", "\n")
+    text = _ESCAPES.sub("", output).replace("\r\n", "\n")
     text = _UNITTEST_ALL_SKIPPED.sub("Ran 0 tests in 0s", text)
     return bool(_NONE_RAN.search(text)) and not _SOME_RAN.search(text)
 
 
 def found_no_such_test(command: str, output: str) -> bool:
     """Return whether a runner had nothing to run, or could not find the test or task that it was asked for."""
-    return ran_no_tests(command, output) or bool(_NO_SUCH_TEST.search(_COLOURS.sub("", output)))
+    return ran_no_tests(command, output) or bool(_NO_SUCH_TEST.search(_ESCAPES.sub("", output)))

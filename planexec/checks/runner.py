@@ -155,9 +155,9 @@ class CommandRunner:
             confinement = await self.confinement()
         else:
             confinement = await in_thread(self.sandbox.for_writing, place.tree, Guards())  # all in it is a copy
-        missing = places.missing(place.tree)
+        missing = places.missing_claude_config(place.tree)
         result = await self._run(command, place, confinement)
-        found = await in_thread(places.set_aside, command, missing, place.tree, self._state.folder.path)
+        found = await in_thread(places.set_aside_claude_config, command, missing, place.tree, self._state.folder.path)
         if not result.check.passed:
             network = self.sandbox.has_network
             output = result.check.output

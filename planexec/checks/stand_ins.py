@@ -57,7 +57,7 @@ def emptied(path: str, text: str) -> str | None:
 
 
 def _add_python(old: str, new: str, wanted: Collection[str]) -> str:
-    module = parse(new)
+    module = parse_python(new)
     if module is None:
         return old
     lines = []
@@ -68,7 +68,7 @@ def _add_python(old: str, new: str, wanted: Collection[str]) -> str:
             lines += [f"{name} = lambda *_, **__: None" for name in _names_bound(node) if name in wanted]
     if not lines:
         return old
-    return extend(old, lines)
+    return append_to_python_module(old, lines)
 
 
 def _python_class(node: ast.ClassDef, wanted: Collection[str], old: str) -> list[str]:
@@ -159,7 +159,7 @@ _BY_SUFFIX: dict[str, Callable[[str, str, Collection[str]], str]] = {
 }
 
 
-def parse(text: str) -> ast.Module | None:
+def parse_python(text: str) -> ast.Module | None:
     """Return the module's syntax tree, or None if this interpreter cannot read it."""
     try:
         return ast.parse(text.removeprefix("\ufeff"))
@@ -167,7 +167,7 @@ def parse(text: str) -> ast.Module | None:
         return None
 
 
-def extend(text: str, lines: list[str]) -> str:
+def append_to_python_module(text: str, lines: list[str]) -> str:
     """Return the module with `lines` at its end, but before any `if __name__`, and hidden from linters."""
     guard = _MAIN_GUARD.search(text)
     assert guard, "the end of the text always matches"

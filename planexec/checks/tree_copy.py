@@ -20,7 +20,7 @@ from planexec.store.git import Git
 from planexec.workspace import whole_copy
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.copying import Copier, delete, is_behind_link
-from planexec.workspace.whole_copy import create
+from planexec.workspace.whole_copy import create_own_repository
 from planexec.workspace.writer import write_file
 
 
@@ -91,7 +91,7 @@ class TreeCopy:
         self._root.mkdir(parents=True)
         git = _git_of(self._blobs)
         if self._source.is_git:
-            create(self._source.root, self._root)
+            create_own_repository(self._source.root, self._root)
         whole_copy.copy_the_rest(self._source, git, self._root)
         Copier(self.output.files, self._root).copy_everything()
         if not self._is_mounted:

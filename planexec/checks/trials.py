@@ -7,6 +7,7 @@ import anyio
 
 from planexec.changes import FileChange
 from planexec.checks import commands, output
+from planexec.checks.bash import CANNOT_START
 from planexec.checks.findings import Reason, Shortfall
 from planexec.checks.memory import CheckMemory, CommandResult, How, TreeId
 from planexec.checks.sides import Overlay, Sides
@@ -20,7 +21,6 @@ RunCheck = Callable[[str, Project], Awaitable[Check]]
 
 _QUICK_SECONDS = 2.0
 _QUICK_SHARE_OF_SUITE = 0.25
-_CANNOT_START = (126, 127)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Trials:
             absent = [path for path in absent if path not in self._sides.old_code]
         if commands.names_any(check.command, absent) or output.found_no_such_test(check.command, check.output):
             return True
-        return check.ran_no_tests or check.exit_code in _CANNOT_START
+        return check.ran_no_tests or check.exit_code in CANNOT_START
 
     async def _passes_when_repeated(self, command: str, tree: Overlay) -> bool:
         results = self._results(command, tree)

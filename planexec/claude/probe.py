@@ -31,8 +31,8 @@ _NO_MODEL = "planexec-probe"
 """Starting on no real model makes a switch to any real one a change, which our hook then sees."""
 _TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run the command again."
 
-SKILL = "planexec-wrapper-trial"
-_SECONDS = 20
+_TRIAL_SKILL = "planexec-wrapper-trial"
+_TRIAL_SECONDS = 20
 
 
 class Extras(NamedTuple):
@@ -82,8 +82,8 @@ class ClaudeProbe:
             if not command.get("builtin") and not is_mcp_prompt:
                 skills.append(command["name"])
         calls_wrapper = None
-        if SKILL in skills:  # it is not loaded along with the user's settings alone
-            skills.remove(SKILL)
+        if _TRIAL_SKILL in skills:  # it is not loaded along with the user's settings alone
+            skills.remove(_TRIAL_SKILL)
             calls_wrapper = await self._trial.run(self.process.client)
         mcp_status = await self.process.client.get_mcp_status()
         return Extras(
@@ -219,7 +219,7 @@ class WrapperTrial:
     def __init__(self, folder: Path) -> None:
         """Write the skill into `folder`, which the session must have among its directories."""
         skill = bundled("templates") / "wrapper-trial.md"
-        replace_bytes(folder / ".claude/skills" / SKILL / "SKILL.md", skill.read_bytes())
+        replace_bytes(folder / ".claude/skills" / _TRIAL_SKILL / "SKILL.md", skill.read_bytes())
         self._launchers = Launchers(folder)
         self._launchers.set_usual("exit 1")
         self.variables = self._launchers.variables({})
@@ -228,10 +228,10 @@ class WrapperTrial:
         """Return whether the wrapper was called, or None if Claude Code's settings kept the command from running."""
 
         async def message() -> AsyncIterator[dict[str, Any]]:
-            yield {"type": "user", "message": {"role": "user", "content": f"/{SKILL}"}, "shouldQuery": False}
+            yield {"type": "user", "message": {"role": "user", "content": f"/{_TRIAL_SKILL}"}, "shouldQuery": False}
 
         has_run = False
-        with anyio.move_on_after(_SECONDS):
+        with anyio.move_on_after(_TRIAL_SECONDS):
             await client.query(message())
             async for response in client.receive_response():
                 if isinstance(response, AssistantMessage) and "Shell command failed" in str(response.content):

@@ -218,7 +218,7 @@ class Session:
         return channel
 
     def _put_off_stall_timeout(self) -> None:
-        self._stream.patience.hear_progress(anyio.current_time())
+        self._stream.stall_timer.hear_progress(anyio.current_time())
         self._stream.wake()
 
     async def _begin_turn(self, text: str, **envelope: Any) -> None:
@@ -265,7 +265,7 @@ class Session:
     async def _wait_for_model(self) -> None:
         """Return when the turn is over or a call is waiting. On any other exit, end the turn."""
         stream = self._stream
-        stream.patience.hear_progress(anyio.current_time())  # until now, the model was waiting for us
+        stream.stall_timer.hear_progress(anyio.current_time())  # until now, the model was waiting for us
         try:
             while not (stream.result or self.is_waiting):
                 if stream.alarm:
@@ -275,7 +275,7 @@ class Session:
                 with anyio.CancelScope(deadline=stream.deadline) as wait:
                     await stream.next_change()
                 if wait.cancelled_caught:
-                    raise stream.patience.stalled(anyio.current_time())
+                    raise stream.stall_timer.stalled(anyio.current_time())
         except BaseException:
             await self._abort()
             raise

@@ -79,7 +79,7 @@ class Stream:
         """Is told the usage with which each response of the main conversation opens."""
         self.on_side_retry: Callable[[str, float], Awaitable[None]] | None = None
         """Is told the id of a side question that has failed, and the seconds until it is tried again."""
-        self.patience = StallTimer(context.settings.stall_timeout, anyio.current_time())
+        self.stall_timer = StallTimer(context.settings.stall_timeout, anyio.current_time())
         self._context = context
         self._gate = gate
         self._switcher = switcher
@@ -98,7 +98,7 @@ class Stream:
         if any(tool not in calls.AGENTS for tool in self._running.values()):
             return math.inf
         is_subagent_running = bool(self._running)
-        return self.patience.deadline(expects_pings=not is_subagent_running)
+        return self.stall_timer.deadline(expects_pings=not is_subagent_running)
 
     @property
     def has_several_calls_open(self) -> bool:
@@ -134,9 +134,9 @@ class Stream:
             await self._on_side_progress(message.data)
             return  # a renewal of the cache is no sign of life from the turn
         if isinstance(message, StreamEvent) and message.event["type"] == "ping":
-            self.patience.hear_ping(anyio.current_time())
+            self.stall_timer.hear_ping(anyio.current_time())
         else:
-            self.patience.hear_progress(anyio.current_time())
+            self.stall_timer.hear_progress(anyio.current_time())
 
         match message:
             case StreamEvent(parent_tool_use_id=None):
@@ -271,7 +271,7 @@ class Stream:
     async def _on_retry(self, event: dict[str, Any]) -> None:
         if self.alarm:
             return
-        self.patience.expect_retry(anyio.current_time() + FailedRequest.from_event(event).seconds)
+        self.stall_timer.expect_retry(anyio.current_time() + FailedRequest.from_event(event).seconds)
         model = self._gate.role.model
         parent = event.get("parent_tool_use_id")
         if parent:
@@ -299,6 +299,8 @@ def _visible_tokens(message: AssistantMessage) -> int:
 
 
 class RetryWatcher:
+    """Follows the retries of a session: shows them, finds the API's own message, and says when to give up."""
+
     def __init__(self, context: SessionContext) -> None:
         self.outage = Outage(context.reachability)
         self._context = context
@@ -351,14 +353,14 @@ class RetryWatcher:
 async def _wait_for_record(event: dict[str, Any]) -> dict[str, Any] | None:
     with anyio.move_on_after(_TRANSCRIPT_SECONDS):
         while True:
-            recorded = await anyio.to_thread.run_sync(_find_record, event)
+            recorded = await anyio.to_thread.run_sync(_find_retry_record, event)
             if recorded:
                 return recorded
             await anyio.sleep(_POLL_SECONDS)
     return None
 
 
-def _find_record(event: dict[str, Any]) -> dict[str, Any] | None:
+def _find_retry_record(event: dict[str, Any]) -> dict[str, Any] | None:
     """Return the error that the session's transcript holds for a retry, once it is written."""
     for transcript in paths_of(str(event.get("session_id"))):
         whole_lines = transcript.read_bytes().split(b"\n")[:-1]

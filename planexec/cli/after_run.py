@@ -17,10 +17,10 @@ from planexec.errors import Status, Stop
 from planexec.results import Result
 from planexec.store.runs import Runs
 from planexec.ui.console import err, out, say, show_diff
-from planexec.ui.keyboard import choose, page, read_line, wait_until_quiet
+from planexec.ui.keyboard import choose, read_line, show_in_pager, wait_until_quiet
 from planexec.ui.receipt import Action, next_actions
 from planexec.ui.wording import one_line
-from planexec.workspace import stored
+from planexec.workspace import family
 from planexec.workspace.attribution import UNCLAIMED
 from planexec.workspace.stored import open_for_reading
 from planexec.workspace.workspace import Workspace
@@ -76,7 +76,7 @@ class Menu:
                     history.apply(self._result.run)
                     self._turn_to(self._result.run)
                 case Action.COMMIT:
-                    history.commit_run(self._result.run)
+                    history.commit(self._result.run)
                     self._is_committed = True
                 case Action.UNDO:
                     self._undo()
@@ -90,7 +90,7 @@ class Menu:
 
     def _page_diff(self) -> None:
         """Show what a commit would hold: the changes of the run and of each follow-up, in order."""
-        folders = stored.standing(self._runs, self._runs.find(self._result.run))
+        folders = family.standing(self._runs, self._runs.find(self._result.run))
         with out.capture() as rendered:
             for folder in folders:
                 journal = open_for_reading(folder)
@@ -102,7 +102,7 @@ class Menu:
                 if unclaimed := workspace.unclaimed():
                     say(out, (f"● Unclaimed: {UNCLAIMED}", "bold yellow"))
                     show_diff(workspace.diff(unclaimed))
-        page(rendered.get())
+        show_in_pager(rendered.get())
 
     def _follow_up(self) -> None:
         request = anyio.run(read_line, "What else?")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeGuard
+from typing import TYPE_CHECKING, NoReturn, TypeGuard
 
 import msgspec
 import typer
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
     from planexec.results import BatchResults
-
-
-InOrder = Annotated[bool, typer.Option("--in-order", help="A plan with no depends_on builds on those before it.")]
 
 
 def finish(result: Result, as_json: bool) -> NoReturn:

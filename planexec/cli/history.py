@@ -98,11 +98,6 @@ def commit(
         show_committed(outcome)
 
 
-def commit_run(run_id: str | None) -> None:
-    """Do what `planexec commit RUN` does. Raise Stop if it is refused."""
-    commit(run_id)
-
-
 @app.command()
 def runs(
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many to list; 0 for all.")] = 20,
@@ -210,7 +205,7 @@ def show(
 def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
     """Say on stderr where the rest of the diff is, since `commit` takes a run together with its follow-ups."""
     from planexec.ui.console import err, say
-    from planexec.workspace.stored import standing
+    from planexec.workspace.family import standing
 
     others = [member for member in standing(history, folder) if member.id != folder.id]
     if others:
@@ -222,7 +217,7 @@ def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:
 def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:
     from planexec.store.state import RunState
     from planexec.ui.pull_request import pull_request_body
-    from planexec.workspace.stored import standing
+    from planexec.workspace.family import standing
 
     return pull_request_body([RunState(member) for member in standing(history, folder)])
 

@@ -114,3 +114,6 @@ def _complete_preset(incomplete: str) -> list[str]:
     except Stop:
         return []
     return [name for name in presets if name.startswith(incomplete)]
+
+
+InOrder = Annotated[bool, typer.Option("--in-order", help="A plan with no depends_on builds on those before it.")]

@@ -9,7 +9,6 @@ import typer
 
 from planexec.cli import options
 from planexec.cli.exits import (
-    InOrder,
     batch_status,
     finish,
     finish_batch,
@@ -20,7 +19,7 @@ from planexec.cli.exits import (
     print_ok,
     show_result,
 )
-from planexec.cli.options import EVERY_KEY, Flags, every_key_except, with_flags
+from planexec.cli.options import EVERY_KEY, Flags, InOrder, every_key_except, with_flags
 from planexec.cli.terminal import has_terminal_to_itself, live_view, read_task
 from planexec.errors import Invalid, Status
 from planexec.results import Result

@@ -193,6 +193,8 @@ def _plan_files(states: Sequence[RunState]) -> set[str]:
 
 
 class Committed(msgspec.Struct, frozen=True, tag="committed"):
+    """What an earlier `commit` did with a run. It is a hint about the repository, and is checked against it."""
+
     commit: str
     checkpoint: int
     left_out: tuple[str, ...] = ()
@@ -280,18 +282,18 @@ def _after_ticks(ledger: Ledger, checkpoint: int) -> int:
 _DECODER = msgspec.json.Decoder(Committed)
 
 
-def save_commit(states: Sequence[RunState], commit: str, left_out: Sequence[str]) -> None:
+def record_commit(states: Sequence[RunState], commit: str, left_out: Sequence[str]) -> None:
     for state in states:
-        lines.append(_file(state.folder), Committed(commit, state.ledger.checkpoint, tuple(left_out)))
+        lines.append(_commits_file(state.folder), Committed(commit, state.ledger.checkpoint, tuple(left_out)))
 
 
 def latest_commit(git: Git, folder: RunFolder) -> Committed | None:
     """Return the latest commit of the run's edits that HEAD descends from."""
-    for entry in reversed(list(lines.read(_file(folder), _DECODER))):
+    for entry in reversed(list(lines.read(_commits_file(folder), _DECODER))):
         if git.ask("merge-base", "--is-ancestor", entry.commit, "HEAD") is not None:
             return entry
     return None
 
 
-def _file(folder: RunFolder) -> Path:
+def _commits_file(folder: RunFolder) -> Path:
     return folder.path / "commits.jsonl"

@@ -16,17 +16,17 @@ from planexec.committing.contents import (
     build_contents,
     latest_commit,
     parts_of,
-    save_commit,
+    record_commit,
     unclaimed_changes,
 )
 from planexec.committing.message import Draft, draft_commits
-from planexec.committing.repository import Files, Refused, Repository, choose_branch, on_branch, read
+from planexec.committing.repository import Files, Refused, Repository, choose_branch, on_branch, read_head
 from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import by_reason, list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
-from planexec.workspace import merge, stored
+from planexec.workspace import family, merge
 from planexec.workspace.attribution import UNCLAIMED, Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.stored import reopen
@@ -76,7 +76,7 @@ def commit(
     with _hold_family(runs, folder) as standing, tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
         journals = _runs_in_the_tree(standing, per_step=per_step)
         repository = Repository(runs.project, Path(scratch))
-        start = read(repository.git)
+        start = read_head(repository.git)
         branch = choose_branch(repository.git, start, branch)
 
         contents = _choose_contents(repository, journals, per_step=per_step, take_all=take_all, ask=ask)
@@ -94,7 +94,7 @@ def commit(
                 commits, hook_output = _make_commits(repository, drafts, contents, staged)
         except Refused as refused:
             raise _explain_refusal(refused, hooks.record_rewrites()) from None
-        save_commit(journals, commits[-1].id, contents.unclaimed)
+        record_commit(journals, commits[-1].id, contents.unclaimed)
         hooks.record_rewrites()
 
     run_ids = [journal.folder.id for journal in journals]
@@ -188,7 +188,7 @@ def _check_message(message: str | None, *, per_step: bool) -> None:
 @contextmanager
 def _hold_family(runs: Runs, folder: RunFolder) -> Iterator[list[Journal]]:
     """Lock the working tree and the family's runs, and yield their journals with complete ledgers."""
-    folders = stored.standing(runs, folder)
+    folders = family.standing(runs, folder)
     with ExitStack() as held:
         for member in folders:
             held.enter_context(locks.hold_run(member.path))

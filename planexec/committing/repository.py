@@ -194,7 +194,7 @@ class Head(NamedTuple):
     """None before the first commit."""
 
 
-def read(git: Git) -> Head:
+def read_head(git: Git) -> Head:
     """Return where HEAD is. Raise Invalid if git is in the middle of something."""
     git_dir = Path(git.text("rev-parse", "--absolute-git-dir"))
     advice = "Finish or abort it, then `planexec commit`."

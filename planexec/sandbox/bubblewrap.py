@@ -128,6 +128,8 @@ def _advice() -> str:
 
 
 class SharedNamespaces:
+    """The network and the process table that a run's confined commands share, so one can reach another's server."""
+
     def __init__(self, *, private_network: bool) -> None:
         self.are_possible = bool(shutil.which("unshare") and shutil.which("nsenter"))
         self._private_network = private_network

@@ -101,6 +101,8 @@ def _by_whole_folders(paths: list[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Mount:
+    """Puts a copy at the tree's own path, so that scripts, editable installs and build caches all reach it."""
+
     copy: Path
     places: tuple[Path, ...]
     """Where it is to be seen, besides its own path. The first is the user's tree."""

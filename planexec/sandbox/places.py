@@ -164,17 +164,18 @@ def _anchor(pattern: str, settings_file: Path, project: Project) -> tuple[Path, 
 
 
 @lru_cache(maxsize=16)
-def places_in(tree: Project) -> tuple[Path, ...]:
+def claude_config_paths(tree: Project) -> tuple[Path, ...]:
+    """Return the places in a tree from which Claude Code takes commands to run, outside any sandbox."""
     mcp_files = [folder / ".mcp.json" for folder in tree.folders]
     return (*claude_files.project_folders(tree), *mcp_files)
 
 
-def missing(tree: Project) -> list[Path]:
-    """Return the places that do not exist. No mount can guard them without leaving a placeholder in the tree."""
-    return [path for path in places_in(tree) if not os.path.lexists(path)]
+def missing_claude_config(tree: Project) -> list[Path]:
+    """Return those that do not exist. No mount can guard them without leaving a placeholder in the tree."""
+    return [path for path in claude_config_paths(tree) if not os.path.lexists(path)]
 
 
-def set_aside(command: str, were_missing: Iterable[Path], tree: Project, folder: Path) -> list[Obstacle]:
+def set_aside_claude_config(command: str, were_missing: Iterable[Path], tree: Project, folder: Path) -> list[Obstacle]:
     """Move into `folder` whatever a confined command has put in those places. It is kept, as it may be the user's."""
     obstacles = []
     for path in were_missing:

@@ -102,7 +102,7 @@ class Sandbox:
         named = self._named_writable(tree)
         ignored = [tree.root / path for path in guards.read_only]
         read_only = [path for path in ignored if not any(path.is_relative_to(folder) for folder in named)]
-        read_only += places.existing([tree.root / ".git", *places.places_in(tree)])
+        read_only += places.existing([tree.root / ".git", *places.claude_config_paths(tree)])
         paths |= dict.fromkeys(read_only, Access.READ)
         paths |= dict.fromkeys(named, Access.WRITE)
         paths |= dict.fromkeys(self._make_caches(tree.root / path for path in guards.caches), Access.WRITE)

@@ -13,7 +13,7 @@ from planexec.store.state import RunState
 
 
 class Journal(RunState):
-    """The state of a run whose lock is held, and which can therefore be added to."""
+    """A run's state that can be added to. Whoever adds holds the run's lock."""
 
     def __init__(self, folder: RunFolder) -> None:
         super().__init__(folder)

@@ -1,4 +1,4 @@
-"""Adds a run's events up into its `Result`. That is for people and programs to read: it decides nothing."""
+"""Adds a run's events up into its `Result`."""
 
 from planexec import events
 from planexec.config.schema import Settings

@@ -103,7 +103,7 @@ async def _read() -> bytes:
     return typed
 
 
-def page(rendered: str) -> None:
+def show_in_pager(rendered: str) -> None:
     """Show text that is ready for the terminal in the user's pager, and wait until that is closed."""
     pager = os.environ.get("PAGER") or "less"
     environment = {"LESS": _LESS_OPTIONS, **os.environ}

@@ -25,8 +25,8 @@ from planexec.workspace.diff import Excerpt
 _DIFF_HEADERS = ("diff ", "index ", "+++ ", "--- ")
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
-_WIDTH = 760
-_HEIGHT = 150
+_CHART_WIDTH = 760
+_CHART_HEIGHT = 150
 _COLOURS = 6  # the classes c0 to c5 in run.html
 _HEADROOM = 1.1
 _SHORTEST_SPAN = 0.001
@@ -80,8 +80,8 @@ class Chart(NamedTuple):
     most_tokens: str
     total: str
     span: str
-    width: int = _WIDTH
-    height: int = _HEIGHT
+    width: int = _CHART_WIDTH
+    height: int = _CHART_HEIGHT
 
 
 def render_page(
@@ -138,7 +138,7 @@ class _Scale(NamedTuple):
     def x(self, at: float) -> float:
         share = (at - self.start) / self.seconds
         share = min(1.0, max(0.0, share))
-        return round(share * _WIDTH, 1)
+        return round(share * _CHART_WIDTH, 1)
 
     def tokens_y(self, tokens: int) -> float:
         return _y(tokens / self.tokens)
@@ -148,7 +148,7 @@ class _Scale(NamedTuple):
 
 
 def _y(share: float) -> float:
-    return round(_HEIGHT * (1 - share), 1)
+    return round(_CHART_HEIGHT * (1 - share), 1)
 
 
 def build_chart(journal: Iterable[events.Event], prices: Prices) -> Chart | None:
@@ -247,7 +247,7 @@ def _marks(timeline: Sequence[events.Event], scale: _Scale) -> list[Line]:
     return marks
 
 
-class _Renderer(MarkdownIt):
+class _PlanRenderer(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         """Admit only links to the web. Any other stays as it was written."""
         return url.lower().startswith(_SAFE_LINKS)
@@ -255,7 +255,7 @@ class _Renderer(MarkdownIt):
 
 def render_plan(plan: str) -> Markup:
     """Render a plan. Its HTML stays text, and an image becomes a link to it."""
-    renderer = _Renderer("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+    renderer = _PlanRenderer("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
     header = read_header(plan)
     tokens = renderer.parse(plan[header.length :])
     _draw_boxes(tokens)

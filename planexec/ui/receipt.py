@@ -311,10 +311,10 @@ def has_step_table(result: Result) -> bool:
 
 
 def step_rows(result: Result) -> list[list[str]]:
-    return [_row(step) for step in result.step_results]
+    return [_step_row(step) for step in result.step_results]
 
 
-def _row(step: StepResult) -> list[str]:
+def _step_row(step: StepResult) -> list[str]:
     text = step_title(step.number, step.title)
     if step.note:
         text += f": {one_line(step.note, _LONGEST_NOTE)}"

@@ -50,7 +50,7 @@ _STATS_COLUMNS = (
     Column("forecast", align="right"),
 )
 
-_COLUMNS = (
+_BATCH_COLUMNS = (
     Column("plan", wraps=True),
     Column("model", wraps=True),
     Column("status"),
@@ -215,7 +215,7 @@ def show_chain(results: Sequence[Result], whole: Result) -> None:
 
 def _show_totals(results: Sequence[Result]) -> None:
     out.print()
-    show_table(out, _COLUMNS, map(_row, results))
+    show_table(out, _BATCH_COLUMNS, map(_batch_row, results))
     total = add_usd(*(result.usd for result in results))
     say(out, f"\nTotal: {dollars(total)}")
 
@@ -230,7 +230,7 @@ def _show_problems(result: Result) -> None:
         show_question(out, question)
 
 
-def _row(result: Result) -> list[Part]:
+def _batch_row(result: Result) -> list[Part]:
     return [
         Path(result.plan or "").name,
         short_model(result.executor or ""),

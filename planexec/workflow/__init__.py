@@ -1,1 +1,1 @@
-"""A run. `main.py` has it on one screen, and each phase has a folder."""
+"""A run, with a module for each phase. Start at `main.py`."""

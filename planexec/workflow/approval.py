@@ -17,9 +17,9 @@ from planexec.policy.commands import is_a_check, is_covered, is_forbidden
 from planexec.store.journal import Journal
 from planexec.store.state import RunState, Setup
 from planexec.user import Change, Go, Proposal, Revise, Save, User
+from planexec.workflow.models import ModelChoice
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.planning import Planner, lint_and_repair
-from planexec.workflow.preflight import ModelChoice
 from planexec.workflow.quoting import quote_run
 
 _INSTALLS = re.compile(
@@ -143,9 +143,8 @@ class Approval:
 
         route = journal.planning.route
         if route is None or not journal.execution.has_begun:
-            quote = await quote_run(
-                self._journal, self._plans
-            )  # anew, since the cache may have gone cold while the user was reading
+            # Anew, since the cache may have gone cold while the user was reading.
+            quote = await quote_run(journal, self._plans)
             journal.add(events.Quoted(quote))
             route = quote.route
         final = [command for command in final_commands(journal, self._plans) if command not in skipped]

@@ -114,7 +114,7 @@ class Checks:
             return None
         outside = partial(self._result_on, tree)
         inside = partial(self._confined_result_on, tree)
-        reason = await why_could_not_run(failed, self._journal, outside, inside)
+        reason = await _why_sandbox_is_to_blame(failed, self._journal, outside, inside)
         if reason:
             obstacles = [obstacle for obstacle in failed.obstacles if obstacle.is_certain]
             if not obstacles:
@@ -150,7 +150,7 @@ class Checks:
         return not await in_thread(output.concerns, result.signature, check.command, plan_text, paths, tree)
 
 
-async def why_could_not_run(failed: CommandResult, journal: Journal, outside: Run, inside: Run) -> str | None:
+async def _why_sandbox_is_to_blame(failed: CommandResult, journal: Journal, outside: Run, inside: Run) -> str | None:
     """Return why a confined check's failure says nothing about the work, or None if it does."""
     for obstacle in failed.obstacles:
         if obstacle.is_certain:

@@ -19,7 +19,7 @@ from planexec.work import ScopedStep
 from planexec.workflow.chain.joining import open_ancestors
 from planexec.workflow.plan_store import PlanStore, fingerprint
 from planexec.workflow.sessions import diff_of_all_work
-from planexec.workspace import stored
+from planexec.workspace import family
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.stored import reopen
 from planexec.workspace.workspace import Workspace
@@ -45,7 +45,7 @@ async def take_over_from_parent(journal: Journal, plans: PlanStore) -> None:
 async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
     setup = journal.setup
     runs = Runs(setup.origin)
-    folders = await in_thread(lambda: stored.standing(runs, runs.find(parent_id)))
+    folders = await in_thread(lambda: family.standing(runs, runs.find(parent_id)))
     line = [await in_thread(RunState, folder) for folder in folders if folder.id != journal.folder.id]
     first = line[0]
     parent = line[-1]
@@ -97,7 +97,7 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
     session = parent.execution.session
     if session is None or session.session is None or session.model is None:
         return None
-    follow_ups = [member for member in stored.members(runs, parent.folder) if member.result.parent == parent.folder.id]
+    follow_ups = [member for member in family.members(runs, parent.folder) if member.result.parent == parent.folder.id]
     may_hold_undone_work = len(follow_ups) > 1
     is_elsewhere = parent.setup.project.workdir != setup.project.workdir
     if may_hold_undone_work or is_elsewhere or not setup.is_unplanned_follow_up:

@@ -315,7 +315,7 @@ class PlanFollower:
         planned = {target.path for target in files.targets if target.required}
         watched = planned.union(self._plans.paths_in_tree, self._state.ledger.own_files)
         await in_thread(
-            self._workspace.tracker.follow_plan, _listing(files.targets, self._workspace.project.root), watched
+            self._workspace.tracker.follow_plan, _files_to_change(files.targets, self._workspace.project.root), watched
         )
 
     async def _tick(self) -> None:
@@ -327,7 +327,7 @@ class PlanFollower:
         await tick_steps(self._state, self._plans, self._workspace, has_passed=False)
 
 
-def _listing(targets: Sequence[Target], root: Path) -> Listing:
+def _files_to_change(targets: Sequence[Target], root: Path) -> Listing:
     """Return the files that the plan says are to change or, if it says so of none, all that it names."""
     listed = [target for target in targets if target.required] or targets
     deleted = {target.path for target in targets if target.mention.intent == "delete"}

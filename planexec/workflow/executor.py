@@ -34,7 +34,7 @@ _MOST_STRAY_REPORTS = 3
 _LONGEST_NOTE = 2_000
 _MOST_DIGITS = 9
 
-MAX_CALLS = 3
+MAX_ADVISOR_CALLS = 3
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ def report_tool(templates: Templates) -> Tool:
 def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, workspace: Workspace) -> Tool:
     async def advise(arguments: Arguments) -> str:
         advisor = journal.setup.models.advisor
-        if advisor is None or journal.execution.advisor_calls >= MAX_CALLS:
+        if advisor is None or journal.execution.advisor_calls >= MAX_ADVISOR_CALLS:
             return sessions.render_prompt("denied.md", why="advice-used-up")
         diff = await diff_of_all_work(workspace, sessions.templates)
         in_hand = [step for step in plans.steps_to_do if step.number == journal.progress.current]

@@ -18,7 +18,7 @@ from planexec.spelling import slug
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.state import RunState, Setup
 from planexec.user import User
-from planexec.workspace import stored
+from planexec.workspace import family
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Caller:
 
 def follow_up_job(runs: Runs, run_id: str | None, request: str, flags: Mapping[str, Any], *, replan: bool) -> Job:
     """Return the job for a further request on a run, by default the latest, or on its latest follow-up."""
-    line = [RunState(folder) for folder in stored.standing(runs, runs.find(run_id))]
+    line = [RunState(folder) for folder in family.standing(runs, runs.find(run_id))]
     parent = line[-1]
     _refuse_unless_finished(parent)
     setup = parent.setup

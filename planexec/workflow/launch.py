@@ -10,13 +10,14 @@ from anyio.abc import TaskStatus
 from planexec.errors import Status, Stop, unwrapping_groups
 from planexec.results import BatchResults
 from planexec.store.journal import Journal
+from planexec.store.state import RunState
 from planexec.threads import in_thread
 from planexec.workflow.budget import SharedBudget
 from planexec.workflow.chain.scheduling import Chain, resume_chain
 from planexec.workflow.job import Caller, Request, Resume
 from planexec.workflow.lost_spending import recover_for_killed_runs
 from planexec.workflow.main import run_and_record
-from planexec.workflow.sessions import RunGroup
+from planexec.workflow.run_group import RunGroup
 from planexec.workflow.starting import OpenRun, admit, resume_run, start_chain, start_run
 
 
@@ -75,7 +76,7 @@ class Launch:
             self._runs.append(OpenRun(journal, locks))
 
     async def _reopen_journals(self, request: Resume, held: ExitStack) -> None:
-        named = await in_thread(Journal, request.folder)
+        named = await in_thread(RunState, request.folder)
         if named.setup.started.chain:
             self._runs, self._closing = await resume_chain(named, request, self._caller, held)
         else:

@@ -9,7 +9,6 @@ The run goes by its stage, so one that is resumed passes over what is already do
 """
 
 import dataclasses
-import time
 import traceback
 from contextlib import ExitStack, suppress
 
@@ -17,7 +16,7 @@ import anyio
 from msgspec.structs import replace
 
 from planexec import events
-from planexec.claude.faults import RateLimited, SpendCapReached
+from planexec.claude.faults import RateLimited
 from planexec.errors import RESUME, Status, Stop, unwrapping_groups
 from planexec.files import replace_surrogates
 from planexec.plans.listing import may_hide_work
@@ -43,17 +42,49 @@ from planexec.workflow.plan_size import fit_plan_to_models
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.planning import Planner, lint_and_repair
 from planexec.workflow.preflight import Opened, preflight
-from planexec.workflow.sessions import RunGroup
+from planexec.workflow.run_group import RunGroup
 from planexec.workflow.steps import tick_steps
+from planexec.workflow.waiting import LimitWaiter
 from planexec.workspace.pruning import clear_after
 from planexec.workspace.workspace import Workspace
 
-_FIRST_PAUSE_SECONDS = 2.0
-_LONGEST_PAUSE_SECONDS = 900.0
-_LOOK_AT_THE_CLOCK_SECONDS = 10.0
+
+async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Semaphore, locks: ExitStack) -> None:
+    """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
+    plans = PlanStore(journal)
+    notifier = Notifier(journal)
+    run_group = dataclasses.replace(run_group, user=NotifiedUser(run_group.user, notifier))
+    outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
+    try:
+        await notifier.load()
+        async with slots:
+            outcome = await _run_through_limits(journal, plans, run_group)
+    except Exception as error:
+        outcome = as_stop(error, journal.folder)
+        if isinstance(error, RateLimited):
+            run_group.budget.halt = error
+    finally:
+        with anyio.CancelScope(shield=True):
+            with locks:
+                await _record_end(journal, plans, outcome)
+            await notifier.tell_of_end()
 
 
-async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
+async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
+    """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
+    waiter = LimitWaiter(journal)
+    callers_listeners = list(journal.listeners)
+    while True:
+        try:
+            with unwrapping_groups():
+                return await _run_phases(journal, plans, run_group)
+        except RateLimited as limit:
+            if not await waiter.sit_out(limit):
+                raise
+        journal.listeners[:] = callers_listeners  # the phases add their own anew
+
+
+async def _run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
     refuse_unreachable_requirement(journal.setup)
     await continue_earlier_run(journal, plans)
@@ -86,48 +117,44 @@ class _Phases:
             return await self._reader.check_only()
 
         async with baseline.taking_meanwhile(self._journal, self._opened.checks) as background:
-            early_end = await self._reach_execution()
+            early_end = await self._plan_and_cross_over()
             if early_end:
                 background.cancel()
                 return early_end
         await baseline.complete(self._journal, self._opened.checks)
         return await self._execute()
 
-    async def _reach_execution(self) -> Status | None:
+    async def _plan_and_cross_over(self) -> Status | None:
         """Do all that comes before the steps. Return a status if the run ends there."""
-        if self._journal.execution.has_begun:
+        journal = self._journal
+        plans = self._plans
+        if journal.execution.has_begun:
             await self._approval.renew()
-        if self._journal.stage is Stage.PLANNING and not await self._planner.write_plan():
+        if journal.stage is Stage.PLANNING and not await self._planner.write_plan():
             return Status.NOTHING_TO_DO
-        while self._journal.stage is Stage.APPROVAL:
-            early_end = await self._have_approved()
-            if early_end:
-                return early_end
-            await self._cross_over()
+
+        while journal.stage is Stage.APPROVAL:
+            await lint_and_repair(journal, plans, self._planner)
+            if journal.setup.kind == "plan":
+                return Status.PLANNED
+            await fit_plan_to_models(journal.setup, plans)
+            if _is_all_ticked(journal) and await _may_hide_work(journal, plans):
+                await self._reader.look_for_work()
+            if not await self._approval.obtain():
+                return Status.PLANNED
+            if _is_all_ticked(journal):
+                return _nothing_to_do(journal)
+
+            self._handover = await self._cross_over()
+            if self._handover:  # otherwise the plan has come back changed, to be approved again
+                journal.add(events.ExecutionBegan())
+                await self._approval.obtain()  # of the checks that the cold reader has brought, if any
         return None
 
-    async def _have_approved(self) -> Status | None:
+    async def _cross_over(self) -> Handover | None:
         journal = self._journal
         plans = self._plans
-        await lint_and_repair(journal, plans, self._planner)
-        if journal.setup.kind == "plan":
-            return Status.PLANNED
-        await fit_plan_to_models(journal.setup, plans)
-        if _is_all_ticked(journal) and await _may_hide_work(journal, plans):
-            await self._reader.look_for_work()
-        if not await self._approval.obtain():
-            return Status.PLANNED
-        if _is_all_ticked(journal):
-            return _nothing_to_do(journal)
-        await fit_plan_to_models(
-            journal.setup, plans
-        )  # again, since approval may have changed the plan or the executor
-        return None
-
-    async def _cross_over(self) -> None:
-        """Begin the execution, unless the plan comes back changed, to be approved again."""
-        journal = self._journal
-        plans = self._plans
+        await fit_plan_to_models(journal.setup, plans)  # approval may have changed the plan or the executor
         relies_on_plans_checks = not journal.setup.settings.verify
         if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
             needed = [check for check in journal.planning.final_checks if check not in plans.plan.dispensable_checks]
@@ -135,10 +162,7 @@ class _Phases:
 
         policy = self._opened.policy
         crossing = Crossing(journal, plans, self._planner, self._reader, policy, self._messages, self._user)
-        self._handover = await crossing.cross_over()
-        if self._handover:
-            journal.add(events.ExecutionBegan())
-            await self._approval.obtain()  # of the checks that the cold reader has brought, if any
+        return await crossing.cross_over()
 
     async def _execute(self) -> Status:
         journal = self._journal
@@ -166,41 +190,6 @@ async def _may_hide_work(journal: Journal, plans: PlanStore) -> bool:
 def _nothing_to_do(journal: Journal) -> Status:
     journal.note("all-ticked", "every step to be done is already ticked", "info")
     return Status.NOTHING_TO_DO
-
-
-async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Semaphore, locks: ExitStack) -> None:
-    """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
-    plans = PlanStore(journal)
-    notifier = Notifier(journal)
-    run_group = dataclasses.replace(run_group, user=NotifiedUser(run_group.user, notifier))
-    outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
-    try:
-        await notifier.load()
-        async with slots:
-            outcome = await _run_through_limits(journal, plans, run_group)
-    except Exception as error:
-        outcome = as_stop(error, journal.folder)
-        if isinstance(error, RateLimited):
-            run_group.budget.halt = error
-    finally:
-        with anyio.CancelScope(shield=True):
-            with locks:
-                await _record_end(journal, plans, outcome)
-            await notifier.tell_of_end()
-
-
-async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
-    """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
-    waiter = LimitWaiter(journal)
-    callers_listeners = list(journal.listeners)
-    while True:
-        try:
-            with unwrapping_groups():
-                return await run_phases(journal, plans, run_group)
-        except RateLimited as limit:
-            if not await waiter.sit_out(limit):
-                raise
-        journal.listeners[:] = callers_listeners  # the phases add their own anew
 
 
 async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop) -> None:
@@ -251,40 +240,3 @@ def result_of(journal: Journal, outcome: Status | Stop) -> Result:
     advice = outcome.advice_for(journal.folder.id)
     resets_at = outcome.resets_at if isinstance(outcome, RateLimited) else None
     return replace(result, status=outcome.status, error=f"{outcome.cause} {advice}".strip(), resets_at=resets_at)
-
-
-class LimitWaiter:
-    """`wait`: sitting out a rate or usage limit, with no session open and nothing spent."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._waited = 0.0
-        self._pause = _FIRST_PAUSE_SECONDS
-        """For a limit that has no stated end, or outlasts it. A request that is refused costs nothing."""
-
-    async def sit_out(self, limit: RateLimited) -> bool:
-        """Wait until it is worth trying again. Return False at once if the settings do not allow that."""
-        settings = self._journal.setup.settings
-        if not settings.wait:
-            return False
-        now = time.time()
-        if isinstance(limit, SpendCapReached) and not _has_end_in_sight(limit, now):
-            self._journal.note("wait-hours", "the spend limit has no end in sight, so it is not waited for")
-            return False
-        until = max(limit.resets_at or 0.0, now + self._pause)
-        if self._waited + until - now > settings.wait_hours * 3600:
-            self._journal.note("wait-hours", f"the limit outlasts `wait-hours` ({settings.wait_hours:g})")
-            return False
-
-        self._waited += until - now
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-        self._journal.add(events.PhaseBegan("wait"))
-        self._journal.add(events.WaitingForLimit(until))
-        while time.time() < until:  # a timer would stand still while a laptop sleeps
-            await anyio.sleep(min(until - time.time(), _LOOK_AT_THE_CLOCK_SECONDS))
-        return True
-
-
-def _has_end_in_sight(cap: SpendCapReached, now: float) -> bool:
-    """Say whether the cap's stated end is still to come, or has only just passed. It may otherwise last a month."""
-    return cap.resets_at is not None and now < cap.resets_at + _LONGEST_PAUSE_SECONDS

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import anyio
@@ -11,21 +10,18 @@ from anyio.abc import TaskGroup
 from planexec.changes import FileChange
 from planexec.checks.runner import CommandRunner
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool
-from planexec.claude.outage import Reachability
-from planexec.claude.probe import Extras
 from planexec.claude.session import Session
 from planexec.cost.prices import Prices
 from planexec.paths import Kind, kind_of
 from planexec.policy.proof import Proof
 from planexec.prompts import Templates
-from planexec.results import Model
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.threads import in_thread, on_the_loop
-from planexec.user import User
 from planexec.workflow import lost_spending
-from planexec.workflow.budget import RunBudget, SharedBudget
+from planexec.workflow.budget import RunBudget
 from planexec.workflow.plan_store import PlanStore, plan_location
+from planexec.workflow.run_group import RunGroup
 from planexec.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -33,24 +29,6 @@ if TYPE_CHECKING:
 
 
 LONGEST_DIFF = 120_000
-
-
-@dataclass
-class Account:
-    """What Claude Code has said about the user's set-up. The first run asks, and the others are spared it."""
-
-    models: dict[str, Model] = field(default_factory=dict)
-    payer: str = ""
-    extras: Extras = field(default_factory=Extras)
-    reachability: Reachability = field(default_factory=Reachability)
-    asking: anyio.Lock = field(default_factory=anyio.Lock)
-
-
-@dataclass(frozen=True)
-class RunGroup:
-    user: User
-    budget: SharedBudget
-    account: Account = field(default_factory=Account)
 
 
 class Sessions:

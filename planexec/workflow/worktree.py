@@ -55,8 +55,8 @@ async def make_worktree(journal: Journal) -> None:
     if not setup.project.workdir.is_dir():
         advice = f"Start again: `planexec handoff {journal.folder.plan}`."
         raise Invalid(f"The worktree {setup.project.root} is gone.", advice)
-    await in_thread(worktree.repair, setup.origin, setup.project.root)
-    await in_thread(worktree.mend, setup.project.root)
+    await in_thread(worktree.repair_git_link, setup.origin, setup.project.root)
+    await in_thread(worktree.unbreak_files, setup.project.root)
     if setup.started.chain and not journal.execution.has_begun:
         await joining.merge_earlier_work(journal)
 
@@ -96,7 +96,7 @@ async def _require_checks_to_see_it(setup: Setup, checks: Checks) -> None:
                 return
     finally:
         with anyio.CancelScope(shield=True):
-            await in_thread(worktree.mend, setup.project.root)
+            await in_thread(worktree.unbreak_files, setup.project.root)
     cause = f"`{tests[-1]}` passes even with the worktree's source broken, so it tests some other copy of the code."
     advice = f"Point it at the worktree with {_RESUME_WITH_SETUP}, or work in place. `--no-evidence` skips this test."
     raise Invalid(cause, advice)

@@ -172,7 +172,7 @@ def _write_tree(root: Path, parent: str, paths: Collection[str]) -> str:
 
 
 def _stage(git: Git, paths: Collection[str]) -> None:
-    known_submodules = {*repository.listed(git), *repository.listed(Git(git.folder))}
+    known_submodules = {*repository.listed_submodules(git), *repository.listed_submodules(Git(git.folder))}
     submodule_prefixes = tuple(f"{submodule}/" for submodule in known_submodules)
     present = []
     deleted = []

@@ -198,7 +198,7 @@ def _revert_content(blobs: Blobs, old: Version, new: Version, current: Version, 
     chosen = [*theirs, *possible]
     if force:
         chosen = [*_clear_of(theirs, still_needed), *still_needed]
-    return blobs.add(_apply(lines, sorted(chosen))), len(possible) == len(still_needed)
+    return blobs.add(_apply_hunks(lines, sorted(chosen))), len(possible) == len(still_needed)
 
 
 def _not_yet_made(hunks: list[_Hunk], made: list[_Hunk]) -> list[_Hunk]:
@@ -250,7 +250,7 @@ def _clear_of(hunks: list[_Hunk], others: list[_Hunk]) -> list[_Hunk]:
     return clear
 
 
-def _apply(lines: list[bytes], hunks: list[_Hunk]) -> bytes:
+def _apply_hunks(lines: list[bytes], hunks: list[_Hunk]) -> bytes:
     merged: list[bytes] = []
     position = 0
     for hunk in hunks:

@@ -11,9 +11,10 @@ from planexec.errors import Invalid
 from planexec.store import locks
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.state import RunState
-from planexec.workspace import stored
+from planexec.workspace import family
 from planexec.workspace.copying import delete
-from planexec.workspace.stored import Member, open_for_reading
+from planexec.workspace.family import Member
+from planexec.workspace.stored import open_for_reading
 from planexec.workspace.workspace import Workspace
 from planexec.workspace.worktree import remove_if_merged
 
@@ -30,7 +31,7 @@ def prune_runs(runs: Runs, days: float) -> tuple[list[str], dict[str, str]]:
     removed = []
     kept = {}
     cutoff = time.time() - days * _SECONDS_A_DAY
-    for members in stored.group(runs.results()):
+    for members in family.group(runs.results()):
         folders = [member.folder for member in members]
         if any(folder.journal.stat().st_mtime > cutoff for folder in folders):
             continue

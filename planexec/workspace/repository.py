@@ -67,23 +67,23 @@ def _is_record_of(record: Path, worktree_root: Path) -> bool:
     return (record / named).parent.resolve() == worktree_root.resolve()
 
 
-def listed(git: Git) -> list[str]:
+def listed_submodules(git: Git) -> list[str]:
     """Return the submodules in the index, initialised or not."""
     paths = [entry.path for entry in git.index_entries() if is_submodule(entry.version)]
     return list(dict.fromkeys(paths))  # one that is in conflict has several entries
 
 
-def initialised(root: Path) -> list[str]:
+def initialised_submodules(root: Path) -> list[str]:
     """Return the submodules that are checked out under `root`, each followed by those inside it."""
     paths = []
-    for path in listed(Git(root)):
+    for path in listed_submodules(Git(root)):
         if (root / path / ".git").exists() and not is_behind_link(root, f"{path}/.git"):
             paths.append(path)
-            paths += [f"{path}/{inner}" for inner in initialised(root / path)]
+            paths += [f"{path}/{inner}" for inner in initialised_submodules(root / path)]
     return paths
 
 
-def copy_history(source: Path, copy: Path) -> None:
+def copy_submodule_history(source: Path, copy: Path) -> None:
     """Give the copy of a submodule a `.git` of its own. `git submodule update` would miss what is not pushed."""
     git_dir = common_dir(source)
     target = copy / ".git"

@@ -150,7 +150,7 @@ def _files_in_the_way(root: Path, path: str) -> Iterator[str]:
                 yield str(inner.relative_to(root))
 
 
-def save(blobs: Blobs, parent: Path, checkpoint: int, versions: dict[str, Version]) -> str | None:
+def write_plain_copies(blobs: Blobs, parent: Path, checkpoint: int, versions: dict[str, Version]) -> str | None:
     """Write the versions into a new folder under `parent`, and return that folder."""
     if not versions:
         return None
@@ -161,7 +161,7 @@ def save(blobs: Blobs, parent: Path, checkpoint: int, versions: dict[str, Versio
     return folder
 
 
-def replaced_by(changes: Iterable[FileChange]) -> dict[str, Version]:
+def versions_replaced_by(changes: Iterable[FileChange]) -> dict[str, Version]:
     return {change.path: change.old for change in changes if change.old}
 
 

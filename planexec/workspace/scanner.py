@@ -27,8 +27,8 @@ _MOST_KEPT_ONE_BY_ONE = 200
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file times in use. A file changed more recently could change again without showing it."""
 
-MOST_FILES = 10_000
-MOST_BYTES = 200_000_000
+MOST_IGNORED_FILES = 10_000
+MOST_IGNORED_BYTES = 200_000_000
 
 
 class TreeState(Struct):
@@ -68,7 +68,7 @@ class Scanner:
         self.index = PrivateIndex(blobs)
         self.state = state or TreeState()
         self._root = blobs.project.root
-        self._room = Room()
+        self._room = RoomForIgnored()
         self._fingerprints: dict[str, _Fingerprint] = {}
         self._left_to_git: set[str] = set()
         self._has_index = state is not None
@@ -180,7 +180,9 @@ class Scanner:
         new = files - state.ignored - state.versions.keys() - state.too_large
         git = self.blobs.git()
         new_ignored = git.ignored(new)
-        choice = choose(self._root, git, new_ignored, self._room if is_the_users else Room(0, 0))
+        choice = choose_ignored_to_keep(
+            self._root, git, new_ignored, self._room if is_the_users else RoomForIgnored(0, 0)
+        )
         if is_the_users:
             self._room = choice.room_left
         self._add_to_watch([*(new - new_ignored), *choice.saved])
@@ -252,20 +254,20 @@ def _fingerprint(disk: Disk, path: str) -> _Fingerprint | None:
     return _Fingerprint(found.st_mode, found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
 
 
-class Room(NamedTuple):
+class RoomForIgnored(NamedTuple):
     """How much more may be saved."""
 
-    files: int = MOST_FILES
-    bytes: int = MOST_BYTES
+    files: int = MOST_IGNORED_FILES
+    bytes: int = MOST_IGNORED_BYTES
 
 
-class Choice(NamedTuple):
+class IgnoredChoice(NamedTuple):
     saved: list[str]
     named: list[str]
     """The files of which no copy is kept."""
     closed: set[str]
     """The folders that are not to be looked into again."""
-    room_left: Room
+    room_left: RoomForIgnored
 
 
 def folders_to_pass_over(root: Path, entries: Collection[str]) -> set[str]:
@@ -275,7 +277,7 @@ def folders_to_pass_over(root: Path, entries: Collection[str]) -> set[str]:
     return {folder for folder in folders if kind_of(root, folder) is not Kind.OTHER or _is_crowded(root / folder)}
 
 
-def choose(root: Path, git: Git, files: Collection[str], room: Room) -> Choice:
+def choose_ignored_to_keep(root: Path, git: Git, files: Collection[str], room: RoomForIgnored) -> IgnoredChoice:
     """Divide newly found ignored files. An ignored folder is saved whole or not at all, and the smallest come first."""
     above = {folder for path in files for folder in parent_folders(path)} - {"."}
     folders = git.ignored(above) | marked_folders(files)
@@ -297,12 +299,12 @@ def choose(root: Path, git: Git, files: Collection[str], room: Room) -> Choice:
         group = groups[name]
         if len(group) <= room.files and sizes[name] <= room.bytes:
             saved += group
-            room = Room(room.files - len(group), room.bytes - sizes[name])
-        elif len(group) > MOST_FILES:
+            room = RoomForIgnored(room.files - len(group), room.bytes - sizes[name])
+        elif len(group) > MOST_IGNORED_FILES:
             closed.add(name)
         else:
             named += group
-    return Choice(saved, named, closed, room)
+    return IgnoredChoice(saved, named, closed, room)
 
 
 def _size_of(root: Path, files: list[str]) -> int:
@@ -317,6 +319,6 @@ def _is_crowded(folder: Path) -> bool:
     count = 0
     for _parent, _folders, files in os.walk(folder):
         count += len(files)
-        if count > MOST_FILES:
+        if count > MOST_IGNORED_FILES:
             return True
     return False

@@ -20,7 +20,7 @@ from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
 from planexec.workspace.attribution import Listing, attribute, describe_edit
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.restore import replaced_by, save
+from planexec.workspace.restore import versions_replaced_by, write_plain_copies
 from planexec.workspace.scanner import Scan, Scanner, TreeState
 
 _CHECK = "check"
@@ -229,8 +229,8 @@ def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Bl
     Return a note that says where the copies are.
     """
     blobs.copy_borrowed(change.old for change in changes)
-    versions = {path: old for path, old in replaced_by(changes).items() if blobs.has(old.blob)}
-    folder = save(blobs, journal.folder.discarded, journal.ledger.checkpoint, versions)
+    versions = {path: old for path, old in versions_replaced_by(changes).items() if blobs.has(old.blob)}
+    folder = write_plain_copies(blobs, journal.folder.discarded, journal.ledger.checkpoint, versions)
     if folder is None:
         return None
     message = (

@@ -12,7 +12,7 @@ from planexec.store.journal import Journal
 from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.state import RunState
-from planexec.workspace import merge, stored
+from planexec.workspace import family, merge
 from planexec.workspace.attribution import UNCLAIMED, Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.stored import open_for_reading, reopen
@@ -55,18 +55,25 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
                 return _toggle_apply(journal, journal.ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
                 return UndoResult(is_present=False, changes=[])
-            if not workspace.project.root.is_dir():
-                advice = f"`planexec show {folder.id} --diff` has the changes."
-                raise Invalid(f"{workspace.project.root} is gone.", advice)
-            if journal.setup.ended is None:  # it was killed before it could
-                workspace.put_back_missing()
-            unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
-            in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
-            if journal.ledger.is_undone and not (take_all and in_doubt):
-                return _bring_back(journal, workspace, force=force)
-            if in_doubt and take_all is None and ask:
-                take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
-            return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
+            return _toggle(journal, workspace, force=force, take_all=take_all, ask=ask)
+
+
+def _toggle(
+    journal: Journal, workspace: Workspace, *, force: bool, take_all: bool | None, ask: Ask | None
+) -> UndoResult:
+    """Undo or redo a run in the tree in which it worked."""
+    if not workspace.project.root.is_dir():
+        advice = f"`planexec show {journal.folder.id} --diff` has the changes."
+        raise Invalid(f"{workspace.project.root} is gone.", advice)
+    if journal.setup.ended is None:  # it was killed before it could
+        workspace.put_back_missing()
+    unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
+    in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
+    if journal.ledger.is_undone and not (take_all and in_doubt):
+        return _bring_back(journal, workspace, force=force)
+    if in_doubt and take_all is None and ask:
+        take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
+    return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
 
 
 def apply(folder: RunFolder) -> UndoResult:
@@ -77,7 +84,7 @@ def apply(folder: RunFolder) -> UndoResult:
     setup = RunState(folder).setup
     if not setup.worktree:
         raise Invalid(f"Run {folder.id} worked in this tree, not in a worktree.", "There is nothing to apply.")
-    line = [open_for_reading(member) for member in stored.standing(Runs(setup.origin), folder)]
+    line = [open_for_reading(member) for member in family.standing(Runs(setup.origin), folder)]
     *earlier, last = [journal for journal in line if journal.setup.worktree]
     folder = last.folder
     with locks.hold_run(folder.path):
@@ -157,7 +164,7 @@ def _take_back(
         if had_changes or not earlier:
             raise _nothing_to_take_back(run, left, had_changes=had_changes)
     copies = workspace.keep_copies(reversal.forced_changes(), earlier)
-    undone = events.Undone(True, tuple(reversal.changes))
+    undone = events.Undone(undone=True, changes=tuple(reversal.changes))
     workspace.restore(undone)
     return _outcome(journal, undone, copies)._replace(left=left)
 
@@ -166,7 +173,7 @@ def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoR
     reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
     copies = workspace.keep_copies(reversal.forced_changes())
-    redone = events.Undone(False, tuple(reversal.changes))
+    redone = events.Undone(undone=False, changes=tuple(reversal.changes))
     workspace.restore(redone)
     return _outcome(journal, redone, copies)
 

@@ -60,14 +60,14 @@ def copy_the_rest(source: Project, git: Git, target: Path) -> None:
     """Copy the files that git does not ignore, the installed packages and the submodules' history, but not `.git`."""
     root = source.root
     ignored = ignored_paths(root, git)
-    inner_repositories = repository.initialised(root) if source.is_git else []
+    inner_repositories = repository.initialised_submodules(root) if source.is_git else []
     git_folders = {".git", *(f"{submodule}/.git" for submodule in inner_repositories)}
     Copier(root, target, skipped={*ignored, *git_folders, *own_records_in(root)}).copy_everything()
     for path, kind in ignored.items():
         if kind is Kind.PACKAGES:
             Copier(root, target).copy_content(path)  # through a link, an install would reach the user's own
     for submodule in inner_repositories:
-        repository.copy_history(root / submodule, target / submodule)
+        repository.copy_submodule_history(root / submodule, target / submodule)
 
 
 def ignored_paths(root: Path, git: Git) -> dict[str, Kind]:
@@ -181,7 +181,7 @@ def _whole_path(*spellings: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![\w.~/-])|(?<=\s-\w)|(?<=file://))(?:{either})(?![\w.+-])")
 
 
-def create(source_root: Path, copy_root: Path) -> None:
+def create_own_repository(source_root: Path, copy_root: Path) -> None:
     """Make a repository with the source's commits, tags and index. It borrows the objects, and has no remote."""
     source = Git(source_root)
     source_dir = common_dir(source_root)

@@ -14,7 +14,12 @@ from planexec.store.state import RunState
 from planexec.workspace import merge, restore
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import unified_diff
-from planexec.workspace.restore import before_each_edit, overwritten_after_commands, replaced_by, save
+from planexec.workspace.restore import (
+    before_each_edit,
+    overwritten_after_commands,
+    versions_replaced_by,
+    write_plain_copies,
+)
 from planexec.workspace.tracker import EditTracker
 
 
@@ -164,8 +169,8 @@ class Workspace:
 
     def keep_copies(self, changes: Iterable[FileChange], earlier: dict[str, Version] | None = None) -> str | None:
         """Save the files that `changes` will replace, and any `earlier_versions`, in a new folder. Return it."""
-        versions = replaced_by(changes) | (earlier or {})
-        return save(self.blobs, self._folder.discarded, self.ledger.checkpoint, versions)
+        versions = versions_replaced_by(changes) | (earlier or {})
+        return write_plain_copies(self.blobs, self._folder.discarded, self.ledger.checkpoint, versions)
 
     def restore(self, outcome: events.Restored) -> None:
         """Make the changes of `outcome` in the tree and record it, or change nothing."""

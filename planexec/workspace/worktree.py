@@ -35,7 +35,7 @@ class Created(NamedTuple):
     left_out: Sequence[str]
 
 
-class Start(NamedTuple):
+class Base(NamedTuple):
     """What a worktree is made from when that is not the user's tree as it now stands."""
 
     commit: str
@@ -60,7 +60,7 @@ def require_commit(project: Project) -> None:
         raise Invalid("A worktree needs a git repository with a commit.", "Commit once, or run one plan in place.")
 
 
-def create(project: Project, run_id: str, start: Start | None = None) -> Created:
+def create(project: Project, run_id: str, start: Base | None = None) -> Created:
     """Copy the user's tree, or `start`, to a worktree on a new branch.
 
     Called again, it starts a half-made worktree afresh and leaves a complete one as it is.
@@ -72,7 +72,7 @@ def create(project: Project, run_id: str, start: Start | None = None) -> Created
     root = worktrees / run_id
     branch = f"planexec/{run_id}"
 
-    repair(project, root)
+    repair_git_link(project, root)
     if not _is_complete(root):
         _register(project, root, branch, start.commit if start else "HEAD")
         contents = _fill(start.source if start else project, root, is_as_committed=start is not None)
@@ -83,7 +83,7 @@ def create(project: Project, run_id: str, start: Start | None = None) -> Created
     return Created(workdir, branch, *json.loads(_contents_file(root).read_bytes()))
 
 
-def repair(project: Project, worktree_root: Path) -> None:
+def repair_git_link(project: Project, worktree_root: Path) -> None:
     """Mend the worktree's link to its repository, if the project has moved."""
     git_dir = linked_git_dir(worktree_root)
     if git_dir is None or git_dir.exists():
@@ -148,7 +148,7 @@ def _keep_link_text(original: Path, copy: Path) -> None:
 
 def _uncommitted_files(root: Path) -> list[str]:
     git = Git(root)
-    users_submodules = repository.listed(git)
+    users_submodules = repository.listed_submodules(git)
     paths = []
     for path in dict.fromkeys(git.uncommitted()):
         is_repository = path.endswith("/") or path in users_submodules
@@ -167,7 +167,7 @@ def break_files(root: Path, paths: Iterable[str]) -> None:
             file.write_bytes(BROKEN)
 
 
-def mend(root: Path) -> None:
+def unbreak_files(root: Path) -> None:
     """Put the real files back, if any are waiting. They must be newer than what was built from the broken ones."""
     room = _waiting_room(root)
     for folder, _, names in os.walk(room):
@@ -198,7 +198,7 @@ def remove_if_merged(
     `run_files` is what the run made or changed, ignored or not. `check_artifacts` is what the checks wrote, which is
     nobody's work. `applied` is what `apply` has brought into the user's tree, which is as good as merged.
     """
-    repair(project, worktree_root)
+    repair_git_link(project, worktree_root)
     reason = _reason_to_keep_branch(project, branch, worktree_root, applied)
     if reason is None and worktree_root.exists():
         reason = _reason_to_keep_folder(project, branch, worktree_root, run_files, check_artifacts, applied or ())
@@ -253,7 +253,7 @@ def _reason_to_keep_folder(
     if head and head != repository.branch_tip(users_git, branch) and not repository.is_merged(users_git, head):
         return "its worktree is at a commit that is not merged"
 
-    inner_repositories = repository.initialised(root)
+    inner_repositories = repository.initialised_submodules(root)
     for submodule in inner_repositories:
         if _has_commits_of_its_own(root / submodule, project.root / submodule):
             return f"its worktree holds the only copy of commits in the submodule {submodule}"

@@ -199,7 +199,7 @@ def test_damaged_state_of_other_projects_is_passed_over(world):
 def test_a_worktree_works_again_after_repair(world):
     root = worktree.create(Project(world.repo), "run").workdir
     project = Project(rename(world.repo))
-    worktree.repair(project, root)
+    worktree.repair_git_link(project, root)
     assert world.git("status", "--porcelain", "--branch", cwd=root) == "## planexec/run\n"
 
 

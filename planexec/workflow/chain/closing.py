@@ -16,7 +16,7 @@ from planexec.threads import in_thread, on_the_loop
 from planexec.workflow import worktree
 from planexec.workflow.chain.joining import latest_among, open_ancestors
 from planexec.workflow.preflight import open_sandbox
-from planexec.workflow.sessions import RunGroup
+from planexec.workflow.run_group import RunGroup
 from planexec.workflow.steps import lasting_checks
 from planexec.workspace import branch
 from planexec.workspace.diff import count_changed_lines

@@ -29,12 +29,12 @@ async def record_base(closing: Journal) -> None:
         closing.add(events.ChainBased(commit, untracked))
 
 
-def find_start(setup: Setup) -> worktree.Start:
+def find_start(setup: Setup) -> worktree.Base:
     """Return what the run's worktree is made from."""
     base = open_closing_run(setup).setup.base
     assert base, "the base is recorded before any run starts"
     source = _source_among(_reachable_ancestors(setup), base.commit)
-    return worktree.Start(base.commit, source or setup.origin)
+    return worktree.Base(base.commit, source or setup.origin)
 
 
 async def merge_earlier_work(journal: Journal) -> None:
@@ -48,7 +48,7 @@ async def merge_earlier_work(journal: Journal) -> None:
         await in_thread(branch.merge, root, ancestor.setup.worktree.branch)
 
     if setup.inherited is None:
-        journal.add(await in_thread(inherit, journal.setup, ancestors))
+        journal.add(await in_thread(inherit_loose_files, journal.setup, ancestors))
     assert setup.inherited
     require_no_rivals(root, setup.inherited)
     await in_thread(branch.require_uncommitted, root, setup.copied_in)
@@ -90,7 +90,7 @@ def _reachable_ancestors(setup: Setup) -> list[RunState]:
         if not root.is_dir():
             cause = f"The worktree {root} is gone, and this run builds on it."
             raise Invalid(cause, f"Merge {ancestor.result.branch}, and hand off the remaining plans again.")
-        worktree.repair(setup.origin, root)
+        worktree.repair_git_link(setup.origin, root)
     return ancestors
 
 
@@ -115,8 +115,8 @@ def latest_among(states: Sequence[RunState]) -> list[RunState]:
     return [state for state in states if state.folder.id not in built_on]
 
 
-def inherit(setup: Setup, ancestors: Sequence[RunState]) -> events.Inherited:
-    """Give the run's worktree the latest version of each such file. Rival versions are put beside it."""
+def inherit_loose_files(setup: Setup, ancestors: Sequence[RunState]) -> events.Inherited:
+    """Hand on the changed files that branches lack: ignored, untracked or in a submodule. Rivals go beside each."""
     root = setup.project.root
     for ancestor in reversed(ancestors):
         _copy_new_ignored_files(ancestor, root)

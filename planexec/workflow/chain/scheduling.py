@@ -12,13 +12,14 @@ from planexec.spelling import list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+from planexec.store.state import RunState
 from planexec.threads import in_thread
 from planexec.workflow import main
 from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
 from planexec.workflow.job import Caller, Resume
 from planexec.workflow.notifying import Notifier
-from planexec.workflow.sessions import RunGroup
+from planexec.workflow.run_group import RunGroup
 from planexec.workflow.starting import OpenRun, carry_on, refuse_if_over, refuse_if_taken_back
 
 
@@ -95,7 +96,7 @@ def _record_end(journal: Journal, outcome: Status | Stop) -> None:
 
 
 async def resume_chain(
-    named: Journal, request: Resume, caller: Caller, held: ExitStack
+    named: RunState, request: Resume, caller: Caller, held: ExitStack
 ) -> tuple[list[OpenRun], Journal]:
     """Return the runs of the chain that `named` is in, and its closing run. Their locks are put in `held`."""
     runs = Runs(named.setup.origin)

@@ -41,7 +41,7 @@ def test_only_what_is_neither_saved_nor_rebuilt_is_at_risk(world):
 def test_what_is_past_the_limit_is_at_risk(world):
     world.write({".gitignore": "*.db\n", "small.db": "x", "large.db": ""})
     with (world.repo / "large.db").open("wb") as sparse:
-        sparse.truncate(scanner.MOST_BYTES + 1)
+        sparse.truncate(scanner.MOST_IGNORED_BYTES + 1)
     run = StoredRun(world.repo)
     run.workspace.tracker.catch_up()
     assert at_risk(run) == {"large.db": Kind.OTHER}
