@@ -274,7 +274,10 @@ class TreeAccess:
         return place.is_relative_to(self._journal.setup.origin.root) or place == self._plans.path
 
     async def at_risk_from_write(self, path: Path) -> str | None:
-        return await in_thread(lambda: self._current_protection().at_risk_from_write(path))
+        at_risk = await in_thread(lambda: self._current_protection().at_risk_from_write(path))
+        # A secret that the plan lists is kept from commands only.
+        is_saved = await in_thread(self._workspace.tracker.has_copy_of, at_risk or "")
+        return None if is_saved else at_risk
 
     async def at_risk_from_shell(self, command: str, cwd: Path) -> str | None:
         return await in_thread(lambda: self._current_protection().at_risk_from_shell(command, cwd))

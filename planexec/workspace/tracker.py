@@ -112,6 +112,10 @@ class EditTracker:
             yield
             self._scanner.accept(changes)
 
+    def has_copy_of(self, path: str) -> bool:
+        with self._lock:
+            return self._scanner.state.versions.get(path) is not None
+
     def unsaved_paths(self) -> frozenset[str]:
         """Return the files and folders whose loss could not be undone."""
         with self._lock:

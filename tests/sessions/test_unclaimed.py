@@ -147,3 +147,12 @@ def test_a_plan_lists_what_is_in_a_folder_only_if_that_is_new(world):
     world.script(haiku=[PASS, bash("mkdir svc && touch svc/main.py tests/my-key.json"), FIX])
     result = world.handoff(f"{PLAN}- Create: `svc/`\n- Create: `tests/`\n", permissions="bypass")
     assert (result.changed, result.unclaimed) == (["app.txt", "svc/main.py"], ["tests/my-key.json"])
+
+
+def test_a_secret_that_the_plan_lists_may_be_edited_and_is_undone(world):
+    world.write({".env": "KEY=1\n"})
+    world.script(haiku=[PASS, write(".env", "KEY=1\nMORE=2\n"), FIX])
+    result = world.handoff(f"{PLAN}- Modify: `.env`\n")
+    assert (result.denials, result.changed) == ([], [".env", "app.txt"])
+    assert world.cli("undo").returncode == 0
+    assert world.read(".env") == "KEY=1\n"

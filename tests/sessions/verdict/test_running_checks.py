@@ -16,7 +16,7 @@ def logging_runs(world, check):
     """Return the check, made to note each of its runs in the user's own tree, and a function that counts them."""
     log = world.home / "runs"
     log.touch()
-    return f'case "$PWD" in */evidence/*) ;; *) echo >> {log};; esac; {check}', lambda: len(log.read_text())
+    return f"if test -e .git/planexec-id; then echo >> {log}; fi; {check}", lambda: len(log.read_text())
 
 
 def test_the_plans_checks_count_beside_the_users(world):
