@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.harness import PLANEXEC, scratch
 from benchmarks.speed.timing import Row, Shell
 from benchmarks.workload import STANDARD, make_repository
-from planexec.testing import Reply, Request, ScriptedApi, call
-from planexec.testing.actors import VERDICT, in_turn, report, verdict
+from planexec.testing import Reply, Request, ScriptedApi, call, say
+from planexec.testing.actors import REPORT, VERDICT, report, verdict
 
 _MEGABYTE = 1_000_000
 
@@ -43,7 +43,10 @@ def _project_with(megabytes: dict[str, int]) -> Iterator[tuple[Shell, Path]]:
 def _add_a_line(request: Request) -> Reply:
     if VERDICT in request.tools and not request.calls:
         return verdict()
-    return in_turn(call("Bash", command="echo line >> notes.txt"), report())(request)
+    made = [earlier.name for earlier in request.calls]
+    if "Bash" not in made:
+        return call("Bash", command="echo line >> notes.txt")
+    return say("Done.") if REPORT in made else report()
 
 
 def _megabytes_in(folder: Path) -> float:
