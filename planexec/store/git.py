@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from msgspec import Struct
+
 from planexec.changes import FileChange, Version
 from planexec.disk import Disk
 from planexec.errors import Invalid
@@ -18,7 +20,7 @@ _USUAL_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
 _SUBMODULE_MODE = 0o160000
 
 
-class IndexEntry(NamedTuple):
+class IndexEntry(Struct, frozen=True, gc=False):  # a large tree has them by the ten thousand
     path: str
     version: Version
     flag: str
