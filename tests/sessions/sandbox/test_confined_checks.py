@@ -19,6 +19,7 @@ from planexec.testing import Failure
 from planexec.testing.actors import hand_in, verdict
 from planexec.workflow import approval
 from planexec.workflow.quoting import quote_run
+from planexec.workspace.whole_copy import create_own_repository
 from planexec.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("sandbox_works")
@@ -113,7 +114,8 @@ def test_a_check_in_a_copy_of_the_tree_is_redirected_and_confined_to_it(world):
     world.handoff()
     journal = Journal(world.latest)
     journal.add(events.Approved("handoff", (command,), confined=(command,)))
-    copy = shutil.copytree(world.repo, world.repo.with_name("copy"))
+    copy = shutil.copytree(world.repo, world.repo.with_name("copy"), ignore=shutil.ignore_patterns(".git"))
+    create_own_repository(world.repo, copy)
     sandbox = Sandbox(journal.setup.origin, journal.setup.settings, world.home / "sandbox")
     sandbox.turn_on()
     runner = CommandRunner(journal, sandbox, IgnoredFiles(journal, Workspace(journal, journal.add)))

@@ -152,7 +152,7 @@ def test_a_slow_suite_is_run_again_for_an_unclear_file(bench, path, runs):
 def test_a_slow_suite_is_not_run_again_for_an_unclear_file_when_there_is_no_evidence(bench):
     bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("app.two()"), "data.txt": "1"})
     assert not bench.weigh().suffice
-    assert len(bench.in_copy) == 2
+    assert len(bench.in_copy) == 3  # on the old code, with that broken, and with the old tests
 
 
 def test_a_build_runs_before_the_check_that_needs_it(bench):
