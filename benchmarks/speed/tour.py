@@ -91,11 +91,11 @@ class _Tour:
         yield self._planexec("follow", "Add yet more", "--trust")
         yield self._planexec("show --markdown")
         yield self._planexec("show --html", self._home / "page.html")
-        yield self._planexec("commit --per-step")
+        yield self._planexec("commit --all --per-step")
         self._clean_up()
 
         yield self._planexec("handoff", plan, "--trust")
-        yield self._planexec("commit")
+        yield self._planexec("commit --all")
         self._clean_up()
 
         self._stop_a_handoff(self._home / "second.md")
