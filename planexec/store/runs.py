@@ -129,9 +129,9 @@ class Runs:
     def near(cls, folder: Path) -> "Runs":
         return cls(project_at(folder))
 
-    def create(self, title: str) -> RunFolder:
+    def create(self, title: str, *, may_write_tree: bool = False) -> RunFolder:
         """Make the folder of a new run, named for the time and `title`."""
-        self.project.create_state()
+        self.project.create_state(may_write_tree=may_write_tree)
         self._folder.mkdir(exist_ok=True, mode=0o700)  # journals hold the user's source and prompts
         stem = f"{time.strftime(_TIME_IN_AN_ID)}-{slug(title, 'run')}"
         for number in count(1):

@@ -279,6 +279,10 @@ class Execution:
 
     def __init__(self) -> None:
         self.has_begun = False
+        self.runs_first_request: events.Spent | None = None
+        """By any session's own model, in any phase."""
+        self.last_request: events.Spent | None = None
+        """By an executor."""
         self.work_began_at = math.inf
         """When an executor was first asked to work."""
         self.session: events.SessionOpened | None = None
@@ -355,6 +359,8 @@ class Execution:
             case events.NotNeeded():
                 name = self._names.get(event.step, "")
                 self.not_needed.setdefault(name, set()).update(event.paths)
+            case events.Spent(speaker="main"):
+                self._take_request(event)
             case events.PhaseBegan(phase="execute"):
                 self.work_began_at = min(self.work_began_at, event.at)
             case events.PhaseBegan(phase="advisor"):
@@ -366,6 +372,11 @@ class Execution:
                 self.retry_preexisting = True
             case events.GaveUp(reason="preexisting"):
                 self.retry_preexisting = True
+
+    def _take_request(self, spent: events.Spent) -> None:
+        self.runs_first_request = self.runs_first_request or spent
+        if spent.phase == "execute":
+            self.last_request = spent
 
     def _take_check(self, check: Check) -> None:
         self.latest_checks[check.command] = check

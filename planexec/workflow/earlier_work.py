@@ -103,7 +103,7 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
     if may_hold_undone_work or is_elsewhere or not setup.is_unplanned_follow_up:
         return None
 
-    last = _executors_last_request(parent)
+    last = parent.execution.last_request
     if last is None:
         return None
     return events.LeftSession(
@@ -114,14 +114,6 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
         hour_cache=last.hour_cache,
         files=tuple(sorted(parent.ledger.worked_on)),
     )
-
-
-def _executors_last_request(run: RunState) -> events.Spent | None:
-    last = None
-    for event in run.folder.events():
-        if isinstance(event, events.Spent) and event.speaker == "main" and event.phase == "execute":
-            last = event
-    return last
 
 
 def _began_as_an_executors(parent: RunState) -> bool:

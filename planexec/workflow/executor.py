@@ -274,10 +274,7 @@ class TreeAccess:
         return place.is_relative_to(self._journal.setup.origin.root) or place == self._plans.path
 
     async def at_risk_from_write(self, path: Path) -> str | None:
-        at_risk = await in_thread(lambda: self._current_protection().at_risk_from_write(path))
-        # A secret that the plan lists is kept from commands only.
-        is_saved = await in_thread(self._workspace.tracker.has_copy_of, at_risk or "")
-        return None if is_saved else at_risk
+        return await in_thread(self._at_risk_from_write, path)
 
     async def at_risk_from_shell(self, command: str, cwd: Path) -> str | None:
         return await in_thread(lambda: self._current_protection().at_risk_from_shell(command, cwd))
@@ -304,6 +301,12 @@ class TreeAccess:
             self._journal.add(events.PlanEditDisregarded(checksum_now))
             remark = f"{self._plans.path} changed while a command of the executor's ran, so that edit is not taken up"
             self._journal.note("plan-changed", remark)
+
+    def _at_risk_from_write(self, path: Path) -> str | None:
+        at_risk = self._current_protection().at_risk_from_write(path)
+        if at_risk and self._workspace.tracker.has_copy_of(at_risk):
+            return None  # a secret that the plan lists is kept from commands only
+        return at_risk
 
     def _current_protection(self) -> Protection:
         """Return a guard for what the last scan found and could not save."""

@@ -19,7 +19,6 @@ from planexec.plans import sizing
 from planexec.plans.tree import Tree
 from planexec.results import Model
 from planexec.store.journal import Journal
-from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
 from planexec.threads import in_thread
 from planexec.workflow.messages import Messages
@@ -286,16 +285,9 @@ class SessionLength:
     def _fresh_prompt(self) -> int:
         """Return the size of a fresh session's prompt. The run's first request shows how much the user's setup adds."""
         plan = self._plans.plan
-        first = _first_request(self._state.folder)
+        first = self._state.execution.runs_first_request
         if first is None or plan.in_parts:  # the reader of a plan in parts was sent some of its steps too
             return sizing.fresh_prompt(plan, sizing.BARE_PROMPT)
         if first.phase == "plan":
             return sizing.fresh_prompt(plan, first.tokens.prompt)
         return first.tokens.prompt  # it held the plan already
-
-
-def _first_request(folder: RunFolder) -> events.Spent | None:
-    for event in folder.events():
-        if isinstance(event, events.Spent) and event.speaker == "main":
-            return event
-    return None

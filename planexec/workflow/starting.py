@@ -45,8 +45,7 @@ class _Place(NamedTuple):
 async def start_run(job: Job, caller: Caller, trusted: tuple[str, ...], held: ExitStack) -> Journal:
     """Return the journal of a new run, whose locks are put in `held`."""
     project = job.config.project
-    await in_thread(project.create_state, may_write_tree=job.executes)
-    folder = await in_thread(lambda: Runs(project).create(job.title))
+    folder = await in_thread(lambda: Runs(project).create(job.title, may_write_tree=job.executes))
     if job.executes and not job.worktree:
         try:
             held.enter_context(locks.hold_tree(project, f"run {folder.id}"))
