@@ -13,6 +13,7 @@ Speaker = Literal["main", "subagent", "side", "keep-warm"]
 
 JudgeRole = Literal["planner", "reviewer", "executor"]
 
+UNCLAIMED = "changed while a command ran, perhaps by you"
 SUBSCRIPTION = "subscription"
 
 

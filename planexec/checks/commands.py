@@ -50,7 +50,7 @@ def also_analyses(command: str) -> bool:
 
 def can_be_broken(path: str, checks: Iterable[str]) -> bool:
     """Return whether checks can start without the file. If not, their failing would not show where they look."""
-    is_packaging = file_kinds.is_manifest(path) or file_kinds.lists_dependencies(path)
+    is_packaging = file_kinds.is_packaging(path)
     is_scaffolding = is_packaging or file_kinds.is_task_file(path) or file_kinds.configures_runner(path)
     return not (is_scaffolding or any(runs(check, path) for check in checks))
 

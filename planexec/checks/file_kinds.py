@@ -134,3 +134,8 @@ _MERGERS: dict[str, Callable[[str, str], str]] = {
     "package.json": _merge_package_json,
     "setup.cfg": _merge_setup_cfg,
 }
+
+
+def is_packaging(path: str) -> bool:
+    """Return whether the file is a manifest, a list of dependencies or a lock file."""
+    return is_manifest(path) or lists_dependencies(path)

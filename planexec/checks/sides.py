@@ -125,7 +125,7 @@ class Roles:
         return sources - run_by_tasks or scripts - run_by_tasks or run_by_tasks or candidates
 
     def _may_be_product(self, path: str) -> bool:
-        is_packaging = file_kinds.is_manifest(path) or file_kinds.lists_dependencies(path)
+        is_packaging = file_kinds.is_packaging(path)
         return not (is_packaging or self._judges(path) or file_kinds.is_prose(path) or (self._root / path).is_dir())
 
     def _is_run_by_a_task(self, path: str) -> bool:

@@ -10,8 +10,6 @@ from planexec.plans.document import parse
 
 
 class PlanIntake:
-    """Takes a plan off the planner's hands, and gives it one back to edit."""
-
     def __init__(self, on_plan: Callable[[str, Path | None], Awaitable[None]]) -> None:
         self.has_changes = False
         """The planner has changed its draft since it was last offered or handed in."""

@@ -22,8 +22,6 @@ def concern_about(at_risk: str) -> str:
 
 
 class Shell:
-    """Decides where each shell command of a session runs, and tells the model what the sandbox stopped."""
-
     def __init__(self, context: SessionContext) -> None:
         self._context = context
         self._sandbox = context.sandbox

@@ -14,14 +14,13 @@ from planexec.cli import history
 from planexec.cli.exits import show_error, show_next, show_result
 from planexec.cli.terminal import live_view
 from planexec.errors import Status, Stop
-from planexec.results import Result
+from planexec.results import UNCLAIMED, Result
 from planexec.store.runs import Runs
 from planexec.ui.console import err, out, say, show_diff
 from planexec.ui.keyboard import choose, read_line, show_in_pager, wait_until_quiet
 from planexec.ui.receipt import Action, next_actions
 from planexec.ui.wording import one_line
 from planexec.workspace import family
-from planexec.workspace.attribution import UNCLAIMED
 from planexec.workspace.stored import open_for_reading
 from planexec.workspace.workspace import Workspace
 

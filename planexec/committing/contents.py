@@ -235,11 +235,11 @@ def unclaimed_changes(ledger: Ledger, committed: Committed | None) -> list[FileC
     """Return a run's unclaimed changes that no earlier commit took."""
     if committed:
         return [*_left_out_of(committed, ledger), *ledger.unclaimed_between(committed.checkpoint)]
-    return [*ledger.inherited_unclaimed, *ledger.unclaimed_between(0)]
+    return ledger.all_unclaimed()
 
 
 def _left_out_of(committed: Committed, ledger: Ledger) -> list[FileChange]:
-    earlier = [*ledger.inherited_unclaimed, *ledger.unclaimed_between(0, committed.checkpoint)]
+    earlier = ledger.all_unclaimed(committed.checkpoint)
     return [change for change in earlier if change.path in committed.left_out]
 
 

@@ -22,12 +22,13 @@ from planexec.committing.contents import (
 from planexec.committing.message import Draft, draft_commits
 from planexec.committing.repository import Files, Refused, Repository, choose_branch, on_branch, read_head
 from planexec.errors import Invalid, Status, Stop
+from planexec.results import UNCLAIMED
 from planexec.spelling import by_reason, list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.workspace import family, merge
-from planexec.workspace.attribution import UNCLAIMED, Ask
+from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.stored import reopen
 from planexec.workspace.workspace import Workspace

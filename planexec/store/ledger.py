@@ -55,6 +55,10 @@ class Ledger:
     def unclaimed_between(self, start: int, end: int | None = None) -> list[FileChange]:
         return [change for edit in self.edits[start:end] for change in edit.unclaimed]
 
+    def all_unclaimed(self, end: int | None = None) -> list[FileChange]:
+        """Return the unclaimed changes up to a checkpoint, those of a run that this one carries on included."""
+        return [*self.inherited_unclaimed, *self.unclaimed_between(0, end)]
+
     def everything_since(self, checkpoint: int) -> list[FileChange]:
         """Return every change that is recorded: the run's own, the unclaimed, and those to ignored files."""
         return [change for edit in self.edits[checkpoint:] for change in (*edit.changes, *edit.unclaimed)]

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.errors import Status
-from planexec.results import SUBSCRIPTION, Check, Phase, Result, StepResult, Usage, describe_sandbox
+from planexec.results import SUBSCRIPTION, UNCLAIMED, Check, Phase, Result, StepResult, Usage, describe_sandbox
 from planexec.spelling import list_some
 from planexec.ui.console import Column, say, say_labelled, show_table
 from planexec.ui.wording import (
@@ -251,7 +251,7 @@ def _file_facts(result: Result) -> Iterator[Fact]:
             changed += " (undone)"
         yield "Changed", changed
     if result.unclaimed:
-        yield "Unclaimed", f"{list_some(result.unclaimed)} (changed while a command ran, perhaps by you)"
+        yield "Unclaimed", f"{list_some(result.unclaimed)} ({UNCLAIMED})"
     if result.ignored:
         yield "Ignored", f"{list_some(result.ignored)} (changed where git does not look; not in the diff)"
     if result.unplanned:

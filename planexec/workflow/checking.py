@@ -16,11 +16,11 @@ from planexec.plans.tree import Tree
 from planexec.project import Project
 from planexec.results import Check, Obstacle
 from planexec.sandbox.obstacles import with_rules
-from planexec.store.git import Git
 from planexec.store.journal import Journal
 from planexec.threads import in_thread
 from planexec.workflow.plan_store import PlanStore
 from planexec.workspace import merge
+from planexec.workspace.attribution import untracked_among
 from planexec.workspace.workspace import Workspace
 
 Run = Callable[[str], Awaitable[CommandResult]]
@@ -223,8 +223,5 @@ class TreeIdentity:
 
     def _artifacts_among(self, paths: set[str]) -> set[str]:
         """Return those that are a check's own output. The others could as well have been saved by the user."""
-        project = self._workspace.project
-        if paths and project.is_git:
-            paths = paths - Git(project.root).tracked()
-        paths = paths - self._workspace.ledger.worked_on
+        paths = untracked_among(paths, self._workspace.project) - self._workspace.ledger.worked_on
         return {path for path in paths if not file_kinds.is_source(path)}

@@ -14,8 +14,6 @@ _LOOK_AT_THE_CLOCK_SECONDS = 10.0
 
 
 class LimitWaiter:
-    """`wait`: sitting out a rate or usage limit, with no session open and nothing spent."""
-
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._waited = 0.0

@@ -13,6 +13,7 @@ from msgspec import Struct
 from planexec import events
 from planexec.changes import FileChange
 from planexec.paths import is_within
+from planexec.project import Project
 from planexec.store.git import Git
 from planexec.store.ledger import Ledger
 from planexec.workspace.blobs import Blobs
@@ -35,8 +36,6 @@ _MANIFESTS = {
 }
 """By the name of their lock file."""
 
-
-UNCLAIMED = "changed while a command ran, perhaps by you"
 
 Ask = Callable[[Mapping[str, str]], bool]
 """Asks a person whether to take some files too, each with the reason for the doubt."""
@@ -77,7 +76,7 @@ def attribute(
     left_by_check: set[str] = set()
     unsaved = scan.unsaved
     if cause == "check":
-        left_by_check = _untracked(scanner.blobs, others - ledger.worked_on)
+        left_by_check = untracked_among(others - ledger.worked_on, scanner.blobs.project)
         others -= left_by_check
         left_by_check.update(unsaved)
         unsaved = []
@@ -142,7 +141,7 @@ def _other_ends_of_renames(own: set[str], others: set[str], changes: list[FileCh
     return {change.path for change in changes if change.path in others and (change.old, change.new) in opposites}
 
 
-def _untracked(blobs: Blobs, paths: set[str]) -> set[str]:
-    if paths and blobs.project.is_git:
-        return paths - Git(blobs.project.root).tracked()
+def untracked_among(paths: set[str], project: Project) -> set[str]:
+    if paths and project.is_git:
+        return paths - Git(project.root).tracked()
     return paths

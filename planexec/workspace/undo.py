@@ -6,6 +6,7 @@ from typing import NamedTuple
 from planexec import events
 from planexec.changes import FileChange
 from planexec.errors import Invalid, Status, Stop
+from planexec.results import UNCLAIMED
 from planexec.spelling import list_some
 from planexec.store import locks
 from planexec.store.journal import Journal
@@ -13,7 +14,7 @@ from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder, Runs
 from planexec.store.state import RunState
 from planexec.workspace import family, merge
-from planexec.workspace.attribution import UNCLAIMED, Ask
+from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.stored import open_for_reading, reopen
 from planexec.workspace.workspace import Reversal, Workspace

@@ -76,7 +76,7 @@ class Workspace:
 
     def unclaimed(self) -> list[FileChange]:
         """Return the unclaimed changes that are still on disk, those of a run that this one carries on included."""
-        return self.still_on_disk([*self.ledger.inherited_unclaimed, *self.ledger.unclaimed_between(0)])
+        return self.still_on_disk(self.ledger.all_unclaimed())
 
     def still_on_disk(self, changes: Iterable[FileChange]) -> list[FileChange]:
         """Return what is left of some changes, one for each file."""

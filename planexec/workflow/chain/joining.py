@@ -80,7 +80,7 @@ def _require_the_right_packages(setup: Setup, ancestors: Sequence[RunState]) -> 
 def _dependency_lists(root: Path, old: str, new: str) -> list[str]:
     """Return the manifests and lock files that differ between two commits."""
     paths = [change.path for change in Git(root).changes_between(old, new)]
-    return [path for path in paths if file_kinds.lists_dependencies(path) or file_kinds.is_manifest(path)]
+    return [path for path in paths if file_kinds.is_packaging(path)]
 
 
 def _reachable_ancestors(setup: Setup) -> list[RunState]:
