@@ -134,7 +134,10 @@ class _Record(NamedTuple):
         """Say whether the project at `root` is this one, there or moved. A copy beside it is not."""
         is_same_folder = self.inode == _inode(root)
         if self.id:
-            return _read_id(root) == self.id and (root == self.root or is_same_folder or _read_id(self.root) != self.id)
+            if _read_id(root) != self.id:
+                return False
+            return root == self.root or is_same_folder or _read_id(self.root) != self.id
+
         unchanged = [name for name, time in self.file_times.items() if _modified_at(root / name) == time]
         has_left = not any(_modified_at(self.root / name) for name in self.file_times)
         return (is_same_folder or has_left) and len(unchanged) > len(self.file_times) / 2
@@ -179,9 +182,10 @@ def _note_place(record: _Record, root: Path) -> None:
 
 
 def _give_id(folder: Path, root: Path) -> None:
-    record = _read_record(folder) or _Record(folder, root, [], None, None, {})
+    record = _read_record(folder) or _Record(folder, root, earlier_roots=[], inode=None, id=None, file_times={})
     file = _id_file(root)
-    if not root.exists() or (record.id and record.id == _read_id(root) and file.exists()):
+    has_its_id = record.id is not None and record.id == _read_id(root) and file.exists()
+    if has_its_id or not root.exists():
         return
     new_id = os.urandom(16).hex()
     with suppress(OSError):  # it is then known by its place alone

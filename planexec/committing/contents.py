@@ -227,7 +227,8 @@ def parts_of(state: RunState, committed: Committed | None, *, per_step: bool, wi
     # A formatter that refused a step's commit would refuse it again, so its changes go with that step.
     for change in ledger.changes_between(end):
         with_the_file = [part for part in parts if any(other.path == change.path for other in part.changes)]
-        (with_the_file or parts)[-1].changes.append(change)
+        receiver = with_the_file[-1] if with_the_file else parts[-1]
+        receiver.changes.append(change)
     return parts
 
 

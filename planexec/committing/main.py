@@ -86,7 +86,8 @@ def commit(
             raise _nothing_to_commit(journals[-1].folder, contents)
         staged = staged_by_the_user(repository, contents)
 
-        hooks = HookWatch(journals[-1], contents.final.keys() - (set(contents.edited) - contents.as_on_disk))
+        with_edits_left_out = set(contents.edited) - contents.as_on_disk
+        hooks = HookWatch(journals[-1], contents.final.keys() - with_edits_left_out)
         try:
             with (
                 staging_ahead(repository, staged, contents.final),

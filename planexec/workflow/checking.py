@@ -74,7 +74,8 @@ class Checks:
         is_the_users = command in setup.settings.verify and not (self._journal.ledger.worked_on or setup.worktree)
         async with self.trees.running_a_check() if is_the_users else self._recording_changes():
             result = await self.runner.run(command)
-        self.memory.remember(result._replace(interventions=self._journal.execution.interventions), tree, How.AS_USUAL)
+        result = result._replace(interventions=self._journal.execution.interventions)
+        self.memory.remember(result, tree, How.AS_USUAL)
         return result
 
     def announce(self, label: str, command: str) -> None:

@@ -167,7 +167,9 @@ class _Phases:
     async def _execute(self) -> Status:
         journal = self._journal
         plans = self._plans
-        _, _, workspace, checks, sessions = self._opened
+        workspace = self._opened.workspace
+        checks = self._opened.checks
+        sessions = self._opened.sessions
         access = TreeAccess(journal, plans, workspace, checks.runner)
         session = ExecutorSession(journal, plans, sessions, self._messages, access, self._tools, self._handover)
         executor = Executor(journal, plans, session, self._messages, self._user)

@@ -123,7 +123,9 @@ def _changes_to_apply(line: list[RunState], workspace: Workspace) -> tuple[list[
     passed = line[-1].ledger.passed
     as_left = {path: passed.get(path, changes[-1].new) for path, changes in histories.items()}
     now = workspace.blobs.add_files(histories) if workspace.project.root.is_dir() else as_left
-    return [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()], now != as_left
+    to_apply = [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()]
+    is_edited = now != as_left
+    return to_apply, is_edited
 
 
 def _net_changes_from_first_versions(ledger: Ledger, blobs: Blobs) -> list[FileChange]:
