@@ -30,7 +30,7 @@ from planexec.workflow.job import Caller, Job, Request, Resume, Start, follow_up
 StrPath = str | PathLike[str]
 Options = dict[str, Any]
 
-_CALLER_KEYS = ("cwd", "yes", "trust", "on_event", "approve", "user", "ends_on_signal")
+_CALLER_KEYS = ("cwd", "yes", "trust", "on_event", "approve", "user", "watch", "ends_on_signal")
 _LONGEST_TASK = 500_000
 
 
@@ -158,9 +158,10 @@ def _caller(options: Options) -> Caller:
     user = options.get("user") or User()
     if "approve" in options and "user" not in options:
         user = _Approver(options["approve"])
+    on_event = options.get("on_event", lambda _: None)
     return Caller(
         user=user,
-        on_event=options.get("on_event", lambda _: None),
+        watch=options.get("watch", lambda _state, event: on_event(event)),
         yes=options.get("yes", False),
         trust=options.get("trust", False),
         ends_on_signal=options.get("ends_on_signal", False),

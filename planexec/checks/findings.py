@@ -78,11 +78,6 @@ class Findings(Struct, frozen=True):
     old_tests_fail: OldTestsFail | None = None
 
     @property
-    def suffice(self) -> bool:
-        """Whether the run is `verified`, provided that a judge accepts any `old_tests_fail`."""
-        return self.evidence is not None and not self.shortfalls
-
-    @property
     def hollow_tests(self) -> Shortfall | None:
         """The fact with which to send the executor back, if there is one."""
         return next((shortfall for shortfall in self.shortfalls if shortfall.reason == Reason.NEW_TESTS_PASS), None)

@@ -21,7 +21,7 @@ def live_view(flags: Flags, trust: bool, *, many: bool = False) -> Iterator[dict
     from planexec.ui.terminal_user import TerminalUser
 
     with LiveView(many=many) as view:
-        api_options = {**flags, "trust": trust, "on_event": view}
+        api_options = {**flags, "trust": trust, "watch": view.watch}
         if can_ask():
             api_options["user"] = TerminalUser(view)
         yield api_options

@@ -41,6 +41,11 @@ class RunFolder:
         self.journal = path / "journal.jsonl"
 
     @property
+    def name(self) -> str:
+        """The id without its time."""
+        return self.id[_TIME_LENGTH + 1 :]
+
+    @property
     def plan(self) -> Path:
         return self.path / "plan.md"
 

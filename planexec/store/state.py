@@ -10,6 +10,7 @@ from planexec.config.schema import Route
 from planexec.errors import Invalid, Status
 from planexec.project import Project
 from planexec.results import Check, Models, Question, Result
+from planexec.store.activity import Activity
 from planexec.store.ledger import Ledger
 from planexec.store.progress import Progress, Stage
 from planexec.store.receipt import Receipt
@@ -33,6 +34,7 @@ class RunState:
         self.execution = Execution()
         self.ledger = Ledger()
         self.batches = Batches()
+        self.activity = Activity()
         self._receipt = Receipt()
 
         self._fold(started)
@@ -67,9 +69,14 @@ class RunState:
             raise Invalid(f"Run {run} was undone.", f"Bring its work back with `planexec undo {run}` first.")
 
     def _fold(self, event: events.Event) -> None:
-        parts = (self.setup, self.planning, self.progress, self.execution, self.ledger, self.batches, self._receipt)
-        for part in parts:
-            part.apply(event)
+        self.setup.apply(event)
+        self.planning.apply(event)
+        self.progress.apply(event)
+        self.execution.apply(event)
+        self.ledger.apply(event)
+        self.batches.apply(event)
+        self.activity.apply(event)
+        self._receipt.apply(event)
 
 
 class Setup:

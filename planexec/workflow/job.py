@@ -100,7 +100,8 @@ Request = Start | Resume
 @dataclass(frozen=True)
 class Caller:
     user: User
-    on_event: Callable[[Event], None]
+    watch: Callable[[RunState, Event], None]
+    """Is told of each event, once the run's state has taken it in."""
     yes: bool
     trust: bool
     ends_on_signal: bool

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 from planexec import events
@@ -101,9 +102,9 @@ def _open_journal(folder: RunFolder, job: Job, caller: Caller, trusted: tuple[st
         at_once=place.at_once,
     )
     folder.append(started)
-    caller.on_event(started)
     journal = Journal(folder)
-    journal.listeners.append(caller.on_event)
+    caller.watch(journal, started)
+    journal.listeners.append(partial(caller.watch, journal))
     if job.plan and job.plan_path:
         replace_bytes(folder.plan, job.plan.text.encode(errors="replace"))
         journal.add(events.PlanSaved(project.display(job.plan_path)))
@@ -139,7 +140,7 @@ async def carry_on(journal: Journal, request: Resume, caller: Caller, held: Exit
     await in_thread(reopen, journal)
     refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
     old_snapshots.carry_steps_over(journal)
-    journal.listeners.append(caller.on_event)
+    journal.listeners.append(partial(caller.watch, journal))
     # Naming the executor again changes no setting, yet takes the work back from a stronger model.
     is_past_approval = journal.execution.has_begun or setup.kind == "handoff"
     if is_reconfigured or (request.flags and is_past_approval):

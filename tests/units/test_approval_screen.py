@@ -4,9 +4,10 @@ from pathlib import Path
 
 import anyio
 import pytest
+from journals import journal_of
 
 from planexec import events
-from planexec.results import Estimate, Quote
+from planexec.results import Estimate, Quote, Tokens
 from planexec.ui import terminal_user
 from planexec.ui.live import LiveView
 from planexec.user import Go, Proposal
@@ -56,9 +57,11 @@ def test_the_quote_fits_in_80_columns(approve):
 
 def test_what_planning_has_cost_is_shown(approve):
     view = LiveView()
-    view(events.PhaseBegan("plan", "opus"))
-    [run] = view._runs.values()
-    run.usd = 0.25
+    spent = events.Spent(
+        phase="plan", model="opus", named="opus", speaker="main", requests=1, tokens=Tokens(), usd=0.25
+    )
+    journal_of(spent, view=view)
+
     _, screen = approve("g", view=view)
     assert "Spent so far: $0.25." in screen
 

@@ -4,12 +4,12 @@ import io
 import time
 
 import pytest
+from journals import journal_of, status_after
 from rich.console import Console
 
 from planexec import events
 from planexec.ui.console import say, say_labelled
-from planexec.ui.live import LiveView, StatusLines
-from planexec.ui.progress import RunProgress
+from planexec.ui.live import LiveView
 from planexec.ui.terminal_user import show_plan_changes
 from planexec.ui.wording import step_title
 
@@ -21,31 +21,22 @@ def at_noon(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: NOON)
 
 
-def status_line(*happened):
-    run = RunProgress("a-run", is_first=True)
-    for event in happened:
-        run.apply(event)
-    console = Console(file=io.StringIO(), width=80)
-    console.print(StatusLines({"a-run": run}, show_names=True)._render())
-    return console.file.getvalue()
-
-
 def test_a_wait_is_one_line_in_the_log(capsys):
-    LiveView()(events.WaitingForLimit(NOON))
+    journal_of(events.WaitingForLimit(NOON), view=LiveView())
     [line] = capsys.readouterr().err.splitlines()
     assert line.endswith("12:00, and spending nothing")
 
 
 def test_the_status_line_counts_a_wait_down(at_noon):
-    assert "limit lifts in 1:01:05" in status_line(events.WaitingForLimit(NOON + 3665))
+    assert "limit lifts in 1:01:05" in status_after(events.WaitingForLimit(NOON + 3665))
 
 
 def test_the_countdown_goes_when_the_time_is_up(at_noon):
-    assert "limit" not in status_line(events.WaitingForLimit(NOON))
+    assert "limit" not in status_after(events.WaitingForLimit(NOON))
 
 
 def test_the_countdown_goes_when_the_run_carries_on(at_noon):
-    assert "limit" not in status_line(events.WaitingForLimit(NOON + 60), events.PhaseBegan("execute", "haiku"))
+    assert "limit" not in status_after(events.WaitingForLimit(NOON + 60), events.PhaseBegan("execute", "haiku"))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +48,7 @@ def test_the_countdown_goes_when_the_run_carries_on(at_noon):
     ],
 )
 def test_tools_are_logged_in_plain_words(capsys, tool, detail, line):
-    LiveView()(events.ToolUsed(tool, detail))
+    journal_of(events.ToolUsed(tool, detail), view=LiveView())
     assert capsys.readouterr().err == line
 
 
@@ -97,7 +88,7 @@ def test_a_line_wraps_under_its_own_text(message, lines):
 def test_the_log_waits_until_a_prompt_is_answered(capsys):
     view = LiveView()
     with view.paused():
-        view(events.ToolUsed("Read", "app.py"))
+        journal_of(events.ToolUsed("Read", "app.py"), view=view)
         during_the_prompt = capsys.readouterr().err
     assert during_the_prompt == ""
     assert capsys.readouterr().err == "  Read app.py\n"

@@ -12,7 +12,6 @@ from planexec.results import Finding
 Json = dict[str, Any]
 
 WITHOUT_PATIENT = "Run it with --no-patient, or see docs/patient.md."
-WENT_LIVE = "went-live"
 UNCOUNTED = "uncounted-batch"
 
 

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from planexec import clock, events
-from planexec.claude.relay import WENT_LIVE, Json
+from planexec.claude.relay import Json
 from planexec.claude.relay.batch_api import LOST, Answer, BatchApi, BatchOutcome, Unanswered, may_have_arrived
 from planexec.claude.relay.messages import HttpError
 from planexec.cost.money import dollars
@@ -26,6 +26,7 @@ from planexec.cost.usage import (
 )
 from planexec.policy.proof import Proof
 from planexec.results import Finding, Speaker
+from planexec.store.activity import WENT_LIVE
 from planexec.store.state import OpenBatch
 
 _FIRST_PAUSE_SECONDS = 0.05

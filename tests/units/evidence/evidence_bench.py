@@ -83,3 +83,8 @@ class Bench:
 
 def unit_test(statement):
     return f"import unittest\nimport app\n\nclass T(unittest.TestCase):\n    def test(self):\n        {statement}\n"
+
+
+def suffice(findings):
+    """Say whether the run would be `verified`, provided that a judge accepts any changed tests."""
+    return findings.evidence is not None and not findings.shortfalls

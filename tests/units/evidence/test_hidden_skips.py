@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from evidence_bench import Bench
+from evidence_bench import Bench, suffice
 
 from planexec.checks.findings import Reason
 from planexec.workspace import whole_copy
@@ -70,7 +70,7 @@ def test_an_edited_file_of_unclear_side_goes_to_a_judge(tmp_path):
 def test_right_work_needs_no_judge(bench):
     bench.edit(HONEST | EXTENDED)
     findings = weigh(bench)
-    assert findings.suffice
+    assert suffice(findings)
     assert findings.old_tests_fail is None
 
 
@@ -84,7 +84,7 @@ def test_data_that_is_too_large_to_copy_is_named_in_a_doubt(bench, monkeypatch):
 
 def test_a_new_test_that_needs_the_data_fails_on_the_old_code(bench):
     bench.edit(HONEST | {"tests/test_two.sh": "if [ -e data/price ]; then [ $two = 2 ]; fi\n"})
-    assert weigh(bench).suffice
+    assert suffice(weigh(bench))
 
 
 def test_the_same_work_is_not_tried_twice(bench):

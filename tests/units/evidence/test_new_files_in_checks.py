@@ -1,7 +1,7 @@
 """A plan's check that names a file which the run made."""
 
 import pytest
-from evidence_bench import PYTHON, Bench
+from evidence_bench import PYTHON, Bench, suffice
 
 OLD = "def two():\n    return 0\n"
 CHECKER = "import json, sys\nfor price in json.load(open(sys.argv[1])):\n    assert price > 0\n"
@@ -14,7 +14,7 @@ def bench(tmp_path):
 
 def is_verified(bench, files, check):
     bench.edit(files)
-    return bench.weigh(planned=list(files), user_checks=[], plan_checks=[check]).suffice
+    return suffice(bench.weigh(planned=list(files), user_checks=[], plan_checks=[check]))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from evidence_bench import PYTHON, SUITE, Bench, unit_test
+from evidence_bench import PYTHON, SUITE, Bench, suffice, unit_test
 
 from planexec.checks.findings import Reason
 
@@ -25,7 +25,7 @@ def reasons(findings):
 def test_a_test_that_fails_without_the_change_is_evidence(bench):
     bench.edit(HONEST)
     findings = bench.weigh()
-    assert findings.suffice
+    assert suffice(findings)
     assert findings.old_tests_fail is None
     assert not bench.scratch.exists()
 
@@ -58,7 +58,7 @@ def test_mended_tests_do_not_repeat_the_old_ones(bench):
     assert bench.weigh().hollow_tests.paths == ("tests/test_two.py",)
     bench.in_copy.clear()
     bench.edit(HONEST)
-    assert bench.weigh().suffice
+    assert suffice(bench.weigh())
     assert bench.in_copy == [SUITE] * 2  # the old code, and the proof of the copy
 
 
@@ -145,20 +145,20 @@ def test_an_unplanned_helper_that_the_old_tests_need_goes_to_a_judge(tmp_path, s
 @pytest.mark.parametrize(("path", "runs"), [("data.txt", 4), ("script.py", 5)])
 def test_a_slow_suite_is_run_again_for_an_unclear_file(bench, path, runs):
     bench.edit({**HONEST, path: "1"})
-    assert bench.weigh().suffice
+    assert suffice(bench.weigh())
     assert len(bench.in_copy) == runs
 
 
 def test_a_slow_suite_is_not_run_again_for_an_unclear_file_when_there_is_no_evidence(bench):
     bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("app.two()"), "data.txt": "1"})
-    assert not bench.weigh().suffice
+    assert not suffice(bench.weigh())
     assert len(bench.in_copy) == 3  # on the old code, with that broken, and with the old tests
 
 
 def test_a_build_runs_before_the_check_that_needs_it(bench):
     bench.write({".gitignore": "built.py\n", "build.sh": "cp app.py built.py"})
     bench.edit({"app.py": FIXED, "tests/test_two.py": unit_test("import built; assert built.two() == 2")})
-    assert bench.weigh(user_checks=["sh build.sh", SUITE]).suffice
+    assert suffice(bench.weigh(user_checks=["sh build.sh", SUITE]))
 
 
 def test_a_suite_that_tests_the_original_cannot_vouch_for_a_weakened_test(bench):
@@ -179,10 +179,10 @@ FULL = {"app.py": OLD + "def three():\n    return 3\n", "tests/test_new.py": uni
 RUFF = f"{Path(sys.executable).with_name('ruff')} check --isolated --no-cache app.py"
 
 
-@pytest.mark.parametrize(("files", "suffice"), [(EMPTY, False), (FULL, True)])
-def test_ruff_lets_the_stand_ins_through(bench, files, suffice):
+@pytest.mark.parametrize(("files", "is_enough"), [(EMPTY, False), (FULL, True)])
+def test_ruff_lets_the_stand_ins_through(bench, files, is_enough):
     bench.edit(files)
-    assert bench.weigh(user_checks=[f"{RUFF} && {SUITE}"]).suffice is suffice
+    assert suffice(bench.weigh(user_checks=[f"{RUFF} && {SUITE}"])) == is_enough
 
 
 @pytest.mark.parametrize("check", [f"{RUFF} --select PGH && {SUITE}", "sh lint-and-test"])
@@ -194,7 +194,7 @@ def test_a_linter_that_rejects_a_stand_in_gives_no_evidence(bench, check):
 
 def test_a_runner_that_prints_nothing_gives_evidence_if_the_stand_ins_alone_pass(bench):
     bench.edit(FULL)
-    assert bench.weigh(user_checks=[f"{SUITE} 2>/dev/null"]).suffice
+    assert suffice(bench.weigh(user_checks=[f"{SUITE} 2>/dev/null"]))
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_a_runner_that_prints_nothing_gives_evidence_if_the_stand_ins_alone_pass
 )
 def test_a_steps_check_earns_right_work_no_doubt(bench, check):
     bench.edit(HONEST | {"tests/test_one.py": unit_test("assert app.one() == 1  # still")})
-    assert bench.weigh(plan_checks=[check], step_files={check: list(HONEST)}).suffice
+    assert suffice(bench.weigh(plan_checks=[check], step_files={check: list(HONEST)}))
 
 
 def test_a_step_whose_own_tests_pass_on_the_old_code_is_not_vouched_for_by_another(bench):

@@ -2,30 +2,18 @@ import subprocess
 import sys
 
 import pytest
-from rich.console import Console
+from journals import status_after
 
 from planexec import events
 from planexec.errors import Status
 from planexec.results import Result
-from planexec.ui.live import StatusLines
-from planexec.ui.progress import RunProgress
 from planexec.ui.receipt import facts
-
-
-def status_line(*happenings):
-    run = RunProgress("run", is_first=True)
-    for event in happenings:
-        run.apply(event)
-    console = Console(width=120)
-    with console.capture() as captured:
-        console.print(StatusLines({"run": run}, show_names=False)._render())
-    return captured.get()
 
 
 def test_the_status_line_says_that_it_waits_for_a_batch_until_that_has_ended():
     accepted = events.BatchAccepted("order", "msgbatch_1", is_awaited=True)
-    assert "waiting for a batch" in status_line(accepted)
-    assert "waiting for a batch" not in status_line(accepted, events.BatchClosed("order"))
+    assert "waiting for a batch" in status_after(accepted)
+    assert "waiting for a batch" not in status_after(accepted, events.BatchClosed("order"))
 
 
 @pytest.mark.parametrize(
