@@ -5,14 +5,15 @@ import signal
 import sys
 import termios
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
 
-from planexec import api
+from planexec import aio
 from planexec.cli import history
 from planexec.cli.exits import show_error, show_next, show_result
-from planexec.cli.terminal import live_view
+from planexec.cli.terminal import watch
 from planexec.errors import Status, Stop
 from planexec.results import UNCLAIMED, Result
 from planexec.store.runs import Runs
@@ -21,8 +22,7 @@ from planexec.ui.keyboard import choose, read_line, show_in_pager, wait_until_qu
 from planexec.ui.receipt import Action, next_actions
 from planexec.ui.wording import one_line
 from planexec.workspace import family
-from planexec.workspace.stored import open_for_reading
-from planexec.workspace.workspace import Workspace
+from planexec.workspace.workspace import Workspace, open_for_reading
 
 _LEAVE = "leave"
 
@@ -107,8 +107,7 @@ class Menu:
         request = anyio.run(read_line, "What else?")
         if not request:
             return
-        with live_view({}, self._trust) as api_options:
-            result = api.follow(request, run=self._result.run, **api_options)
+        result = watch(partial(aio.follow, request, run=self._result.run), {}, self._trust)
         if result.run:
             self._result = result
         show_result(result, as_json=False)

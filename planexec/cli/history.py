@@ -161,8 +161,7 @@ def show(
     from planexec.ui.console import err, out, say, show_diff, text
     from planexec.ui.receipt import show_receipt
     from planexec.workspace.diff import make_excerpt
-    from planexec.workspace.stored import open_for_reading
-    from planexec.workspace.workspace import Workspace, changes_to_show
+    from planexec.workspace.workspace import Workspace, changes_to_show, open_for_reading
 
     if not diff and (step is not None or attempt is not None):
         raise Invalid("--step and --try choose a part of the diff.", "Add --diff.")

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -20,7 +21,7 @@ from planexec.cli.exits import (
     show_result,
 )
 from planexec.cli.options import EVERY_KEY, Flags, InOrder, every_key_except, with_flags
-from planexec.cli.terminal import has_terminal_to_itself, live_view, read_task
+from planexec.cli.terminal import has_terminal_to_itself, read_task, watch
 from planexec.errors import Invalid, Status
 from planexec.results import Result
 
@@ -50,11 +51,10 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Plan a task on one model, execute it on another, and verify it."""
-    from planexec import api
+    from planexec import aio
 
     task = read_task(task, file)
-    with live_view(flags, trust) as api_options:
-        result = api.run(task, worktree=worktree, yes=yes, **api_options)
+    result = watch(partial(aio.run, task, worktree=worktree, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 
@@ -70,11 +70,10 @@ def plan(
     as_json: options.Json = False,
 ) -> None:
     """Plan a task, save the plan, and stop."""
-    from planexec import api
+    from planexec import aio
 
     task = read_task(task, file)
-    with live_view(flags, trust) as api_options:
-        result = api.plan(task, output=output, **api_options)
+    result = watch(partial(aio.plan, task, output=output), flags, trust)
     finish(result, as_json)
 
 
@@ -92,18 +91,16 @@ def handoff(
     as_json: options.Json = False,
 ) -> None:
     """Check, execute and verify Markdown plans. Several get a worktree each."""
-    from planexec import api
+    from planexec import aio
     from planexec.cli.plan_sources import plan_files
 
     plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
-        with live_view(flags, trust) as api_options:
-            result = api.handoff(plans[0], steps=steps, worktree=worktree, yes=yes, **api_options)
+        result = watch(partial(aio.handoff, plans[0], steps=steps, worktree=worktree, yes=yes), flags, trust)
         _finish_run(result, yes=yes, trust=trust, as_json=as_json)
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
-    with live_view(flags, trust, many=True) as api_options:
-        results = api.handoff_all(plans, jobs=jobs, in_order=in_order, yes=yes, **api_options)
+    results = watch(partial(aio.handoff_all, plans, jobs=jobs, in_order=in_order, yes=yes), flags, trust, many=True)
     finish_plans(results, as_json)
 
 
@@ -119,11 +116,10 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Execute one plan on several models, each in its own worktree."""
-    from planexec import api
+    from planexec import aio
 
     models = [name.strip() for name in executors.split(",")]
-    with live_view(flags, trust, many=True) as api_options:
-        results = api.compare(plan, models, jobs=jobs, yes=yes, **api_options)
+    results = watch(partial(aio.compare, plan, models, jobs=jobs, yes=yes), flags, trust, many=True)
 
     status = batch_status(results)
     best = _cheapest(results, Status.VERIFIED) or _cheapest(results, Status.PASSED)
@@ -163,10 +159,9 @@ def check(
         project = load(Path.cwd(), flags).project
         results = check_statically([path.resolve() for path in plans], project, strict=strict)
     else:
-        from planexec import api
+        from planexec import aio
 
-        with live_view(flags, trust, many=len(plans) > 1) as api_options:
-            results = api.check_all(plans, strict=strict, **api_options)
+        results = watch(partial(aio.check_all, plans, strict=strict), flags, trust, many=len(plans) > 1)
 
     status = batch_status(results)
     is_single = len(results) == 1
@@ -222,10 +217,9 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Carry on from where a run or a chain stopped. Flags replace the settings that it began with."""
-    from planexec import api
+    from planexec import aio
 
-    with live_view(flags, trust) as api_options:
-        results = api.resume_all(run, answer=answer, yes=yes, **api_options)
+    results = watch(partial(aio.resume_all, run, answer=answer, yes=yes), flags, trust)
     finish_if_chain(results, as_json)
     _finish_run(results[0], yes=yes, trust=trust, as_json=as_json)
 
@@ -243,11 +237,10 @@ def follow(
     as_json: options.Json = False,
 ) -> None:
     """Ask for more on top of a finished run. It is judged like any run, and undone on its own."""
-    from planexec import api
+    from planexec import aio
 
     request = read_task(request, file)
-    with live_view(flags, trust) as api_options:
-        result = api.follow(request, run=run, replan=replan, yes=yes, **api_options)
+    result = watch(partial(aio.follow, request, run=run, replan=replan, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 

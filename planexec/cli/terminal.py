@@ -2,29 +2,31 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO, TypeVar
 
 from planexec.cli.options import Flags
 from planexec.errors import Invalid
 from planexec.files import MAX_BYTES, decode, read_text
 
+T = TypeVar("T")
+
 _ESCAPE = "\0"  # no real argument can hold it
 
 
-@contextmanager
-def live_view(flags: Flags, trust: bool, *, many: bool = False) -> Iterator[dict[str, Any]]:
-    """Show progress, and yield the options for an API call. A person at a terminal gets its questions."""
+def watch(start: Callable[..., Awaitable[T]], flags: Flags, trust: bool, *, many: bool = False) -> T:
+    """Call a function of `aio`, and show its progress. A person at a terminal gets its questions."""
+    import anyio
+
     from planexec.ui.live import LiveView
     from planexec.ui.terminal_user import TerminalUser
 
     with LiveView(many=many) as view:
-        api_options = {**flags, "trust": trust, "watch": view.watch}
-        if can_ask():
-            api_options["user"] = TerminalUser(view)
-        yield api_options
+        user = TerminalUser(view) if can_ask() else None
+        return anyio.run(partial(start, **flags, trust=trust, user=user, watch=view.watch, ends_on_signal=True))
 
 
 def can_ask() -> bool:

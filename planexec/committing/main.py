@@ -30,8 +30,7 @@ from planexec.store.runs import RunFolder, Runs
 from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.stored import reopen
-from planexec.workspace.workspace import Workspace
+from planexec.workspace.workspace import Workspace, reopen
 
 _EDITED_SINCE = "you have changed the run's own lines since"
 _INSEPARABLE = "the run's changes cannot be separated from other uncommitted ones"

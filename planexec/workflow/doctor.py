@@ -21,8 +21,8 @@ from planexec.results import Finding, Level, Model, describe_sandbox
 from planexec.sandbox.sandbox import Sandbox
 from planexec.store import spending
 from planexec.store.git import Git
+from planexec.workflow.admission import require_programs
 from planexec.workflow.preflight import try_to_turn_on
-from planexec.workflow.starting import require_programs
 
 OLDEST_CLAUDE_CODE = "2.1.251"
 """The first with the switch hooks."""

@@ -21,8 +21,7 @@ from planexec.workflow.plan_store import PlanStore, fingerprint
 from planexec.workflow.sessions import diff_of_all_work
 from planexec.workspace import family
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.stored import reopen
-from planexec.workspace.workspace import Workspace
+from planexec.workspace.workspace import Workspace, reopen
 
 _LONGEST_DIFF = 40_000
 """The model can read whichever files it needs, so a diff only has to show it where to look."""

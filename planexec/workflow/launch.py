@@ -1,24 +1,33 @@
-"""Runs what a caller has asked for: one run or many, until they end or are cancelled."""
+"""Opens a journal for each run that a caller has asked for, and runs them until they end or are cancelled."""
 
 import signal
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskStatus
 
-from planexec.errors import Status, Stop, unwrapping_groups
+from planexec import events
+from planexec.errors import Invalid, Status, Stop, unwrapping_groups
+from planexec.files import replace_bytes
 from planexec.results import BatchResults
+from planexec.spelling import list_some
+from planexec.store import locks
 from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder, Runs
 from planexec.store.state import RunState
 from planexec.threads import in_thread
+from planexec.workflow.admission import admit
 from planexec.workflow.budget import SharedBudget
 from planexec.workflow.chain.scheduling import Chain, resume_chain
-from planexec.workflow.job import Caller, Request, Resume
+from planexec.workflow.job import Caller, Job, Request, Resume, Start
 from planexec.workflow.lost_spending import recover_for_killed_runs
 from planexec.workflow.main import run_and_record
+from planexec.workflow.resuming import OpenRun, resume_run
 from planexec.workflow.run_group import RunGroup
-from planexec.workflow.starting import OpenRun, admit, resume_run, start_chain, start_run
 
 
 class Launch:
@@ -57,8 +66,8 @@ class Launch:
     async def _run_side_by_side(self, run_group: RunGroup) -> None:
         slots = anyio.Semaphore(self._request.at_once)
         async with anyio.create_task_group() as group:
-            for journal, locks in self._runs:
-                group.start_soon(run_and_record, journal, run_group, slots, locks)
+            for run in self._runs:
+                group.start_soon(run_and_record, run.journal, run_group, slots, run.locks)
 
     async def _open_journals(self, held: ExitStack) -> None:
         request = self._request
@@ -71,9 +80,9 @@ class Launch:
             self._runs, self._closing = await start_chain(request, caller, trusted, held)
             return
         for job in request.jobs:
-            locks = held.enter_context(ExitStack())
-            journal = await start_run(job, caller, trusted, locks)
-            self._runs.append(OpenRun(journal, locks))
+            own_locks = held.enter_context(ExitStack())
+            journal = await start_run(job, caller, trusted, own_locks)
+            self._runs.append(OpenRun(journal, own_locks))
 
     async def _reopen_journals(self, request: Resume, held: ExitStack) -> None:
         named = await in_thread(RunState, request.folder)
@@ -91,3 +100,82 @@ async def _cancel_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[No
         task_status.started()
         async for _ in signals:
             scope.cancel()
+
+
+class _Place(NamedTuple):
+    """Where a run stands in its chain, if it is in one."""
+
+    chain: str | None = None
+    after: Sequence[RunFolder] = ()
+    at_once: int = 1
+
+
+async def start_run(job: Job, caller: Caller, trusted: tuple[str, ...], held: ExitStack) -> Journal:
+    """Return the journal of a new run, whose locks are put in `held`."""
+    project = job.config.project
+    folder = await in_thread(lambda: Runs(project).create(job.title, may_write_tree=job.executes))
+    if job.executes and not job.worktree:
+        try:
+            held.enter_context(locks.hold_tree(project, f"run {folder.id}"))
+        except Invalid:
+            folder.path.rmdir()
+            raise
+    held.enter_context(locks.hold_run(folder.path))
+    return _open_journal(folder, job, caller, trusted, _Place())
+
+
+async def start_chain(
+    request: Start, caller: Caller, trusted: tuple[str, ...], held: ExitStack
+) -> tuple[list[OpenRun], Journal]:
+    """Return a new run for each plan, and the run that will merge them. Their locks are put in `held`."""
+    config = request.jobs[0].config
+    runs = Runs(config.project)
+    folders = [await in_thread(runs.create, job.title) for job in request.jobs]
+    # Made last, so that it is the latest run, which commands take by default.
+    closing_folder = await in_thread(runs.create, "chain")
+    held.enter_context(locks.hold_run(closing_folder.path))
+
+    members = []
+    for job, folder in zip(request.jobs, folders, strict=True):
+        own_locks = held.enter_context(ExitStack())
+        own_locks.enter_context(locks.hold_run(folder.path))
+        place = _Place(closing_folder.id, [folders[position] for position in job.ancestors])
+        members.append(OpenRun(_open_journal(folder, job, caller, trusted, place), own_locks))
+
+    plans = list_some([str(member.journal.result.plan) for member in members])
+    closing_job = Job("handoff", config, f"Merge the work of {plans}", worktree=True)
+    place = _Place(closing_folder.id, folders, request.at_once)
+    return members, _open_journal(closing_folder, closing_job, caller, trusted, place)
+
+
+def _open_journal(folder: RunFolder, job: Job, caller: Caller, trusted: tuple[str, ...], place: _Place) -> Journal:
+    project = job.config.project
+    started = events.Started(
+        run=folder.id,
+        kind=job.kind,
+        task=job.task,
+        workdir=str(project.workdir),
+        settings=job.config.settings,
+        trusted=trusted,
+        approved=caller.yes,
+        worktree=job.worktree,
+        steps=job.steps,
+        output=str(job.output) if job.output else None,
+        strict=job.strict,
+        planner_named=job.kind == "handoff" and job.names_planner,
+        parent=job.parent.id if job.parent else None,
+        chain=place.chain,
+        after=tuple(earlier.id for earlier in place.after),
+        at_once=place.at_once,
+    )
+    folder.append(started)
+    journal = Journal(folder)
+    caller.watch(journal, started)
+    journal.listeners.append(partial(caller.watch, journal))
+    if job.plan and job.plan_path:
+        replace_bytes(folder.plan, job.plan.text.encode(errors="replace"))
+        journal.add(events.PlanSaved(project.display(job.plan_path)))
+    if job.absent_dependencies:
+        names = list_some(job.absent_dependencies)
+        journal.note("depends-on", f"it depends on {names}: not among the plans given, so taken to be done already")
+    return journal

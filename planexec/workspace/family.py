@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from planexec.results import Result
 from planexec.store.runs import RunFolder, Runs
-from planexec.workspace.stored import open_for_reading
+from planexec.workspace.workspace import open_for_reading
 
 
 class Member(NamedTuple):

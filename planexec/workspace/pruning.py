@@ -14,8 +14,7 @@ from planexec.store.state import RunState
 from planexec.workspace import family
 from planexec.workspace.copying import delete
 from planexec.workspace.family import Member
-from planexec.workspace.stored import open_for_reading
-from planexec.workspace.workspace import Workspace
+from planexec.workspace.workspace import Workspace, open_for_reading
 from planexec.workspace.worktree import remove_if_merged
 
 _SECONDS_A_DAY = 86_400

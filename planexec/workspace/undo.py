@@ -16,8 +16,7 @@ from planexec.store.state import RunState
 from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.stored import open_for_reading, reopen
-from planexec.workspace.workspace import Reversal, Workspace
+from planexec.workspace.workspace import Reversal, Workspace, open_for_reading, reopen
 
 
 class UndoResult(NamedTuple):

@@ -10,8 +10,11 @@ from planexec.disk import Disk
 from planexec.errors import Invalid
 from planexec.project import Project
 from planexec.results import Result
+from planexec.store import locks
+from planexec.store.journal import Journal
+from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
-from planexec.workspace import merge, restore
+from planexec.workspace import merge, old_snapshots, restore, tracker
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import unified_diff
 from planexec.workspace.restore import (
@@ -241,3 +244,38 @@ def _checkpoints_of_try(result: Result, number: int) -> tuple[int, int]:
             f"Run {result.run} has no diff of a try {number}.", f"`planexec show {result.run}` lists the tries."
         )
     return checkpoints
+
+
+class Reopened(NamedTuple):
+    workspace: Workspace
+    finished: events.Restored | None
+    """The restore during which planexec was killed, if there was one and it was made all the same."""
+
+
+def reopen(journal: Journal) -> Reopened:
+    """Return a stopped run's workspace, put right after any kill or upgrade. The caller holds the run's lock."""
+    workspace = _with_complete_ledger(journal)
+    unfinished = journal.ledger.unfinished_restore
+    written_to = workspace
+    if isinstance(unfinished, events.Applied):
+        written_to = Workspace(journal, journal.add, project=journal.setup.origin)
+    if written_to.finish_restoring():
+        return Reopened(workspace, unfinished)
+    return Reopened(workspace, None)
+
+
+def open_for_reading(folder: RunFolder) -> RunState:
+    """Return a run's state, with its ledger complete unless the run is still going."""
+    if folder.is_running():
+        return RunState(folder)
+    with locks.hold_run(folder.path):
+        journal = Journal(folder)
+        _with_complete_ledger(journal)
+    return journal
+
+
+def _with_complete_ledger(journal: Journal) -> Workspace:
+    workspace = Workspace(journal, journal.add)
+    old_snapshots.migrate(journal, workspace.blobs)
+    tracker.record_last_calls(journal, workspace.blobs)
+    return workspace

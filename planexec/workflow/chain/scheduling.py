@@ -19,8 +19,8 @@ from planexec.workflow.chain.closing import close_chain
 from planexec.workflow.chain.joining import record_base
 from planexec.workflow.job import Caller, Resume
 from planexec.workflow.notifying import Notifier
+from planexec.workflow.resuming import OpenRun, carry_on, refuse_if_over, refuse_if_taken_back
 from planexec.workflow.run_group import RunGroup
-from planexec.workflow.starting import OpenRun, carry_on, refuse_if_over, refuse_if_taken_back
 
 
 class Chain:

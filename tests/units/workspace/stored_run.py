@@ -12,9 +12,8 @@ from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.workspace.attribution import Listing
-from planexec.workspace.stored import open_for_reading, reopen
 from planexec.workspace.undo import undo
-from planexec.workspace.workspace import Workspace
+from planexec.workspace.workspace import Workspace, open_for_reading, reopen
 
 
 class StoredRun:
