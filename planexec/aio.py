@@ -1,4 +1,4 @@
-"""The Python API, for async code. `api.py` makes the blocking one from it, which the command line calls too.
+"""The Python API, for async code. The command line calls it too, and `api.py` makes the blocking one from it.
 
 Each function takes the keys of a preset as keywords, and `cwd`, `yes`, `trust`, `on_event`, `approve` and `user`.
 A run that fails raises nothing: see `Result.status`. Cancelling one stops its processes and records it as interrupted,

@@ -13,7 +13,7 @@ import anyio
 from planexec import aio
 from planexec.cli import history
 from planexec.cli.exits import show_error, show_next, show_result
-from planexec.cli.terminal import watch
+from planexec.cli.terminal import run_with_view
 from planexec.errors import Status, Stop
 from planexec.results import UNCLAIMED, Result
 from planexec.store.runs import Runs
@@ -107,7 +107,7 @@ class Menu:
         request = anyio.run(read_line, "What else?")
         if not request:
             return
-        result = watch(partial(aio.follow, request, run=self._result.run), {}, self._trust)
+        result = run_with_view(partial(aio.follow, request, run=self._result.run), {}, self._trust)
         if result.run:
             self._result = result
         show_result(result, as_json=False)

@@ -21,7 +21,7 @@ from planexec.cli.exits import (
     show_result,
 )
 from planexec.cli.options import EVERY_KEY, Flags, InOrder, every_key_except, with_flags
-from planexec.cli.terminal import has_terminal_to_itself, read_task, watch
+from planexec.cli.terminal import has_terminal_to_itself, read_task, run_with_view
 from planexec.errors import Invalid, Status
 from planexec.results import Result
 
@@ -54,7 +54,7 @@ def run(
     from planexec import aio
 
     task = read_task(task, file)
-    result = watch(partial(aio.run, task, worktree=worktree, yes=yes), flags, trust)
+    result = run_with_view(partial(aio.run, task, worktree=worktree, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 
@@ -73,7 +73,7 @@ def plan(
     from planexec import aio
 
     task = read_task(task, file)
-    result = watch(partial(aio.plan, task, output=output), flags, trust)
+    result = run_with_view(partial(aio.plan, task, output=output), flags, trust)
     finish(result, as_json)
 
 
@@ -96,11 +96,13 @@ def handoff(
 
     plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
-        result = watch(partial(aio.handoff, plans[0], steps=steps, worktree=worktree, yes=yes), flags, trust)
+        result = run_with_view(partial(aio.handoff, plans[0], steps=steps, worktree=worktree, yes=yes), flags, trust)
         _finish_run(result, yes=yes, trust=trust, as_json=as_json)
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
-    results = watch(partial(aio.handoff_all, plans, jobs=jobs, in_order=in_order, yes=yes), flags, trust, many=True)
+    results = run_with_view(
+        partial(aio.handoff_all, plans, jobs=jobs, in_order=in_order, yes=yes), flags, trust, many=True
+    )
     finish_plans(results, as_json)
 
 
@@ -119,7 +121,7 @@ def compare(
     from planexec import aio
 
     models = [name.strip() for name in executors.split(",")]
-    results = watch(partial(aio.compare, plan, models, jobs=jobs, yes=yes), flags, trust, many=True)
+    results = run_with_view(partial(aio.compare, plan, models, jobs=jobs, yes=yes), flags, trust, many=True)
 
     status = batch_status(results)
     best = _cheapest(results, Status.VERIFIED) or _cheapest(results, Status.PASSED)
@@ -161,7 +163,7 @@ def check(
     else:
         from planexec import aio
 
-        results = watch(partial(aio.check_all, plans, strict=strict), flags, trust, many=len(plans) > 1)
+        results = run_with_view(partial(aio.check_all, plans, strict=strict), flags, trust, many=len(plans) > 1)
 
     status = batch_status(results)
     is_single = len(results) == 1
@@ -219,7 +221,7 @@ def resume(
     """Carry on from where a run or a chain stopped. Flags replace the settings that it began with."""
     from planexec import aio
 
-    results = watch(partial(aio.resume_all, run, answer=answer, yes=yes), flags, trust)
+    results = run_with_view(partial(aio.resume_all, run, answer=answer, yes=yes), flags, trust)
     finish_if_chain(results, as_json)
     _finish_run(results[0], yes=yes, trust=trust, as_json=as_json)
 
@@ -240,7 +242,7 @@ def follow(
     from planexec import aio
 
     request = read_task(request, file)
-    result = watch(partial(aio.follow, request, run=run, replan=replan, yes=yes), flags, trust)
+    result = run_with_view(partial(aio.follow, request, run=run, replan=replan, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _ESCAPE = "\0"  # no real argument can hold it
 
 
-def watch(start: Callable[..., Awaitable[T]], flags: Flags, trust: bool, *, many: bool = False) -> T:
+def run_with_view(start: Callable[..., Awaitable[T]], flags: Flags, trust: bool, *, many: bool = False) -> T:
     """Call a function of `aio`, and show its progress. A person at a terminal gets its questions."""
     import anyio
 

@@ -219,13 +219,13 @@ def parts_of(state: RunState, committed: Committed | None, *, per_step: bool, wi
     if per_step:
         for checkpoint, titles in _steps_by_checkpoint(state).items():
             if checkpoint > start:
-                changes = ledger.changes_between(start, checkpoint, with_unclaimed=with_unclaimed)
+                changes = ledger.own_changes(start, checkpoint, with_unclaimed=with_unclaimed)
                 parts.append(Part(state, changes, titles))
                 start = checkpoint
     end = _before_hooks(state.ledger, start)
-    parts.append(Part(state, ledger.changes_between(start, end, with_unclaimed=with_unclaimed)))
+    parts.append(Part(state, ledger.own_changes(start, end, with_unclaimed=with_unclaimed)))
     # A formatter that refused a step's commit would refuse it again, so its changes go with that step.
-    for change in ledger.changes_between(end):
+    for change in ledger.own_changes(end):
         with_the_file = [part for part in parts if any(other.path == change.path for other in part.changes)]
         receiver = with_the_file[-1] if with_the_file else parts[-1]
         receiver.changes.append(change)

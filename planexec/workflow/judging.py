@@ -99,7 +99,7 @@ class Judge:
             return Verdict(WHOLE_PLAN, (NothingChanged(),))
         checkpoint = self._journal.ledger.checkpoint
         results = await self._run_checks(unit)
-        if self._journal.ledger.changes_between(checkpoint, with_unclaimed=True):
+        if self._journal.ledger.own_changes(checkpoint, with_unclaimed=True):
             # A fixer has been at work, so the checks before it saw other code.
             results = await self._run_checks(unit)
             comparison = await compare_diff_to_plan(self._journal, self._plans, self._workspace)

@@ -41,7 +41,7 @@ from planexec.workflow.notifying import NotifiedUser, Notifier
 from planexec.workflow.plan_size import fit_plan_to_models
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.planning import Planner, lint_and_repair
-from planexec.workflow.preflight import Opened, preflight
+from planexec.workflow.preflight import Resources, preflight
 from planexec.workflow.run_group import RunGroup
 from planexec.workflow.steps import tick_steps
 from planexec.workflow.waiting import LimitWaiter
@@ -87,41 +87,41 @@ async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: Run
 async def _run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
     refuse_unreachable_requirement(journal.setup)
-    await continue_earlier_run(journal, plans)
+    await continue_earlier_run(journal, plans)  # if this hands an unfinished plan off again
     await plans.load()
-    await take_over_from_parent(journal, plans)
+    await take_over_from_parent(journal, plans)  # if this is a follow-up
     if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
         return _nothing_to_do(journal)
 
-    async with preflight(journal, plans, run_group) as opened:
-        return await _Phases(journal, plans, opened, run_group.user).run()
+    async with preflight(journal, plans, run_group) as resources:
+        return await _Phases(journal, plans, resources, run_group.user).run()
 
 
 class _Phases:
-    def __init__(self, journal: Journal, plans: PlanStore, opened: Opened, user: User) -> None:
+    def __init__(self, journal: Journal, plans: PlanStore, resources: Resources, user: User) -> None:
         self._journal = journal
         self._plans = plans
-        self._opened = opened
+        self._resources = resources
         self._user = user
-        self._tools = [report_tool(opened.sessions.templates)]
+        self._tools = [report_tool(resources.sessions.templates)]
         if journal.setup.models.advisor:
-            self._tools.append(advisor_tool(journal, plans, opened.sessions, opened.workspace))
-        self._messages = Messages(journal, plans, opened.sessions.templates, opened.workspace, opened.policy)
-        self._planner = Planner(journal, plans, opened.sessions, opened.workspace, self._tools)
-        self._reader = ColdReader(journal, plans, opened.sessions, opened.workspace, self._tools)
-        self._approval = Approval(journal, plans, self._planner, opened.models, user)
+            self._tools.append(advisor_tool(journal, plans, resources.sessions, resources.workspace))
+        self._messages = Messages(journal, plans, resources.sessions.templates, resources.workspace, resources.policy)
+        self._planner = Planner(journal, plans, resources.sessions, resources.workspace, self._tools)
+        self._reader = ColdReader(journal, plans, resources.sessions, resources.workspace, self._tools)
+        self._approval = Approval(journal, plans, self._planner, resources.models, user)
         self._handover: Handover | None = None
 
     async def run(self) -> Status:
         if self._journal.setup.kind == "check":
             return await self._reader.check_only()
 
-        async with baseline.taking_meanwhile(self._journal, self._opened.checks) as background:
+        async with baseline.taking_meanwhile(self._journal, self._resources.checks) as background:
             early_end = await self._plan_and_cross_over()
             if early_end:
                 background.cancel()
                 return early_end
-        await baseline.complete(self._journal, self._opened.checks)
+        await baseline.complete(self._journal, self._resources.checks)
         return await self._execute()
 
     async def _plan_and_cross_over(self) -> Status | None:
@@ -158,18 +158,18 @@ class _Phases:
         relies_on_plans_checks = not journal.setup.settings.verify
         if journal.setup.worktree and journal.setup.kind == "handoff" and relies_on_plans_checks:
             needed = [check for check in journal.planning.final_checks if check not in plans.plan.dispensable_checks]
-            await baseline.require_able_to_start(journal, self._opened.checks, needed)
+            await baseline.require_able_to_start(journal, self._resources.checks, needed)
 
-        policy = self._opened.policy
+        policy = self._resources.policy
         crossing = Crossing(journal, plans, self._planner, self._reader, policy, self._messages, self._user)
         return await crossing.cross_over()
 
     async def _execute(self) -> Status:
         journal = self._journal
         plans = self._plans
-        workspace = self._opened.workspace
-        checks = self._opened.checks
-        sessions = self._opened.sessions
+        workspace = self._resources.workspace
+        checks = self._resources.checks
+        sessions = self._resources.sessions
         access = TreeAccess(journal, plans, workspace, checks.runner)
         session = ExecutorSession(journal, plans, sessions, self._messages, access, self._tools, self._handover)
         executor = Executor(journal, plans, session, self._messages, self._user)

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _NOT_WRAPPED = "Claude Code does not call planexec's wrapper: see whether managed settings set CLAUDE_CODE_SHELL_PREFIX"
 
 
-class Opened(NamedTuple):
+class Resources(NamedTuple):
     policy: TeamPolicy
     models: ModelChoice
     workspace: Workspace
@@ -45,7 +45,7 @@ class Opened(NamedTuple):
 
 
 @asynccontextmanager
-async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> AsyncIterator[Opened]:
+async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> AsyncIterator[Resources]:
     """Yield what the phases work with, or raise Stop. The sessions and the sandbox close on leaving."""
     policy = TeamPolicy(journal, run_group.budget.spent_this_month)
     budget = RunBudget(journal, run_group.budget, policy)
@@ -70,7 +70,7 @@ async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> 
             await worktree.prepare_worktree(journal, checks)
 
         sessions = await opened.enter_async_context(open_sessions(journal, run_group, budget, runner, relay))
-        yield Opened(policy, models, workspace, checks, sessions)
+        yield Resources(policy, models, workspace, checks, sessions)
 
 
 @asynccontextmanager

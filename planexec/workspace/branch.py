@@ -45,7 +45,7 @@ def select_for_commit(
     committed = _files_on_branch(root, branch)
     _adopt_edits_by_hand(workspace, committed)
 
-    touched = {change.path for change in ledger.changes_between(0)}
+    touched = {change.path for change in ledger.own_changes()}
     new = (touched & ledger.created) - committed.keys()
     made = {path for path in new if not is_in_inner_repository(root, path)}
     doubtful = Git(root).ignored(made) | _copies_of(private, made, workspace)
@@ -73,7 +73,7 @@ def _copies_of(private: Collection[str], made: set[str], workspace: Workspace) -
 
 def _adopt_edits_by_hand(workspace: Workspace, committed: dict[str, Version]) -> None:
     """Count other changes to tracked files as the run's: they are part of what was checked, and so of the branch."""
-    known = {change.path for change in workspace.ledger.changes_between(0)}
+    known = {change.path for change in workspace.ledger.own_changes()}
     changes = []
     for path in Git(workspace.project.root).uncommitted():
         if path in committed and path not in known:

@@ -45,7 +45,7 @@ def standing(runs: Runs, folder: RunFolder) -> list[RunFolder]:
 
 def _has_changes(member: Member) -> bool:
     ledger = open_for_reading(member.folder).ledger
-    return bool(ledger.changes_between(0, with_unclaimed=True)) and not ledger.is_undone
+    return bool(ledger.own_changes(with_unclaimed=True)) and not ledger.is_undone
 
 
 def _runs_since(runs: Runs, folder: RunFolder) -> Iterator[Member]:

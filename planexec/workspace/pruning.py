@@ -81,7 +81,7 @@ def _applied_files(states: list[RunState]) -> set[str] | None:
     as_left: dict[str, Version | None] = {}
     for state in states:
         if not state.ledger.is_undone:
-            as_left |= {change.path: change.new for change in state.ledger.changes_between(0)}
+            as_left |= {change.path: change.new for change in state.ledger.own_changes()}
         if state.ledger.is_applied:
             on_disk = Workspace(state).blobs.add_files(as_left)
             return {path for path in as_left if on_disk[path] == as_left[path]}

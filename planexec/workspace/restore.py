@@ -182,12 +182,12 @@ def overwritten_after_commands(blobs: Blobs, ledger: Ledger, start: int) -> dict
 
     A save during a command cannot be told from the command's own work, and no later version has those lines.
     """
-    final = {change.path: change.new for change in ledger.changes_between(start, with_unclaimed=True)}
+    final = {change.path: change.new for change in ledger.own_changes(start, with_unclaimed=True)}
     found = {}
     for checkpoint, edit in enumerate(ledger.edits[start:], start + 1):
         if edit.cause != "command":
             continue
-        for change in ledger.changes_between(checkpoint - 1, checkpoint, with_unclaimed=True):
+        for change in ledger.own_changes(checkpoint - 1, checkpoint, with_unclaimed=True):
             if change.new in (None, final[change.path]):
                 continue
             added = _lines(blobs, change.new) - _lines(blobs, change.old)

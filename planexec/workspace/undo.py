@@ -40,7 +40,8 @@ class UndoResult(NamedTuple):
 def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> UndoResult:
     """Take the run's changes back, or bring them back if they have been undone.
 
-    Unclaimed changes go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
+    A change is unclaimed if it came during a command, in a file that the plan does not list: it may be the user's.
+    Those go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
     """
     with locks.hold_run(folder.path):
         journal = Journal(folder)
@@ -65,15 +66,54 @@ def _toggle(
     if not workspace.project.root.is_dir():
         advice = f"`planexec show {journal.folder.id} --diff` has the changes."
         raise Invalid(f"{workspace.project.root} is gone.", advice)
-    if journal.setup.ended is None:  # it was killed before it could
+    if journal.setup.ended is None:  # a run that was killed has not done this itself
         workspace.put_back_missing()
     unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
     in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
-    if journal.ledger.is_undone and not (take_all and in_doubt):
+    wants_the_rest = take_all and in_doubt  # which an earlier undo has left
+    if journal.ledger.is_undone and not wants_the_rest:
         return _bring_back(journal, workspace, force=force)
     if in_doubt and take_all is None and ask:
         take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
     return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
+
+
+def _take_back(
+    journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool
+) -> UndoResult:
+    """Undo the run. If it is undone already, take back what was left then."""
+    run = journal.folder.id
+    ledger = journal.ledger
+    taken = set(in_doubt) if take_all else set()
+    if ledger.is_undone:
+        changes = [change for change in ledger.unclaimed_between(0) if change.path in taken]
+    else:
+        own = set(ledger.own_changes())
+        recorded = ledger.own_changes(with_unclaimed=True)
+        changes = [change for change in recorded if change in own or change.path in taken]
+    changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
+
+    reversal = workspace.plan_reversal(changes, force=force)
+    _refuse_if_in_the_way(reversal, run, force=force)
+    earlier = workspace.earlier_versions(0, reversal.conflicts)
+    left = [path for path in in_doubt if path not in taken]
+    if not reversal.changes:
+        had_changes = bool(workspace.all_changes())
+        if had_changes or not earlier:
+            raise _nothing_to_take_back(run, left, had_changes=had_changes)
+    copies = workspace.keep_copies(reversal.forced_changes(), earlier)
+    undone = events.Undone(undone=True, changes=tuple(reversal.changes))
+    workspace.restore(undone)
+    return _outcome(journal, undone, copies)._replace(left=left)
+
+
+def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoResult:
+    reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    copies = workspace.keep_copies(reversal.forced_changes())
+    redone = events.Undone(undone=False, changes=tuple(reversal.changes))
+    workspace.restore(redone)
+    return _outcome(journal, redone, copies)
 
 
 def apply(folder: RunFolder) -> UndoResult:
@@ -129,7 +169,7 @@ def _changes_to_apply(line: list[RunState], workspace: Workspace) -> tuple[list[
 
 def _net_changes_from_first_versions(ledger: Ledger, blobs: Blobs) -> list[FileChange]:
     """Return one change for each file that a run left different, starting from the version that it first found."""
-    edits = ledger.changes_between(0)
+    edits = ledger.own_changes()
     first_versions = {change.path: change.old for change in reversed(edits)}
     net = merge.net_changes(blobs, edits)
     return [FileChange(change.path, first_versions[change.path], change.new) for change in net]
@@ -140,44 +180,6 @@ def _refuse_to_apply_again(state: RunState) -> None:
     if state.ledger.is_applied:
         raise Invalid(f"Run {run} has been applied already.", f"`planexec undo {run}` takes it back.")
     state.refuse_if_undone()
-
-
-def _take_back(
-    journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool
-) -> UndoResult:
-    """Undo the run. If it is undone already, take back what was left then."""
-    run = journal.folder.id
-    ledger = journal.ledger
-    taken = set(in_doubt) if take_all else set()
-    if ledger.is_undone:
-        changes = [change for change in ledger.unclaimed_between(0) if change.path in taken]
-    else:
-        own = set(ledger.changes_between(0))
-        recorded = ledger.changes_between(0, with_unclaimed=True)
-        changes = [change for change in recorded if change in own or change.path in taken]
-    changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
-
-    reversal = workspace.plan_reversal(changes, force=force)
-    _refuse_if_in_the_way(reversal, run, force=force)
-    earlier = workspace.earlier_versions(0, reversal.conflicts)
-    left = [path for path in in_doubt if path not in taken]
-    if not reversal.changes:
-        had_changes = bool(workspace.all_changes())
-        if had_changes or not earlier:
-            raise _nothing_to_take_back(run, left, had_changes=had_changes)
-    copies = workspace.keep_copies(reversal.forced_changes(), earlier)
-    undone = events.Undone(undone=True, changes=tuple(reversal.changes))
-    workspace.restore(undone)
-    return _outcome(journal, undone, copies)._replace(left=left)
-
-
-def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoResult:
-    reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
-    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
-    copies = workspace.keep_copies(reversal.forced_changes())
-    redone = events.Undone(undone=False, changes=tuple(reversal.changes))
-    workspace.restore(redone)
-    return _outcome(journal, redone, copies)
 
 
 def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> UndoResult:

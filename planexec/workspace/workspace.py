@@ -69,7 +69,7 @@ class Workspace:
 
     def all_changes(self, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return all that the run has changed."""
-        return merge.net_changes(self.blobs, self.ledger.changes_between(0, with_unclaimed=with_unclaimed))
+        return merge.net_changes(self.blobs, self.ledger.own_changes(with_unclaimed=with_unclaimed))
 
     def work_on_the_plan(self, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return the work of this run, and of the unfinished one that it carries on."""

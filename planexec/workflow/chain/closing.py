@@ -129,7 +129,7 @@ def _weakest_status(setup: Setup, checks: Sequence[Check]) -> Status:
 def record_merged_changes(state: RunState, workspace: Workspace, members: Sequence[RunState]) -> None:
     """Record how the merged tree differs from the chain's base, as far as that is not recorded yet."""
     before = _versions_in_base(state.setup, workspace) | _versions_that_members_found(workspace, members)
-    for change in state.ledger.changes_between(0):
+    for change in state.ledger.own_changes():
         before[change.path] = change.new
     changes = []
     for path, old in sorted(before.items()):
