@@ -503,6 +503,19 @@ class Advised(Event, frozen=True):
     text: str
 
 
+class Hindered(Event, frozen=True):
+    """The run stops, because its set-up seems to explain a failure."""
+
+    cause: str
+
+
+class LeftToPerson(Event, frozen=True):
+    """The executor says that only a person can do this step."""
+
+    step: int
+    note: str
+
+
 class GaveUp(Event, frozen=True):
     reason: Literal["tries", "reviews", "preexisting"]
 

@@ -32,6 +32,44 @@ def command_line(stamp: object = "") -> list[str]:
     return [sys.executable, "-E", "-P", "-S", __file__, str(os.getpid()), str(stamp)]
 
 
+class _Groups:
+    """Where orphans go to init, only its process group leads to what a command has left running.
+
+    Claude Code gives each command a group of its own, for which `sandbox/wrapper.sh` makes a file in this folder.
+    """
+
+    def __init__(self) -> None:
+        self._folder: str | None = None
+
+    def start_recording(self) -> None:
+        self._folder = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"planexec-groups-{os.urandom(8).hex()}")
+        os.mkdir(self._folder, 0o700)
+        os.environ["_PLANEXEC_GROUPS"] = self._folder
+
+    def running(self) -> list[int]:
+        """Return the groups that still have a process. The others are forgotten, before their numbers are reused."""
+        groups = []
+        for name in os.listdir(self._folder) if self._folder else ():
+            if _signal_group(int(name), 0):
+                groups.append(int(name))
+            else:
+                os.unlink(f"{self._folder}/{name}")
+        return groups
+
+    def stop(self, child: int) -> None:
+        if self._folder is None:
+            return
+        open(f"{self._folder}/{child}", "w").close()
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for group in self.running():
+                _signal_group(group, number)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while self.running() and time.monotonic() < deadline:
+                time.sleep(0.01)
+        if not self.running():
+            os.rmdir(self._folder)
+
+
 def _supervise(parent: int, stamp: str, command: list[str]) -> int:
     """Run the command, stop all that it leaves running, and return its exit code."""
     # Out of the terminal's reach: planexec decides how a Ctrl-C ends a session.
@@ -39,18 +77,22 @@ def _supervise(parent: int, stamp: str, command: list[str]) -> int:
         os.setsid()
     except PermissionError:
         pass
+    groups = _Groups()
     if sys.platform == "linux":
         # Daemons and other orphans are then handed to us, not to init, so we can find them.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    else:
+        groups.start_recording()
     child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE,))
 
     try:
-        _exit_when_terminated_or_orphaned(parent)
+        _exit_when_terminated_or_orphaned(parent, groups)
         return _wait_for(child)
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _stop_descendants(child)
+        groups.stop(child)
         _touch(stamp)
 
 
@@ -62,10 +104,11 @@ def _touch(stamp: str) -> None:
         pass
 
 
-def _exit_when_terminated_or_orphaned(parent: int) -> None:
+def _exit_when_terminated_or_orphaned(parent: int, groups: _Groups) -> None:
     def on_signal(number: int, _frame: object) -> None:
         if number == signal.SIGTERM or os.getppid() != parent:
             raise SystemExit(_SIGNAL_EXIT_BASE + signal.SIGTERM)
+        groups.running()
 
     signal.signal(signal.SIGTERM, on_signal)
     signal.signal(signal.SIGALRM, on_signal)
@@ -110,11 +153,13 @@ def _signal_descendants(child: int, number: int) -> None:
     _signal_group(child, number)
 
 
-def _signal_group(child: int, number: int) -> None:
+def _signal_group(group: int, number: int) -> bool:
+    """Say whether the group had a process to signal."""
     try:
-        os.killpg(child, number)
+        os.killpg(group, number)
     except OSError:
-        pass
+        return False
+    return True
 
 
 def _has_children() -> bool:

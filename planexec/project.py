@@ -40,9 +40,13 @@ def claude_home() -> Path:
 
 
 def user_state_dir() -> Path:
-    import platformdirs
+    """Return the same place on every system. A Mac's own has a space, which breaks builds in a worktree."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "planexec")
 
-    return platformdirs.user_state_path("planexec")
+
+def _projects_folders() -> list[Path]:
+    """Return where projects' state is kept, and where releases up to 0.2 kept it on a Mac."""
+    return [user_state_dir() / "projects", Path.home() / "Library/Application Support/planexec/projects"]
 
 
 def own_records_in(root: Path) -> list[str]:
@@ -64,6 +68,11 @@ class Project:
     def state(self) -> Path:
         """The folder for this working tree's runs. It is outside the tree, beyond the executor and `git clean`."""
         return _find_state(self.root)
+
+    @property
+    def worktrees(self) -> Path:
+        """The folder for new worktrees."""
+        return user_state_dir() / "projects" / self.state.name / "worktrees"
 
     @cached_property
     def shared_state(self) -> Path:
@@ -154,7 +163,8 @@ class _Record(NamedTuple):
 def _find_state(root: Path) -> Path:
     """Return the state folder of the project at `root`. It may not exist yet."""
     name = f"{root.name[:40]}-{zlib.crc32(os.fsencode(root)):08x}"
-    first_choice = user_state_dir() / "projects" / name
+    choices = [folder / name for folder in _projects_folders()]
+    first_choice = next((choice for choice in choices if choice.is_dir()), choices[0])
     record = _read_record(first_choice)
     if record and record.root == root and record.is_of(root):
         return first_choice
@@ -226,5 +236,5 @@ def _read_record(folder: Path) -> _Record | None:
 
 
 def _all_records() -> list[_Record]:
-    records = map(_read_record, sorted(user_state_dir().glob("projects/*")))
+    records = [_read_record(folder) for parent in _projects_folders() for folder in sorted(parent.glob("*"))]
     return [record for record in records if record]

@@ -230,7 +230,7 @@ class StepResult(Struct):
 
     number: int
     title: str
-    status: Literal["open", "done", "not_needed", "blocked", "failed"] = "open"
+    status: Literal["open", "done", "not_needed", "for_person", "blocked", "failed"] = "open"
     model: str | None = None
     """The last that tried it."""
     tries: int = 0

@@ -11,7 +11,7 @@ WHOLE_PLAN = None
 StepNumber = int | None
 
 StepState = Literal["open", "done", "ticked", "skipped"]
-Outcome = Literal["done", "not_needed", "blocked", "unreported"]
+Outcome = Literal["done", "not_needed", "for_person", "blocked", "unreported"]
 
 
 class ScopedStep(Struct, frozen=True):

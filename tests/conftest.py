@@ -56,3 +56,16 @@ def submodule(world):
     world.git("commit", "-qm", "Library", cwd=library)
     world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor")
     world.commit()
+
+
+@pytest.fixture
+def no_private_requests(monkeypatch):
+    """Send each private request under a name that Claude Code does not know, as if it had been removed."""
+    from planexec.claude import process
+
+    send = process._request
+
+    async def send_misnamed(client, request, **options):
+        return await send(client, request | {"subtype": f"former_{request['subtype']}"}, **options)
+
+    monkeypatch.setattr(process, "_request", send_misnamed)

@@ -2,13 +2,15 @@
 
 import shlex
 import subprocess
+import tempfile
 
 from world import wait_for
 
 
 class Terminal:
-    def __init__(self, folder, command, columns=100):
-        self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(folder / "tmux")]
+    def __init__(self, command, columns=80):
+        self._sockets = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path must be short
+        self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self._sockets.name}/tmux"]
         command_line = shlex.join(str(word) for word in command)
         # The shell outlives Ctrl-C and the command, so that the exit code and the screen can still be read.
         script = f"unset COLUMNS LINES; trap : INT; {command_line}; echo exit=$?; sleep 60"
@@ -19,6 +21,7 @@ class Terminal:
 
     def __exit__(self, *_):
         self._call("kill-server")
+        self._sockets.cleanup()
 
     def _call(self, *words):
         done = subprocess.run([*self._tmux, *words], check=True, capture_output=True, text=True)

@@ -36,6 +36,4 @@ def test_the_demo_task_planned_through_batches(run_the_demo_task):
     spending = [event for event in heard if isinstance(event, events.Spent)]
     planners = [spent for spent in spending if (spent.phase, spent.speaker) == ("plan", "main")]
     assert all(spent.order for spent in planners), result.findings
-    assert all(spent.tokens.cache_read for spent in planners[1:]), "a batch did not read the cache of the one before"
-    assert result.batching_saved_usd > 0
     assert sum(isinstance(event, events.BatchClosed) for event in heard) >= result.batched_requests

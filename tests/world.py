@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 import planexec
 from planexec.store.runs import Runs
@@ -27,6 +30,20 @@ BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
 CHECK = "grep -q fixed app.txt"
 PLAN = "# Fix the app\n\n## Steps\n### 1. Mend it\n- Modify: `app.txt`\n\nWrite the word fixed.\n"
+
+
+def _takes_any_name():
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            Path(folder, LATIN_1_NAME).touch()
+        except OSError:
+            return False
+    return True
+
+
+LATIN_1_NAME = os.fsdecode(b"caf\xe9.txt")
+needs_any_name = pytest.mark.skipif(not _takes_any_name(), reason="this disk takes only UTF-8 names, as a Mac's does")
+ODD_NAME = LATIN_1_NAME if _takes_any_name() else "café.txt"
 
 
 def write(name, content):

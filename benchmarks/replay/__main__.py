@@ -7,7 +7,7 @@ from benchmarks.replay import traces
 from benchmarks.replay.comparisons import COMPARISONS, Bills, compare
 from benchmarks.replay.forecast import print_errors
 
-_HEADLINE = ["opusplan", "tuned", "pauses", "patient"]
+_HEADLINE = ["opusplan", "tuned", "pauses", "patient", "patient-30"]
 
 
 def main() -> None:

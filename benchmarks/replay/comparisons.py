@@ -33,6 +33,7 @@ COMPARISONS = {
     "tuned": (TUNED, OURS),
     "pauses": (TUNED_WITH_PAUSES, replace(OURS, name="planexec, with the pauses", with_pauses=True)),
     "patient": (TUNED, ours("planexec `--patient`", patient=True)),
+    "patient-30": (TUNED, replace(ours("planexec `--patient`, 30% cache hits", patient=True), batch_hit_rate=0.3)),
     "default": (OPUSPLAN, DEFAULT_PAIR),
     "attended": (TUNED_WITH_PAUSES, replace(OURS, name="planexec, at a terminal", attended=True, with_pauses=True)),
     "context": (

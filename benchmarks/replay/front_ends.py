@@ -40,6 +40,7 @@ class FrontEnd:
     with_own_context: bool = False
     equipped: bool = False
     """The user has skills and an MCP server."""
+    batch_hit_rate: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def measure(front_end: FrontEnd, trace: Trace) -> Measured:
         replay = Replay(repository, folder, clock if front_end.with_pauses else None)
         with ScriptedApi(replay, clock=clock.now) as api:
             api.batches.queue = partial(clock.advance, _BATCH_SECONDS)
+            api.batches.cache_hit_rate = front_end.batch_hit_rate
             environment = api.environment(home) | dict(front_end.variables)
             with mock.patch.dict(os.environ, environment, clear=True):
                 claimed_usd, receipt = _run(front_end, repository.task, folder, replay)

@@ -10,6 +10,10 @@ permissions:
   contents: write
   pull-requests: write
 
+defaults:
+  run:
+    shell: bash # which, unlike the default, fails a step if any part of a pipeline fails
+
 jobs:
   find:
     runs-on: ubuntu-latest
@@ -23,6 +27,7 @@ jobs:
         env:
           BEFORE: ${{ github.event.before }}
         run: |
+          git cat-file -e "$BEFORE" || git fetch origin "$BEFORE" # after a force push, no branch has it
           plans=$(git diff -z --name-only --diff-filter=A "$BEFORE" HEAD -- 'plans/*.md' | jq -Rsc 'split("\u0000")[:-1]')
           echo "plans=$plans" >> "$GITHUB_OUTPUT"
 

@@ -27,13 +27,16 @@ set -o functrace
 trap '__planexec_pipefail "$_"' DEBUG
 """
 # `set -e` would miss `a && b` and `! a`, and would reach into sourced files. Bash itself says where a command ends.
+# Only an open here-document swallows a stray `)`. The bash of macOS gives no other sign of one.
 _STOP_AT_A_FAILING_LINE = r"""
+__planexec_parses() { "$BASH" -O extglob -n -c "$1" 2>/dev/null; }
 __planexec_lines=("$@")
 __planexec_command=
 set --
 for __planexec_line in "${__planexec_lines[@]}"; do
     __planexec_command+=$__planexec_line$'\n'
-    [[ $("$BASH" -O extglob -n -c "$__planexec_command" 2>&1) ]] && continue
+    __planexec_parses "$__planexec_command" || continue
+    [[ $__planexec_command == *'<<'* ]] && __planexec_parses "$__planexec_command)" && continue
     eval "$__planexec_command"
     __planexec_status=$?
     [[ $__planexec_status == 0 ]] || exit $__planexec_status
@@ -88,11 +91,12 @@ def missing_program(command: str, workdir: Path, *, first_only: bool = False) ->
     """Return a program that the command looks for on PATH in vain. One given by a path may yet be written."""
     parts = shell.split(command) or []
     for part in parts[:1] if first_only else parts:
-        if not part.words or part.dynamic or "=" in part.words[0] or "/" in part.words[0]:
+        words = part.words[1:] if part.words[:1] == ["CI=1"] else part.words  # any other variable may be PATH
+        if not words or part.dynamic or "=" in words[0] or "/" in words[0]:
             continue
-        look_up = [SHELL, "-c", 'command -v "$1"', "sh", part.words[0]]
+        look_up = [SHELL, "-c", 'command -v "$1"', "sh", words[0]]
         if subprocess.run(look_up, cwd=workdir, capture_output=True).returncode:
-            return part.words[0]
+            return words[0]
     return None
 
 

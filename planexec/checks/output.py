@@ -16,7 +16,12 @@ _TALLY = re.compile(
     r"\d+ (?:passed|failed|passing|failing|errors?|tests?)\b|(?:failures|errors)=\d|^# (?:fail|pass) \d"
 )
 _VARYING = re.compile(
-    r"\d+(?:\.\d+)?\s?(?:m?s|seconds?)\b|0x[0-9a-f]+|/tmp/\S+|(?<=\w):\d+|line \d+|\[ *\d+%\]|\d\d:\d\d:\d\d"
+    r"""
+      \d+(?:\.\d+)?\s?(?:m?s|seconds?)\b | \d\d:\d\d:\d\d | \[[ ]*\d+%\]      # times and progress
+    | 0x[0-9a-f]+ | (?<=\w):\d+ | line[ ]\d+                                    # addresses and lines
+    | (?:/tmp|/var/folders)/\S+                                                 # temporary files, on a Mac too
+    """,
+    re.VERBOSE,
 )
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,4}\b")
 _IMPORT = re.compile(r"^.{0,80}\b(?:import|from|require|use|include|mod)\b.{0,200}$", re.MULTILINE)

@@ -62,6 +62,9 @@ class WriteAccess(Protocol):
     def is_off_limits(self, path: Path) -> bool:
         """Say whether a file must not be written, whoever would allow it."""
 
+    async def is_required(self, path: Path) -> bool:
+        """Say whether the plan says outright that a file is to change."""
+
     async def at_risk_from_write(self, path: Path) -> str | None:
         """Return what writing a file would destroy for good, if anything."""
 

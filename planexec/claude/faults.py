@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from claude_agent_sdk import ResultMessage
 
+from planexec.claude.process import upgrade_command
 from planexec.cost.money import dollars
 from planexec.errors import RESUME, Status, Stop
 
@@ -34,6 +35,7 @@ CREDENTIALS = (
     " Anthropic's terms limit the use of a subscription's login: https://code.claude.com/docs/en/legal-and-compliance."
     " `planexec demo` needs no key."
 )
+_RAISE_THE_BUDGET = "Continue with `planexec resume RUN --budget USD`, giving a new total, or none for no limit."
 _CHECK_THE_CONNECTION = f"Check the network, and ANTHROPIC_BASE_URL if it is set. {RESUME}"
 
 
@@ -105,6 +107,10 @@ class ApiError:
         return self.code == _SPEND_CAP_CODE or bool(_SPEND_CAP_WORDS.search(self.message))
 
     @property
+    def asks_for_a_newer_client(self) -> bool:
+        return self.code == "claude_code_version_too_old" or "claude update" in self.message
+
+    @property
     def may_pass(self) -> bool:
         """Say whether the same request may well succeed a little later."""
         if self.is_spend_cap:
@@ -154,6 +160,9 @@ def from_api_error(error: ApiError, model: str, *, resets_at: float | None = Non
     said = ""  # not "the API said", since Claude Code rewords a few messages
     if error.message:
         said = f" The message: {error.message}."
+    if error.asks_for_a_newer_client:
+        cause = f"The API refuses {model} to the Claude Code inside planexec, which is too old."
+        return Stop(Status.API_ERROR, cause, f"Upgrade it with `{upgrade_command()}`. {RESUME}")
     if error.is_spend_cap:
         cause = f"The API's spend limit is reached (HTTP {error.status}).{said}"
         advice = "Once the limit is raised or has reset, continue with `planexec resume RUN`."
@@ -209,7 +218,7 @@ def from_set_model(error: Exception, model: str, advice: str) -> Stop:
 
 def over_budget(budget: float, spent: float) -> Stop:
     cause = f"The budget of {dollars(budget)} is used up: {dollars(spent)} spent."
-    return Stop(Status.OVER_BUDGET, cause, "Continue with `planexec resume RUN --budget USD`, giving a new total.")
+    return Stop(Status.OVER_BUDGET, cause, _RAISE_THE_BUDGET)
 
 
 def wrong_model(served: str, expected: str, cause: str | None) -> Stop:

@@ -11,8 +11,10 @@ from planexec.claude.calls import AGENTS, ToolCall, WritingCalls, why_not_read_o
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool, WriteAccess
 from planexec.claude.permissions import Permissions
 from planexec.claude.plan_intake import PlanIntake, changes_a_draft
-from planexec.claude.process import force_subagent_model, reply
+from planexec.claude.process import Unsupported, force_subagent_model, reply
 from planexec.claude.shell import Shell, concern_about
+from planexec.config.claude_files import text_or_empty
+from planexec.config.credentials import REDACTED
 from planexec.errors import Stop
 from planexec.policy.subagents import explores
 from planexec.results import Model
@@ -86,9 +88,13 @@ class Gate:
 
         Forced from the start, Claude Code would drop the Agent tool's `model`, which routes an executor's subagents.
         """
-        if self.role.on_plan and not self._is_scout_forced:
+        if self._is_scout_forced or not self.role.on_plan:
+            return
+        try:
             await force_subagent_model(client, self._context.models.scout.id)
             self._is_scout_forced = True
+        except Unsupported as unsupported:
+            self._context.emit(unsupported.note("putting a skill's subagents on the scout"))
 
     def _own_tool(self, call: ToolCall, tool: Tool) -> HookReply:
         if call.subagent or tool.ends_turn != self.role.is_read_only:
@@ -143,6 +149,8 @@ class Gate:
         if call.is_edit and access.is_off_limits(call.edited_path):
             self.permissions.report(call, "it is the user's own copy, outside the tree that this run works in")
             return self._deny(why="off-limits", root=self._context.project.root)
+        if call.is_edit and self._would_overwrite_a_secret(call):
+            return self._steer(call, "redacted")
         if call.is_edit and (at_risk := await access.at_risk_from_write(call.edited_path)):
             return self._ask(call, concern_about(at_risk))
         await self.writing.begin(call, access)
@@ -165,6 +173,12 @@ class Gate:
         if call.asks_to_leave_sandbox:
             return _decision("ask", "", updatedInput=call.arguments)
         return _decision("allow", "confined", updatedInput=call.arguments)
+
+    def _would_overwrite_a_secret(self, call: ToolCall) -> bool:
+        """Say whether a file that the model has read with its secrets redacted is to be written back so."""
+        if REDACTED not in str(call.arguments.get("content")):
+            return False
+        return self._context.sandbox.credentials.appear_in(text_or_empty(call.edited_path))
 
     def _route_subagent(self, call: ToolCall) -> HookReply:
         is_planning = self.role.on_plan is not None

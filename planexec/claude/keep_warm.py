@@ -1,7 +1,7 @@
 """Keeps a planner's prompt cache alive while it waits for a person, a subagent or a tool."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import anyio
 from claude_agent_sdk import ClaudeSDKClient
@@ -9,7 +9,7 @@ from claude_agent_sdk import ClaudeSDKClient
 from planexec import clock
 from planexec.claude.context import SessionContext
 from planexec.claude.gate import Gate
-from planexec.claude.process import ask_aside, cancel, totals
+from planexec.claude.process import Unsupported, ask_aside, cancel, totals
 from planexec.claude.tally import Tally
 from planexec.cost import prices
 from planexec.results import Tokens
@@ -97,8 +97,13 @@ class KeepWarm:
         """Read the cache with a side question. A failure costs only the cache, so it does not stop the run."""
         role = self._gate.role
         async with self._renewing:
-            with suppress(Exception):  # the SDK raises nothing narrower
+            try:
                 await self._ask_and_count(role.phase, role.model.id)
+            except Unsupported as unsupported:
+                self._has_failed = True
+                self._context.emit(unsupported.note("`keep-warm`"))
+            except Exception:  # the SDK raises nothing narrower
+                return
 
     async def _ask_and_count(self, phase: str, model: str) -> None:
         """Count a renewal by how far the totals move. While a subagent answers on the same model, that falls short.

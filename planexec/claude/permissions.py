@@ -1,5 +1,6 @@
 """Answers whatever Claude Code would have asked a person, and lists what was denied."""
 
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from planexec.claude.calls import ToolCall, WritingCalls
 from planexec.claude.context import SessionContext, SessionRole, WriteAccess
 from planexec.claude.shell import Shell, concern_about
 from planexec.config import claude_files
-from planexec.errors import RESUME_WITH_ANSWER, Status, Stop
+from planexec.errors import RESUME_WITH_ANSWER, Invalid, Status, Stop
 from planexec.events import Asked, Denied, RulesGranted
-from planexec.policy.commands import is_a_check, is_forbidden, is_read_only, rules_for
+from planexec.policy.commands import is_a_check, is_edit_named, is_forbidden, is_read_only, rules_for
 from planexec.policy.shell import split
 from planexec.results import Question
 from planexec.user import Refuse
@@ -74,8 +75,23 @@ class Permissions:
             if role.write_access:
                 await self._writing.begin(call, role.write_access)
             return PermissionResultAllow()
+        if call.is_edit and role.write_access and not user.present:
+            await self._stop_if_planned(call, role.write_access, concern)
         self._report_refusal(call, concern, could_be_allowed=not role.is_read_only)
         return self._deny(why="declined", reason=concern)
+
+    async def _stop_if_planned(self, call: ToolCall, access: WriteAccess, concern: str | None) -> None:
+        """Stop the run at a denied edit that its plan requires, since no try could then succeed."""
+        if not await access.is_required(call.edited_path):
+            return
+        path = self._context.project.display(call.edited_path)
+        if concern:
+            self.report(call, concern)
+            raise Invalid(f"The plan changes {path}, but {concern}.", "Run `planexec resume RUN` at a terminal.")
+        rule = f"Edit({path})"
+        self.report(call, "only a person, or a rule that names the file or its folder, can allow it", (rule,))
+        cause = f"The plan changes {path}, which Claude Code lets no model change unasked."
+        raise Invalid(cause, f"Allow it with `planexec resume RUN --allow {shlex.quote(rule)}`.")
 
     async def _decide_on_leaving(self, call: ToolCall, access: WriteAccess) -> PermissionResult:
         """Ask whether a command may run outside the sandbox, as all that a person approves does."""
@@ -111,7 +127,8 @@ class Permissions:
         if self._context.settings.permissions == "bypass":
             return True
         if not call.command:
-            return bool(reason) and self._reads_beside_the_plan(call)  # the user's own ask rules give no reason
+            # The user's own ask rules give no reason.
+            return bool(reason) and (self._reads_beside_the_plan(call) or self._is_named_by_a_rule(call, role))
         if self._shell.confines(role):
             return not self._user_wants_to_be_asked(call.command, reason)
         if role.write_access:
@@ -128,6 +145,13 @@ class Permissions:
         # Rules and hooks give no reason, but neither does plan mode for a line of several commands.
         is_compound = len(split(command) or ()) > 1
         return not is_compound or claude_files.may_have_hooks_before_commands(project)
+
+    def _is_named_by_a_rule(self, call: ToolCall, role: SessionRole) -> bool:
+        """Say whether the user has allowed an edit of a sensitive file, which Claude Code asks about regardless."""
+        project = self._context.project
+        rules = [*self._context.settings.allow, *claude_files.all_rules(project, "allow")]
+        path = project.display(call.edited_path.resolve())
+        return call.is_edit and not role.is_read_only and is_edit_named(path, rules)
 
     def _reads_beside_the_plan(self, call: ToolCall) -> bool:
         """Say whether a call reads a Markdown file in the folder of the plan, which may be outside the tree."""

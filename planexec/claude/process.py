@@ -1,9 +1,14 @@
-"""A Claude Code process: starting and stopping it, and what the SDK has no method for. Tests hold each of those."""
+"""A Claude Code process: starting and stopping it, and the private requests for which the SDK has no method.
 
+A later SDK may lack any of those, and each caller then does without.
+"""
+
+import importlib.util
 import json
 import logging
 import shlex
 import shutil
+import sys
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -11,13 +16,17 @@ from typing import Any
 
 import claude_agent_sdk
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, HookMatcher, Message, SystemMessage
-from claude_agent_sdk._internal.message_parser import parse_message
 
 from planexec import guard
 from planexec.cost.usage import Totals
 from planexec.errors import RESUME, Invalid, Status, Stop
+from planexec.events import Noted
+from planexec.results import Finding
 
 Hook = Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]
+TESTED_SDK = "0.2.205"
+"""The latest claude-agent-sdk on which the whole suite has passed."""
+
 _HOOK_SECONDS = 24 * 3600  # a hook may be holding the next request back for a rate limit
 
 _SIDE_QUESTION_SECONDS = 600
@@ -29,6 +38,30 @@ logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 
 class SessionGone(Stop):
     """Claude Code no longer has the conversation that we asked to resume."""
+
+
+class Unsupported(Exception):
+    """This SDK, or its Claude Code, lacks a private request."""
+
+    def note(self, feature: str) -> Noted:
+        message = f"claude-agent-sdk {sdk_version()} lacks {self}, so the run does without {feature}"
+        return Noted(Finding("warning", "unsupported", None, message))
+
+
+def sdk_version() -> str:
+    return claude_agent_sdk.__version__
+
+
+def upgrade_command() -> str:
+    """Return the command that upgrades the SDK, in the way that planexec was installed."""
+    environment = Path(sys.prefix)
+    if (environment / "uv-receipt.toml").exists():
+        return "uv tool upgrade planexec"
+    if (environment.parent / "uv.lock").exists():
+        return shlex.join(["uv", "sync", "--project", str(environment.parent), "--upgrade-package", "claude-agent-sdk"])
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", "claude-agent-sdk"])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, "--upgrade", "claude-agent-sdk"])
 
 
 def binary() -> Path:
@@ -99,9 +132,8 @@ async def ask_aside(client: ClaudeSDKClient, question: str) -> bool:
 
 async def cancel(client: ClaudeSDKClient, request_id: str) -> None:
     """End a request that is under way. Whoever is waiting for it gets an error."""
-    assert client._query, "the client is connected"
     message = {"type": "control_cancel_request", "request_id": request_id}
-    await client._query.transport.write(json.dumps(message) + "\n")
+    await _internals(client).transport.write(json.dumps(message) + "\n")
 
 
 async def force_subagent_model(client: ClaudeSDKClient, model: str | None) -> None:
@@ -124,18 +156,36 @@ async def configured_variables(client: ClaudeSDKClient) -> dict[str, Any]:
 
 
 async def _request(client: ClaudeSDKClient, request: dict[str, Any], **options: float) -> dict[str, Any]:
-    assert client._query, "the client is connected"
-    response: dict[str, Any] = await client._query._send_control_request(request, **options)
+    try:
+        response: dict[str, Any] = await _internals(client)._send_control_request(request, **options)
+    except Exception as error:
+        if isinstance(error, AttributeError | TypeError) or "Unsupported control request" in str(error):
+            raise Unsupported(f"the request `{request['subtype']}`") from error
+        raise
     return response
 
 
-async def receive_messages(client: ClaudeSDKClient) -> AsyncIterator[Message]:
-    assert client._query, "the client is connected"
-    async for frame in client._query.receive_messages():
-        if frame.get("subagent_retry"):
-            yield _as_api_retry(frame)
-        elif message := parse_message(frame):
-            yield message
+def _internals(client: ClaudeSDKClient) -> Any:
+    return client._query
+
+
+def receive_messages(client: ClaudeSDKClient) -> AsyncIterator[Message]:
+    """Return the messages, and among them the retries of subagents, which the SDK would drop."""
+    try:
+        from claude_agent_sdk._internal.message_parser import parse_message
+
+        frames = _internals(client).receive_messages()
+    except (ImportError, AttributeError):
+        return client.receive_messages()
+
+    async def messages() -> AsyncIterator[Message]:
+        async for frame in frames:
+            if frame.get("subagent_retry"):
+                yield _as_api_retry(frame)
+            elif message := parse_message(frame):
+                yield message
+
+    return messages()
 
 
 def _as_api_retry(progress: dict[str, Any]) -> SystemMessage:

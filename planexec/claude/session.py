@@ -253,7 +253,7 @@ class Session:
     async def _raise_any_fault(self, result: ResultMessage) -> None:
         if self._callbacks.bug:
             raise self._callbacks.bug
-        budget = self.context.settings.budget
+        budget = self.context.settings.stated_budget
         if result.subtype == "error_max_budget_usd" and budget:
             if self._gate.plans and self.role.on_plan and not self._gate.finished:
                 await self._gate.plans.salvage(self._gate.last_calls)

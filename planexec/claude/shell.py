@@ -26,7 +26,8 @@ class Shell:
         self._context = context
         self._sandbox = context.sandbox
         self._launchers = Launchers(context.sandbox.folder)
-        self._launchers.scrub_failures(context.sandbox.credentials.redacted_names)
+        if context.sandbox.credentials.are_any:
+            self._launchers.scrub_failures()
         self._confined: dict[str, tuple[ToolCall, Confinement, list[Path]]] = {}
         """Each confined call that is running, with the places for Claude Code's settings that were empty before."""
 

@@ -1,6 +1,7 @@
 """The commands about configuration."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from planexec.cli import options
 from planexec.cli.exits import print_json, print_ok
 from planexec.cli.options import EVERY_KEY, Flags, with_flags
+from planexec.cli.terminal import can_ask
 
 app = typer.Typer()
 
@@ -32,21 +34,36 @@ def init(as_json: options.Json = False) -> None:
         say(out, f"{path} already configures planexec. `planexec presets` shows it.")
         return
     say(out, f"Added to {path.name}:\n\n{added}")
-    say(out, _advice_after_init(path))
+    say(out, _advice_after_init(path, load(path.parent).settings.verify))
 
 
-def _advice_after_init(path: Path) -> str:
-    """Say what stands between a new configuration and the first run."""
+def _advice_after_init(path: Path, checks: Sequence[str]) -> str:
+    """Say what stands between a new configuration and the first run. A person is offered a try of the check."""
     from planexec.checks.bash import missing_program
-    from planexec.config.editing import detect_test_command
 
-    command = detect_test_command(path.parent)
-    if not command:
+    if not checks:
         return f'No test command was found. Add yours to {path.name}, as in `verify = ["make test"]`.'
-    program = missing_program(command, path.parent, first_only=True)
+    program = missing_program(checks[0], path.parent, first_only=True)
     if program:
         return f"{program} is not on PATH. Before a run, install it or activate its environment, or change `verify`."
+    if can_ask() and _fails_when_tried(checks[0], path.parent):
+        return f"That failed. If it is not how your tests are run, change `verify` in {path.name}."
     return 'Next: planexec run "<task>"'
+
+
+def _fails_when_tried(check: str, folder: Path) -> bool:
+    import subprocess
+
+    import anyio
+
+    from planexec.checks.bash import shell_command
+    from planexec.ui.console import err, say
+    from planexec.ui.keyboard import choose
+
+    say(err, (f"Try `{check}` now?", "bold"))
+    if anyio.run(choose, "yes", "no") == "n":
+        return False
+    return subprocess.run(shell_command(check), cwd=folder, stdin=subprocess.DEVNULL).returncode != 0
 
 
 @app.command()

@@ -267,7 +267,7 @@ def _steps_by_checkpoint(state: RunState) -> dict[int, list[str]]:
 
     titles: dict[int, list[str]] = {}
     for checkpoint, step in passed:
-        if step.name not in state.execution.not_needed:
+        if step.name not in state.execution.without_work:
             titles.setdefault(_after_ticks(state.ledger, checkpoint), []).append(step.title)
     return titles
 

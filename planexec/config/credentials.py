@@ -1,4 +1,4 @@
-"""Which variables hold secrets, and keeping the model's own out of whatever is stored or sent."""
+"""Which variables hold secrets. What is kept from commands is also kept out of whatever is stored or sent."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 12
-"""A shorter value is a gateway's placeholder, such as `dummy`, which may well be an ordinary word in the output."""
+"""A shorter value, such as `dummy`, may well be an ordinary word. It is redacted only where it is given as a secret."""
 
 _SECRET_NAME = re.compile(
     r"""
@@ -15,6 +15,17 @@ _SECRET_NAME = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_NAME_OF_THE_SECRET_ITSELF = re.compile(r"(?:TOKEN|SECRET|PASSWORD|PASSPHRASE|PASS|KEY)$", re.IGNORECASE)
+_PATH_OR_NAME = re.compile(r"[/~].*|[a-z_./-]+")  # as AUTH_BACKEND and SSH_AUTH_SOCK hold
+_PASSWORD_IN_VALUE = re.compile(
+    r"""
+      (?<=://) (?P<user>[^\s:/@]*) : (?P<of_user>[^\s/]+) (?=@)                      # postgres://app:PASSWORD@host
+    | (?<=://) (?P<token>[^\s:/@]{20,}) (?=@)                                       # https://TOKEN@host
+    | \b (?:password|pwd) = (?P<of_field>[^\s;&]+)                                  # host=db password=PASSWORD
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
 _MODEL_CREDENTIALS = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -35,36 +46,76 @@ def is_named_like_a_secret(variable: str) -> bool:
     return bool(_SECRET_NAME.search(variable)) and not is_gits_own
 
 
+def without_passwords(value: str) -> str:
+    """Return an address less its password. Dropped whole, it would send a tool to a default, such as a public index."""
+    return _PASSWORD_IN_VALUE.sub(lambda found: found["user"] or "", value)
+
+
 class Credentials:
-    """The variables with which Claude Code pays for the model."""
+    """The secrets in an environment."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self.names = set(_MODEL_CREDENTIALS)
-        for name in environment:
-            if name.startswith(("ANTHROPIC_", "CLAUDE_")) and is_named_like_a_secret(name):
-                self.names.add(name)
-        for switch, names in _PROVIDERS_CREDENTIALS.items():
-            if environment.get(switch, "").lower() not in ("", "0", "false"):
-                self.names.update(names)
+        self.names = _models_credentials(environment)
+        """The variables with which Claude Code pays for the model, which no command gets."""
+        self.other_names = set(filter(is_named_like_a_secret, environment)) - self.names
+        """Those that no confined command gets."""
+        self.cleaned: dict[str, str] = {}
+        """Those that a confined command gets without the password that they hold."""
+        self._redactions: dict[str, str] = {}
 
-        self.redacted_names = sorted(name for name in self.names if len(environment.get(name, "")) >= _SHORTEST_SECRET)
-        self._values = sorted({environment[name] for name in self.redacted_names}, key=len, reverse=True)
-        copies = [name for name, value in environment.items() if value in self._values]
-        self.names.update(copies)
+        for name, value in environment.items():
+            if name in self.names or name in self.other_names:
+                self._add_variable(name, value)
+            elif without_passwords(value) != value:
+                self.cleaned[name] = without_passwords(value)
+            for found in _PASSWORD_IN_VALUE.finditer(value):
+                self._add_password(found)
+
+    @property
+    def are_any(self) -> bool:
+        return bool(self._redactions)
 
     def appear_in(self, value: object) -> bool:
-        if not self._values:
-            return False
-        text = str(value)
-        return any(secret in text for secret in self._values)
+        text = str(value) if self._redactions else ""
+        return any(secret in text for secret in self._redactions)
 
     def redact(self, value: Any) -> Any:
-        """Return text, or lists and dictionaries that hold text, with each credential taken out."""
+        """Return text, or lists and dictionaries that hold text, with each secret taken out."""
         if isinstance(value, dict):
             return {key: self.redact(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.redact(item) for item in value]
         if isinstance(value, str):
-            for secret in self._values:
-                value = value.replace(secret, REDACTED)
+            for secret in sorted(self._redactions, key=len, reverse=True):
+                value = value.replace(secret, self._redactions[secret])
         return value
+
+    def _add_variable(self, name: str, value: str) -> None:
+        may_be_ordinary = _PATH_OR_NAME.fullmatch(value) and not _NAME_OF_THE_SECRET_ITSELF.search(name)
+        if len(value) >= _SHORTEST_SECRET and not may_be_ordinary:
+            self._redactions[value] = REDACTED
+        elif value:
+            self._redactions[f"{name}={value}"] = f"{name}={REDACTED}"
+
+    def _add_password(self, found: re.Match[str]) -> None:
+        password = found["of_user"] or found["token"] or found["of_field"]
+        if len(password) >= _SHORTEST_SECRET:
+            self._redactions[password] = REDACTED
+        elif found["of_user"]:
+            self._redactions[f":{password}@"] = f":{REDACTED}@"
+        else:
+            self._redactions[found[0]] = found[0].removesuffix(password) + REDACTED
+
+
+def _models_credentials(environment: Mapping[str, str]) -> set[str]:
+    """Return the variables that may pay for a model, and any other that holds the same key."""
+    names = set(_MODEL_CREDENTIALS)
+    for name in environment:
+        if name.startswith(("ANTHROPIC_", "CLAUDE_")) and is_named_like_a_secret(name):
+            names.add(name)
+    for switch, providers_names in _PROVIDERS_CREDENTIALS.items():
+        if environment.get(switch, "").lower() not in ("", "0", "false"):
+            names.update(providers_names)
+
+    keys = {environment[name] for name in names if len(environment.get(name, "")) >= _SHORTEST_SECRET}
+    return names | {name for name, value in environment.items() if value in keys}

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _ADVICE_BY_KEY = {
     "via": "Choose auto, switch, handoff or stay.",
     "permissions": "Choose edits, auto or bypass.",
     "sandbox": 'Choose true, false or "required".',
+    "budget": 'Give an amount in USD, or "none".',
     "allow": "Write a list of rules, each a tool's name with or without a pattern: `WebSearch`, `Bash(make *)`.",
 }
 _PERMISSION_RULE = re.compile(r"[\w.*-]+(?:\(.+\))?", re.DOTALL)  # Edit, mcp__docs__* or Bash(make *)
@@ -93,6 +95,9 @@ def _override_layers(flags: Mapping[str, Any]) -> list[Layer]:
         mode = layer.table.get("sandbox")
         if isinstance(mode, str):  # it may be a word too, so msgspec does not convert it
             layer.table["sandbox"] = _BOOLEANS.get(mode.lower(), mode)
+        if isinstance(layer.table.get("budget"), str):  # likewise
+            with suppress(ValueError):
+                layer.table["budget"] = float(layer.table["budget"])
     return overrides
 
 

@@ -14,6 +14,7 @@ Requirement = Literal["verified", "passed"]
 SandboxMode = bool | Literal["required"]
 Dollars = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
+Budget = Positive | Literal["none"]
 Retries = Annotated[int, Meta(ge=0, le=20)]
 Command = Annotated[str, Meta(pattern=r"\S")]
 Name = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
@@ -44,7 +45,7 @@ class Preset(Table, frozen=True, kw_only=True):
     escalate: Annotated[tuple[str, ...], _about("Models to try, in order, when the executor fails.", "A,B")] = ()
     advisor: Annotated[str | None, _about("A model that the executor may consult.", "MODEL")] = None
     review: Annotated[str | None, _about("A model that reviews the diff.", "MODEL")] = None
-    budget: Annotated[Positive | None, _about("USD for the whole run.", "USD")] = None
+    budget: Annotated[Budget | None, _about("USD for the whole command, or none. Default: 20 a plan.", "USD")] = None
     permissions: Annotated[Permissions, _about("What runs unasked: edits, auto or bypass.", "MODE")] = "edits"
     allow: Annotated[tuple[str, ...], _about("Claude Code permission rules for the executor.", "RULE")] = ()
     sandbox: Annotated[SandboxMode, _about("Confine commands: true, false or required.", "MODE")] = True
@@ -105,6 +106,11 @@ class Settings(Preset, frozen=True, kw_only=True):
         """Return the settings with another executor. Unless the route is named with it, that ends `via = "stay"`."""
         stays_no_more = self.via == "stay" and not keep_route
         return replace(self, exec=executor, via="auto" if stays_no_more else self.via)
+
+    @property
+    def stated_budget(self) -> float | None:
+        """The dollars that the user has allowed, if they have named an amount."""
+        return None if isinstance(self.budget, str) else self.budget
 
     def plans_folder(self, workdir: Path) -> Path:
         return workdir / Path(self.plans_dir).expanduser()

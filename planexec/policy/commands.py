@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from planexec.policy.protection import DESTRUCTIVE
@@ -21,6 +22,7 @@ _FORWARDING_TASK_RUNNERS = {"npm", "tox", "nox", "task"}
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _BASH_RULE = re.compile(r"Bash(?:\((?P<pattern>.*)\))?", re.DOTALL)
+_EDIT_RULE = re.compile(r"Edit\((?:\.?/)?(?P<pattern>.+)\)")
 
 _HARMLESS_WITH_ANY_ARGUMENTS = re.compile(
     r"basename|cat|cd|cmp|column|comm|cut|df|diff|dirname|du|echo|[ef]?grep|head|jq|ls|md5sum|nl|od|pwd|readlink"
@@ -132,6 +134,16 @@ def is_forbidden(line: str, rules: Sequence[str]) -> bool:
         program, arguments = unwrap(command.words)
         if _matches_a_rule(command, rules) or _matches_a_rule(Command([program, *arguments]), rules):
             return True
+    return False
+
+
+def is_edit_named(path: str, allow: Sequence[str]) -> bool:
+    """Return whether an `Edit(...)` rule covers a path and spells out its hidden part, as `Edit(**)` does not."""
+    hidden_parts = {part for part in path.split("/") if part.startswith(".")}
+    for rule in allow:
+        found = _EDIT_RULE.fullmatch(rule.strip())
+        if found and fnmatchcase(path, found["pattern"]) and hidden_parts <= set(found["pattern"].split("/")):
+            return bool(hidden_parts) or path == found["pattern"]
     return False
 
 

@@ -80,6 +80,9 @@ class Bubblewrap:
     def stop_background_commands(self) -> None:
         self._namespaces.close()
 
+    def close(self) -> None:
+        self._namespaces.close()
+
     def _system_mounts(self) -> list[str]:
         words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         words += ["--bind", str(self.private_temporary), str(TEMPORARY)]

@@ -64,9 +64,11 @@ class Mechanism(Protocol):
     def keeps_background_commands(self) -> bool: ...
 
     def shell_words(self, confinement: Confinement) -> str:
-        """Return the shell text that confines the command whose words follow it."""
+        """Return the words, to follow `env`, that confine the command after them."""
 
     def stop_background_commands(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Guards(NamedTuple):

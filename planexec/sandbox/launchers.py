@@ -5,7 +5,7 @@ import secrets
 import shlex
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from planexec.files import replace_bytes
@@ -42,11 +42,10 @@ class Launchers:
             replace_bytes(self._folder / "usual", os.fsencode(launcher))
             self._usual = launcher
 
-    def scrub_failures(self, names: Sequence[str]) -> None:
-        """Have the values of these variables taken out of the output of each command that fails."""
-        if names:
-            line = shlex.join([sys.executable, "-I", "-S", str(_SCRUB), *names])
-            replace_bytes(self._folder / "after-failure", os.fsencode(f"exec {line}"))
+    def scrub_failures(self) -> None:
+        """Have secrets taken out of the output of each command that fails."""
+        line = shlex.join([sys.executable, "-I", "-S", str(_SCRUB)])
+        replace_bytes(self._folder / "after-failure", os.fsencode(f"exec {line}"))
 
     def issue_ticket(self, call: str, command: str, launcher: str) -> str:
         """Return the command, marked so that it gets `launcher` until the ticket for `call` is withdrawn."""

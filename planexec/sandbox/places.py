@@ -10,6 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from planexec.config import claude_files
+from planexec.config.credentials import without_passwords
+from planexec.files import replace_bytes
 from planexec.project import Project, claude_home
 from planexec.results import Obstacle
 
@@ -85,9 +87,12 @@ _STORE_VARIABLES = (
     "CONTAINER_HOST",
     "SSH_AUTH_SOCK",
     "KUBECONFIG",
+    "NPM_CONFIG_USERCONFIG",
+    "npm_config_userconfig",
     "AWS_SHARED_CREDENTIALS_FILE",
     "GOOGLE_APPLICATION_CREDENTIALS",
 )
+_NPM_CREDENTIAL = re.compile(r"[^=]*(?:_auth|_authToken|password|\bkey|\botp)\s*=", re.IGNORECASE)
 
 
 def caches(environment: Mapping[str, str]) -> list[Path]:
@@ -118,6 +123,33 @@ def credential_stores(environment: Mapping[str, str]) -> list[Path]:
     for name in _STORE_VARIABLES:
         paths.append(Path(environment.get(name, "").removeprefix("unix://")))
     return paths
+
+
+def npm_settings_without_credentials(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Return the variables that lead npm to a copy of its hidden settings, made in `folder`.
+
+    With none, it would go to the public registry, and run the install scripts that the user has turned off.
+    """
+    names = ("NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
+    original = Path(environment.get(names[0]) or environment.get(names[1]) or Path.home() / ".npmrc")
+    copy = folder / "npmrc"
+    if not original.is_file():
+        return {}
+    if not copy.exists():
+        lines = claude_files.text_or_empty(original).splitlines(keepends=True)
+        settings = [without_passwords(line) for line in lines if not _NPM_CREDENTIAL.match(line)]
+        replace_bytes(copy, "".join(settings).encode())
+    return dict.fromkeys(names, str(copy))
+
+
+def lfs_storage_in(temporary: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep Git LFS out of `.git`, where even `git status` would have it write."""
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        f"GIT_CONFIG_KEY_{count}": "lfs.storage",
+        f"GIT_CONFIG_VALUE_{count}": str(temporary / "lfs"),
+        "GIT_CONFIG_COUNT": str(count + 1),
+    }
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:

@@ -6,6 +6,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from planexec.sandbox.confinement import Access, Confinement, Mechanism, Unavailable
@@ -18,7 +21,7 @@ _SECONDS = 30
 def prove(mechanism: Mechanism, folder: Path, working_tree: Path) -> None:
     """Raise Unavailable unless the trial goes as it must. Nothing is written outside `folder`, which it makes."""
     tree = folder / "tree"
-    tree.mkdir(parents=True)
+    (tree / "folder/guarded").mkdir(parents=True)
     (folder / "hidden").write_text("secret")
     if not os.access(working_tree, os.W_OK):
         working_tree = tree  # the sandbox is not to blame
@@ -28,17 +31,29 @@ def prove(mechanism: Mechanism, folder: Path, working_tree: Path) -> None:
         folder / "hidden": Access.HIDDEN,
         tree: Access.WRITE,
         tree / ".git": Access.READ,
+        tree / "folder": Access.WRITE,
+        tree / "folder/guarded": Access.READ,
     }
     Git(tree).run("init", "--quiet", "--template=")
     try:
-        with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_server(("127.0.0.1", 0)) as server, _socket_outside() as socket_path:
             port = server.getsockname()[1] if mechanism.has_private_loopback else 0
-            trial = shlex.join([sys.executable, "-I", "-S", str(_TRIAL), str(folder), str(working_tree), str(port)])
+            arguments = [str(folder), str(working_tree), str(port), socket_path]
+            trial = shlex.join([sys.executable, "-I", "-S", str(_TRIAL), *arguments])
             surprises = _run(mechanism, Confinement(paths=paths), f"git status --short >/dev/null && {trial}", tree)
     finally:
         shutil.rmtree(folder)
     if surprises:
         raise Unavailable(f"a command under {mechanism.name} {' and '.join(surprises)}: see docs/sandbox.md")
+
+
+@contextmanager
+def _socket_outside() -> Iterator[str]:
+    """Yield the path of a server. Where localhost is shared, only this can show that connections are limited."""
+    with tempfile.TemporaryDirectory(prefix="planexec-", dir="/tmp") as folder:  # the path must be short
+        path = f"{folder}/socket"
+        with socket.create_server(path, family=socket.AF_UNIX):
+            yield path
 
 
 def _run(mechanism: Mechanism, confinement: Confinement, command: str, cwd: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """A run's sandbox: what its commands may touch, and the shell line that starts one of them."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -10,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from planexec.config import claude_files
-from planexec.config.credentials import Credentials, is_named_like_a_secret
+from planexec.config.credentials import Credentials
 from planexec.config.layers import user_file
 from planexec.config.schema import Settings
 from planexec.project import Project, claude_home, user_state_dir
@@ -18,6 +19,7 @@ from planexec.sandbox import places, proof
 from planexec.sandbox.bubblewrap import TEMPORARY, Bubblewrap
 from planexec.sandbox.confinement import Access, Confinement, Guards, Mechanism, Mount, parents_of
 from planexec.sandbox.seatbelt import Seatbelt
+from planexec.store.git import Git
 
 # These tools fail if they cannot write their caches, which they keep in the tree.
 _CACHES_IN_TREE = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "COVERAGE_FILE", "CARGO_TARGET_DIR")
@@ -45,7 +47,6 @@ class Sandbox:
         self._caches = places.caches(self.environment)
         self._credential_stores = places.credential_stores(self.environment)
         self._kept = [origin.root, origin.main_root, user_state_dir(), claude_home(), user_file()]
-        self._secret_names = set(filter(is_named_like_a_secret, self.environment))
         shutil.rmtree(self.folder, ignore_errors=True)  # left by a run that was killed
         self.claudes_temporary.mkdir(parents=True, mode=0o700)
 
@@ -81,7 +82,7 @@ class Sandbox:
 
     def close(self) -> None:
         if self._proof and not self._proof.exception():  # which waits for a proof that is under way
-            self._proof.result().stop_background_commands()
+            self._proof.result().close()
         for cache in self._caches_made:
             with suppress(OSError):  # it has been used
                 cache.rmdir()
@@ -115,18 +116,26 @@ class Sandbox:
 
         In a copy that is mounted, the command can `start` at one of the other places.
         """
-        withheld = set(self.credentials.names)
         variables: dict[str, str] = {}
         if confinement:
             assert self.mechanism, "only a sandbox that is on confines"
-            withheld.update(self._secret_names)
             variables = self._variables(confinement, tree, self.mechanism.temporary_folder)
 
         words = ["env"]
-        for name in sorted(withheld.difference(self._settings.pass_env)):
+        for name in sorted(self._withheld(confined=confinement is not None) - variables.keys()):
             words += ["-u", name]
         words += [f"{name}={value}" for name, value in variables.items()]
         return f'exec {shlex.join(words)} {self._wrapping(confinement, self._mounts.get(tree.root), start)} "$@"'
+
+    def secret_named_in(self, output: str, *, confined: bool) -> str | None:
+        """Return a variable that the user has set, a command did not get, and the command's output asks for."""
+        for name in sorted(self._withheld(confined=confined) & self.environment.keys()):
+            last_words = "_".join(name.split("_")[-2:])  # Django reports DJANGO_SECRET_KEY as SECRET_KEY
+            if _asks_for(name, output):
+                return name
+            if _asks_for(last_words, output) and Git(self._origin.root).ask("grep", "--quiet", "-Fe", name) is not None:
+                return name
+        return None
 
     def real_place_of(self, path: Path) -> Path | None:
         """Return where a file really is, if confined commands see it in a /tmp of their own."""
@@ -143,6 +152,13 @@ class Sandbox:
             return None  # the user's own
         return place
 
+    def _withheld(self, *, confined: bool) -> set[str]:
+        """Return the variables that a command does not get as they are."""
+        names = self.credentials.names
+        if confined:
+            names = {*names, *self.credentials.other_names, *self.credentials.cleaned}
+        return names.difference(self._settings.pass_env)
+
     def _wrapping(self, confinement: Confinement | None, mount: Mount | None, start: Path | None) -> str:
         if mount and isinstance(self.mechanism, Bubblewrap):
             if confinement:
@@ -157,7 +173,7 @@ class Sandbox:
         try:
             proof.prove(mechanism, self.folder / "proof", self._origin.root)
         except BaseException:
-            mechanism.stop_background_commands()
+            mechanism.close()
             raise
         return mechanism
 
@@ -215,6 +231,12 @@ class Sandbox:
     def _variables(self, confinement: Confinement, tree: Project, temporary: Path) -> dict[str, str]:
         variables = places.substitute_caches(self.environment, temporary)
         variables["TMPDIR"] = str(temporary)
+        variables |= places.npm_settings_without_credentials(self.environment, self.folder)
+        if (self._origin.main_root / ".git/lfs").is_dir():
+            variables |= places.lfs_storage_in(temporary, self.environment)
+        for name, cleaned in self.credentials.cleaned.items():
+            if name not in self._settings.pass_env:
+                variables[name] = cleaned
         if confinement.access_to(tree.root) is Access.READ:
             for name in _CACHES_IN_TREE:
                 variables[name] = str(temporary / name.lower())
@@ -226,6 +248,11 @@ class Sandbox:
 def launcher_words(launcher: str) -> list[str]:
     """Return the words to put before a command to start it through a launcher."""
     return ["/bin/sh", "-c", launcher, "sh"]
+
+
+def _asks_for(variable: str, output: str) -> bool:
+    """Say whether output names a variable, other than in a list of variables and their values."""
+    return bool(re.search(rf"(?<!\w){re.escape(variable)}(?![\w=])", output))
 
 
 def _pin_parents(paths: dict[Path, Access], root: Path) -> None:

@@ -19,6 +19,7 @@ fi
 [ -n "$shell" ] || exec "$@"
 
 true >"$launchers/called"
+[ -z "${_PLANEXEC_GROUPS-}" ] || true >"$_PLANEXEC_GROUPS/$(($(ps -o pgid= -p $$)))"  # for guard.py
 launcher=$launchers/usual
 for ticket in "$launchers"/planexec-ticket-*; do
   case $line in

@@ -44,9 +44,9 @@ class Ledger:
         own = self.continued.changes if self.continued else ()
         return [*self.inherited_unclaimed, *own] if with_unclaimed else list(own)
 
-    def own_changes(self, since: int = 0, *, with_unclaimed: bool = False) -> list[FileChange]:
-        """Return what the run has changed since a checkpoint, bar the ignored files that commands left."""
-        return self._changes_of(self.edits[since:], with_unclaimed)
+    def own_changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
+        """Return what the run has changed, bar what its commands left in ignored files."""
+        return self._changes_of(self.edits[start:end], with_unclaimed)
 
     def work_between(self, start: int, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return the run's changes between two checkpoints, without planexec's own ticks in the plan."""

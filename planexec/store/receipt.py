@@ -272,6 +272,8 @@ class StepTotals:
             case events.NotNeeded() if event.step in self._by_number:
                 self._by_number[event.step].status = "not_needed"
                 self._by_number[event.step].note = event.note
+            case events.LeftToPerson():
+                self._by_number[event.step].status = "for_person"
             case events.Restarted() | events.Escalated() if event.steps:
                 self._discard(event.steps, event.checkpoint)
             case events.Edited(cause="rollback") if self._being_discarded:
@@ -288,7 +290,7 @@ class StepTotals:
             totals.title = step.title
             if step.state == "open":
                 totals.status = "open"
-            elif totals.status != "not_needed":
+            elif totals.status not in ("not_needed", "for_person"):
                 totals.status = "done"
             self._by_number[step.number] = totals
         self._result.step_results = list(self._by_number.values())
@@ -300,6 +302,7 @@ class StepTotals:
         totals = self._by_number.get(attempt.step)
         if not totals:
             return
+        totals.status = "open"
         totals.model = attempt.model
         totals.tries += 1
         totals.note = attempt.note
@@ -328,10 +331,13 @@ class StepTotals:
             latest.by_reviewer = verdict.is_the_reviewers
 
     def _mark_done(self, number: int) -> None:
+        totals = self._by_number.get(number)
+        if totals and totals.status == "for_person":
+            return
         if number not in self._result.steps_done:
             self._result.steps_done.append(number)
-        if number in self._by_number and self._by_number[number].status != "not_needed":
-            self._by_number[number].status = "done"
+        if totals and totals.status != "not_needed":
+            totals.status = "done"
 
     def _discard(self, steps: tuple[StepNumber, ...], checkpoint: int) -> None:
         self._result.steps_done = [number for number in self._result.steps_done if number not in steps]

@@ -9,7 +9,7 @@ from planexec import events
 from planexec.config.schema import Route
 from planexec.errors import Invalid, Status
 from planexec.project import Project
-from planexec.results import Check, Models, Question, Result
+from planexec.results import Check, Models, Obstacle, Question, Result
 from planexec.store.activity import Activity
 from planexec.store.ledger import Ledger
 from planexec.store.progress import Progress, Stage
@@ -307,7 +307,13 @@ class Execution:
         """What the executor said of each step that passed, by the step's name."""
         self.not_needed: dict[str, set[str]] = {}
         """The names of the steps that needed no change, each with the files that this excuses."""
+        self.for_person: set[str] = set()
+        """The names of the steps that only a person can do."""
         self.advisor_calls = 0
+        self.hindrances: set[str] = set()
+        """The faults of the set-up that the user has been told of."""
+        self.latest_obstacle: Obstacle | None = None
+        """What the sandbox has last stopped in the unit in hand, under the present settings."""
         self.baseline: dict[str, events.Checked] = {}
         self.latest_checks: dict[str, Check] = {}
         """Each check's last result under the plan as it is now approved."""
@@ -323,6 +329,11 @@ class Execution:
         """The user has been told of a failure, and has asked for more work all the same."""
         self._is_stuck = False
         self._names: dict[int | None, str] = {}
+
+    @property
+    def without_work(self) -> set[str]:
+        """Return the names of the steps that are dealt with, though no executor has done them."""
+        return self.for_person.union(self.not_needed)
 
     @property
     def excused_paths(self) -> set[str]:
@@ -346,6 +357,15 @@ class Execution:
             case events.Resumed():
                 self.answer = event.answer or self.answer
                 self.was_resumed_when_stuck = self._is_stuck
+            case events.Hindered():
+                self.hindrances.add(event.cause)
+                self._is_stuck = self.has_begun
+            case events.Obstructed():
+                self.latest_obstacle = event.obstacle
+            case events.StepDone() | events.Configured():
+                self.latest_obstacle = None
+            case events.LeftToPerson():
+                self.for_person.add(self._names[event.step])
             case events.Stuck():
                 self._is_stuck = True
             case events.Advised(by="user"):
@@ -409,6 +429,7 @@ class Execution:
             self.notes[name] = attempted.attempt.note
             self.checkpoints[name] = attempted.attempt.checkpoints
             self.not_needed.pop(name, None)
+            self.for_person.discard(name)
 
 
 @dataclass

@@ -105,9 +105,12 @@ class Batches:
         """False makes a cancelled batch succeed all the same, once it is due."""
         self.share_a_cache = True
         """False makes every batched request miss the cache."""
+        self.cache_hit_rate = 1.0
+        """The share of batched requests that find what is cached. Anthropic reports 30% to 98%."""
         self.fault: Callable[[Operation], Failure | None] = lambda _: None
         """Is asked before each operation, and may fail it."""
         self.all: list[MessageBatch] = []
+        self._hits_owed = 0.5
         """Oldest first, with those that have been deleted."""
         self._answer = answer
         self._clock = clock
@@ -150,6 +153,14 @@ class Batches:
         if "after_id" in query:
             listed = listed[listed.index(self.retrieve(query["after_id"])) + 1 :]
         return listed[:limit], len(listed) > limit
+
+    def next_misses_the_cache(self) -> bool:
+        """Say whether the next request misses. The hits are evenly spread, so that a measurement can be repeated."""
+        self._hits_owed += self.cache_hit_rate if self.share_a_cache else 0.0
+        if self._hits_owed < 1:
+            return True
+        self._hits_owed -= 1
+        return False
 
     def cancel(self, batch_id: str) -> MessageBatch:
         batch = self.retrieve(batch_id)

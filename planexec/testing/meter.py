@@ -15,6 +15,8 @@ LOOKBACK_BLOCKS = 20
 """How far before a cache breakpoint the API looks for a prefix that it has cached."""
 _LIFETIME_SECONDS = {"5m": 300, "1h": 3600}
 _BATCH_SHARE_OF_PRICE = 0.5
+_BILLING = "x-anthropic-billing-header"
+"""Claude Code opens the system prompt with this line, which the API reads and drops."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,16 @@ class Meter:
         self._clock = clock
         self._cache: dict[bytes, _Entry] = {}
 
-    def bill(self, request: Request, answer: list[Block], model: str, *, batched: bool = False) -> Bill:
+    def bill(
+        self, request: Request, answer: list[Block], model: str, *, batched: bool = False, misses: bool = False
+    ) -> Bill:
         """Price one exchange, and cache its prompt at each breakpoint. Batches cost half, and have their own cache."""
-        prefixes = _prefixes(request, cache_name=f"{model} batched" if batched else model)
+        # Whether a batch's cache passes over the billing line is not documented, so here it does not.
+        prefixes = _prefixes(request, cache_name=f"{model} batched {_billing_line(request)}" if batched else model)
         total = max((prefix.tokens for prefix in prefixes), default=0)
         cacheable = max((prefix.tokens for prefix in prefixes if prefix.ttl), default=0)
         cacheable_for_an_hour = max((prefix.tokens for prefix in prefixes if prefix.ttl == "1h"), default=0)
-        read = self._read_cache(prefixes)
+        read = 0 if misses else self._read_cache(prefixes)
         self._write_cache(prefixes)
         written = cacheable - read
         written_for_an_hour = max(0, cacheable_for_an_hour - read)
@@ -121,10 +126,13 @@ class Meter:
 def prompt_blocks(request: Request) -> list[Block]:
     """Return the blocks that the model reads, in the order in which they are cached."""
     tools = [tool for tool in request.body.get("tools", ()) if not tool.get("defer_loading")]
-    # Claude Code opens the system prompt with a billing line that the API reads and drops.
-    system_as_sent = blocks(request.body.get("system"))
-    system = [block for block in system_as_sent if not block["text"].startswith("x-anthropic-billing-header")]
+    system = [block for block in blocks(request.body.get("system")) if not block["text"].startswith(_BILLING)]
     return [*tools, *system, *blocks_in(request.messages)]
+
+
+def _billing_line(request: Request) -> str:
+    system = blocks(request.body.get("system"))
+    return "".join(block["text"] for block in system if block["text"].startswith(_BILLING))
 
 
 def count_tokens(content: list[Block]) -> int:

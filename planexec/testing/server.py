@@ -105,11 +105,9 @@ class ScriptedApi:
             return {}
         content = _content_of(reply)
         model = reply.model or request.model
-        meter = self._meter
-        if batched and not self.batches.share_a_cache:
-            meter = Meter()
         with self._lock:
-            bill = meter.bill(request, content, model, batched=batched)
+            misses = batched and self.batches.next_misses_the_cache()
+            bill = self._meter.bill(request, content, model, batched=batched, misses=misses)
             self.exchanges.append(Exchange(request, bill, batched))
         service_tier = "batch" if batched else "standard"
         usual_stop_reason = "tool_use" if reply.calls else "end_turn"

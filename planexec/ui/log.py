@@ -88,7 +88,9 @@ class RunLog:
             case events.StepBegan(number) if number != self._last_step:
                 self._last_step = number
                 self._say(("▸ ", "bold"), self._title(number), (f" (step {number})", "dim"))
-            case events.StepDone(number) if progress.step(number):
+            case events.LeftToPerson():
+                self._say(("  For you: ", "yellow"), one_line(event.note) or self._title(event.step))
+            case events.StepDone(number) if number in self.state.result.steps_done:
                 count = f" ({len(progress.done_steps)}/{len(progress.steps_to_do)})"
                 self._say(("  ✓ ", "green"), self._title(number), (count, "dim"))
             case events.Assessed():

@@ -195,6 +195,9 @@ def facts(result: Result) -> Iterator[Fact]:
         yield "Follows", result.parent
     yield from _plan_facts(result)
     yield from _file_facts(result)
+    for step in result.step_results:
+        if step.status == "for_person":
+            yield "For you", f"step {step.number}, {_title_and_note(step)}"
     for check in result.checks:
         yield "Check", f"{check.command}: {check_outcome(check)}"
     yield from _evidence_facts(result)
@@ -314,17 +317,19 @@ def step_rows(result: Result) -> list[list[str]]:
     return [_step_row(step) for step in result.step_results]
 
 
+def _title_and_note(step: StepResult) -> str:
+    title = step_title(step.number, step.title)
+    return f"{title}: {one_line(step.note, _LONGEST_NOTE)}" if step.note else title
+
+
 def _step_row(step: StepResult) -> list[str]:
-    text = step_title(step.number, step.title)
-    if step.note:
-        text += f": {one_line(step.note, _LONGEST_NOTE)}"
     return [
         str(step.number),
         step.status.replace("_", " "),
         short_model(step.model or ""),
         str(step.tries or ""),
         dollars(step.usd) if step.usd != 0 else "",
-        text,
+        _title_and_note(step),
     ]
 
 

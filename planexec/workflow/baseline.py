@@ -14,6 +14,7 @@ from planexec.policy import shell
 from planexec.results import Check
 from planexec.store.journal import Journal
 from planexec.store.state import RunState
+from planexec.workflow import hindrances
 from planexec.workflow.checking import Checks
 
 
@@ -76,6 +77,8 @@ async def _take(journal: Journal, checks: Checks, command: str) -> Check:
     if not journal.ledger.worked_on:
         checks.memory.remember(result, TreeId(tree.outside_edits), How.AS_BASELINE)
     journal.add(events.Checked(result.check, result.signature, baseline=True))
+    hindrances.stop_if_timed_out(journal, result.check)
+    hindrances.stop_if_secret_is_missing(journal, result.check, checks.runner.sandbox)
     return result.check
 
 

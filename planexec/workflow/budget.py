@@ -15,6 +15,9 @@ from planexec.results import Model
 from planexec.store import audit, spending
 from planexec.store.state import RunState
 
+DEFAULT_BUDGET_USD = 20.0
+"""For each plan. It counts what is spent at known prices."""
+
 
 class SharedBudget:
     """What all the runs of one command have spent, and the rate limit that holds them all back."""
@@ -71,6 +74,7 @@ class TeamPolicy:
 
 class RunBudget:
     def __init__(self, state: RunState, shared: SharedBudget, policy: TeamPolicy) -> None:
+        self._state = state
         self._setup = state.setup
         self._shared = shared
         self._policy = policy
@@ -84,13 +88,16 @@ class RunBudget:
             advice = "See `planexec policy allow`, then `planexec resume RUN`."
             return Stop(Status.REFUSED, f"Policy: {reason}.", advice)
         await self._shared.wait_out_rate_limit()
-        budget = self._setup.settings.budget
-        if budget is not None and self._shared.spent >= budget:
-            return faults.over_budget(budget, self._shared.spent)
+        settings = self._setup.settings
+        if settings.budget is None and self._state.spent_usd >= DEFAULT_BUDGET_USD:
+            return faults.over_budget(DEFAULT_BUDGET_USD, self._state.spent_usd)
+        if settings.stated_budget and self._shared.spent >= settings.stated_budget:
+            return faults.over_budget(settings.stated_budget, self._shared.spent)
         return self._shared.halt
 
     def left(self) -> float | None:
-        budget = self._setup.settings.budget
+        """Return what is left of a stated budget. Told of the default one, Claude Code would add it to each prompt."""
+        budget = self._setup.settings.stated_budget
         if budget is None:
             return None
         return budget - self._shared.spent

@@ -18,6 +18,7 @@ from planexec.results import Check, Obstacle
 from planexec.sandbox.obstacles import with_rules
 from planexec.store.journal import Journal
 from planexec.threads import in_thread
+from planexec.workflow import hindrances
 from planexec.workflow.plan_store import PlanStore
 from planexec.workspace import merge
 from planexec.workspace.attribution import untracked_among
@@ -41,6 +42,7 @@ class Checks:
         execution = self._journal.execution
         result = await self._result_on(tree, command)
         check = result.check
+        hindrances.stop_if_secret_is_missing(self._journal, check, self.runner.sandbox)
         if check.passed:
             check = replace(check, flaky=command in execution.flaky or self.memory.has_failed(command, tree))
         else:

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from msgspec import Struct
 
-from planexec.claude import faults
+from planexec.claude import faults, process
 from planexec.claude.probe import ClaudeProbe, Extras, open_probe
 from planexec.config import claude_files, hook_settings
 from planexec.config.load import Config
@@ -107,7 +107,10 @@ def _check_claude_code(report: Diagnosis, claude: ClaudeProbe) -> None:
     if _version_in(claude.version) >= _version_in(OLDEST_CLAUDE_CODE):
         report.add("info", "version", f"{name} (the switch hooks need {OLDEST_CLAUDE_CODE})")
     else:
-        report.fail("version", Invalid(f"{name} is too old.", f"Upgrade to {OLDEST_CLAUDE_CODE}."))
+        report.fail("version", Invalid(f"{name} is too old.", f"Upgrade it with `{process.upgrade_command()}`."))
+    if process.sdk_version() != process.TESTED_SDK:
+        versions = f"claude-agent-sdk {process.sdk_version()} is untested, unlike {process.TESTED_SDK}"
+        report.add("warning", "untested", f"{versions}: a run says so if it has to do without a feature")
     if claude.payer:
         report.add("info", "payer", f"paid by: {claude.payer}")
     else:

@@ -169,7 +169,7 @@ def _steps_that_stand(earlier: Journal, taken_back: set[str]) -> list[ScopedStep
     if any(change.path in taken_back for change in work_that_passed):
         return []
     # Only a report in this run can excuse the files of a step that was not needed.
-    return [step for step in earlier.progress.done_steps if step.name not in earlier.execution.not_needed]
+    return [step for step in earlier.progress.done_steps if step.name not in earlier.execution.without_work]
 
 
 def _latest_run_of(journal: Journal, plan_path: Path) -> Journal | None:

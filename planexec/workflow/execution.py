@@ -18,6 +18,7 @@ from planexec.store.state import RunState, Setup
 from planexec.threads import in_thread
 from planexec.user import User, seek_remedy
 from planexec.work import WHOLE_PLAN, Blocked, CheckFailed
+from planexec.workflow import hindrances
 from planexec.workflow.approval import Approval
 from planexec.workflow.decision import (
     MAX_REVIEWS,
@@ -61,13 +62,16 @@ class Replanning:
         """Return once there is advice for the executor, or the plan may have changed. Otherwise stop the run."""
         execution = self._journal.execution
         is_blocked = any(isinstance(problem, Blocked) for problem in history.problems)
+        if is_blocked and not (execution.answer or self._user.present):
+            hindrances.stop_if_sandbox_blocked(self._journal)
+
         if execution.answer:
             self._journal.add(events.Advised("user", execution.answer))
-        elif history.can_ask_planner and self._fits_the_planner():
-            await self._ask_planner(history)
         elif is_blocked and execution.was_resumed_when_stuck:
             # The user has seen why it was blocked, and may have removed the cause.
             self._journal.add(events.Advised("user", ""))
+        elif history.can_ask_planner and self._fits_the_planner():
+            await self._ask_planner(history)
         else:
             await self._ask_user(history)
 
@@ -185,6 +189,8 @@ class StepLoop:
         if attempt.outcome == "not_needed":
             unit = await self._current_unit()
             self._journal.add(events.NotNeeded(attempt.step, attempt.note, unit.files))
+        elif attempt.outcome == "for_person":
+            self._journal.add(events.LeftToPerson(attempt.step, attempt.note))
         self._journal.add(events.StepDone(attempt.step, self._journal.ledger.checkpoint))
 
     async def _restart(self) -> None:

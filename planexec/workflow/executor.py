@@ -116,12 +116,13 @@ class Executor:
         while True:
             if turn.call is not None:
                 report = Report.of(turn.call)
-                if self._may_report(report.step, unit):
+                objection = await self._objection_to(report, unit)
+                if objection is None:
                     return report
                 if not strays_left:
                     break
                 strays_left -= 1
-                turn = await self._session.send(unit, self._messages.wrong_step(unit))
+                turn = await self._session.send(unit, objection)
             elif not was_reminded:
                 was_reminded = True
                 turn = await self._session.send(unit, self._messages.reminder(unit))
@@ -152,6 +153,15 @@ class Executor:
 
     def _most_strays(self) -> int:
         return _MOST_STRAY_REPORTS + len(self._journal.progress.done)
+
+    async def _objection_to(self, report: Report, unit: WorkUnit) -> str | None:
+        if not self._may_report(report.step, unit):
+            return self._messages.wrong_step(unit)
+        if report.outcome == "for_person":
+            step = await unit_for(report.step, self._journal.planning, self._plans)
+            if step.files or any(other.check for other in self._plans.steps_to_do if other.number == report.step):
+                return self._messages.not_for_a_person(step)
+        return None
 
     def _may_report(self, step: int | None, unit: WorkUnit) -> bool:
         """Say whether a step may be reported now: out of turn, only while nothing that has failed is in the tree."""
@@ -208,7 +218,7 @@ def _step_number(given: object) -> int | None:
 def report_tool(templates: Templates) -> Tool:
     schema = object_of(
         step={"type": ["integer", "string"]},
-        outcome={"enum": ["done", "not_needed", "blocked"]},
+        outcome={"enum": ["done", "not_needed", "for_person", "blocked"]},
         note={"type": "string"},
     )
     schema["required"].remove("note")
@@ -272,6 +282,10 @@ class TreeAccess:
         if place.is_relative_to(self._root):
             return False
         return place.is_relative_to(self._journal.setup.origin.root) or place == self._plans.path
+
+    async def is_required(self, path: Path) -> bool:
+        in_tree = os.path.relpath(os.path.realpath(path), self._root)
+        return any(target.required and target.covers(in_tree) for target in (await self._plans.files()).targets)
 
     async def at_risk_from_write(self, path: Path) -> str | None:
         return await in_thread(self._at_risk_from_write, path)

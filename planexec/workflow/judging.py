@@ -164,10 +164,10 @@ class Judge:
         return (ReviewFailed(tuple(findings)),) if findings else ()
 
     def _is_carried_out_already(self) -> bool:
-        """Say whether each step was either reported as not needed, or has a check of its own to show for it."""
+        """Say whether each step was reported as needing no executor, or has a check of its own to show for it."""
         step_checks = self._journal.planning.step_checks
-        not_needed = self._journal.execution.not_needed
-        return all(step.name in not_needed or step.check in step_checks for step in self._plans.steps_to_do)
+        without_work = self._journal.execution.without_work
+        return all(step.name in without_work or step.check in step_checks for step in self._plans.steps_to_do)
 
     async def _run_checks(self, unit: WorkUnit) -> dict[str, Check]:
         results = {}

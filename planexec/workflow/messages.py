@@ -123,6 +123,9 @@ class Messages:
     def wrong_step(self, unit: WorkUnit) -> str:
         return self._next(unit, why="wrong-step")
 
+    def not_for_a_person(self, unit: WorkUnit) -> str:
+        return self._next(unit, why="not-for-a-person")
+
     def noted(self) -> str:
         return self._render("tools.md", tool=None)
 

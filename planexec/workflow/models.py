@@ -120,7 +120,7 @@ class ModelChoice:
             raise Stop(Status.REFUSED, f"Policy: {reason}.", "Name another model, or see `planexec policy allow`.")
 
     def _require_prices_for_budget(self, models: Models) -> None:
-        if self._journal.setup.settings.budget is None:
+        if self._journal.setup.settings.stated_budget is None:
             return
         for _, model in models.roles:
             if not self._prices.rates(model.id):

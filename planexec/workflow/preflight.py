@@ -10,6 +10,7 @@ import anyio
 from planexec import events
 from planexec.checks.runner import CommandRunner, IgnoredFiles
 from planexec.claude.probe import Extras
+from planexec.claude.process import Unsupported
 from planexec.claude.relay import UNCOUNTED
 from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.config.schema import Settings
@@ -125,11 +126,18 @@ def try_to_turn_on(sandbox: Sandbox, settings: Settings, extras: Extras) -> even
 async def open_relay_if_needed(journal: Journal, opened: AsyncExitStack) -> "Relay | None":
     """Return a relay that has passed its trial and closes with `opened`, or raise Stop before anything is paid."""
     setup = journal.setup
-    if setup.settings.patient and setup.has_planner and setup.kind != "check":
-        _warn_if_planner_stays(journal)
-        return await _open_relay(journal, opened, on_retry=journal.add)
-    if not journal.batches.open:
-        return None
+    try:
+        if setup.settings.patient and setup.has_planner and setup.kind != "check":
+            _warn_if_planner_stays(journal)
+            return await _open_relay(journal, opened, on_retry=journal.add)
+        if journal.batches.open:
+            return await _open_relay_to_collect(journal, opened)
+    except Unsupported as unsupported:
+        journal.add(unsupported.note("batches"))
+    return None
+
+
+async def _open_relay_to_collect(journal: Journal, opened: AsyncExitStack) -> "Relay | None":
     try:
         return await _open_relay(journal, opened, on_retry=None)  # the run can do without them, so it does not wait
     except Stop as obstacle:

@@ -66,7 +66,7 @@ def lasting_checks(checks: tuple[str, ...]) -> tuple[str, ...]:
 async def tick_steps(state: RunState, plans: PlanStore, workspace: Workspace, *, has_passed: bool) -> None:
     """Tick the steps that are done, and take back any other tick that the run has made."""
     progress = state.progress
-    done = [step.name for step in progress.done_steps]
+    done = [step.name for step in progress.done_steps if step.name not in state.execution.for_person]
     if not progress.open_steps and not has_passed:
         done = done[:-1]  # a plan that is all ticked has passed its final checks too
     for path in plans.paths_in_tree:
@@ -108,7 +108,7 @@ async def find_restart_point(state: RunState, plans: PlanStore) -> RestartPoint:
 
     reported_before_their_edits = []
     for step in state.progress.done_steps:
-        if step.number in point.steps or step.name in state.execution.not_needed:
+        if step.number in point.steps or step.name in state.execution.without_work:
             continue
         targets = targets_by_step[step.number]
         if _touches(discarded, targets) and not _touches(kept, targets):

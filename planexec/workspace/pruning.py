@@ -65,7 +65,7 @@ def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
     for state in states:
         run_files |= state.ledger.worked_on
         check_artifacts |= state.ledger.check_artifacts
-    root = runs.project.state / "worktrees" / first.folder.id
+    root = open_for_reading(first.folder).setup.project.root
     return remove_if_merged(
         runs.project,
         first.result.branch,

@@ -66,8 +66,8 @@ def create(project: Project, run_id: str, start: Base | None = None) -> Created:
     Called again, it starts a half-made worktree afresh and leaves a complete one as it is.
     """
     project.create_state()
-    worktrees = project.state / "worktrees"
-    worktrees.mkdir(exist_ok=True)
+    worktrees = project.worktrees
+    worktrees.mkdir(parents=True, exist_ok=True)
     worktrees.chmod(0o700)
     root = worktrees / run_id
     branch = f"planexec/{run_id}"

@@ -1,9 +1,9 @@
 """The GitHub Action."""
 
-import importlib.metadata
 import os
 import shutil
 import subprocess
+import tomllib
 from typing import NamedTuple
 
 import pytest
@@ -81,9 +81,10 @@ def test_a_missing_plan_fails_the_step_and_says_why(world):
     assert "Cannot read" in outcome.summary
 
 
-def test_the_action_installs_the_sdk_that_these_tests_run_on():
-    pinned = f"claude-agent-sdk=={importlib.metadata.version('claude-agent-sdk')}"
-    assert pinned in importlib.metadata.requires("planexec")
+def test_later_sdks_are_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [requirement] = [line for line in project["dependencies"] if line.startswith("claude-agent-sdk")]
+    assert requirement == "claude-agent-sdk>=0.2.205"
 
 
 @pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
@@ -108,6 +109,7 @@ def test_the_example_workflows_pass_actionlint(world):
     for path in WORKFLOWS:
         workflow = path.read_text().replace("OWNER/planexec@main", "./")
         world.write({f".github/workflows/{path.name}": workflow})
+    shutil.copy(ROOT / ".github/workflows/ci.yml", world.repo / ".github/workflows")
     shutil.copy(ROOT / "action.yml", world.repo)
     done = subprocess.run(["actionlint"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

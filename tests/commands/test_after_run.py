@@ -31,7 +31,7 @@ def failing_handoff(world, handoff):
 
 
 def test_undo_takes_the_run_back_and_leaves(world, handoff):
-    with Terminal(world.home, handoff, columns=80) as terminal:
+    with Terminal(handoff) as terminal:
         terminal.expect("[d]iff  [f]ollow up  [c]ommit  [u]ndo  [l]eave")
         terminal.press("u")
         terminal.expect("exit=0")
@@ -39,7 +39,7 @@ def test_undo_takes_the_run_back_and_leaves(world, handoff):
 
 
 def test_keys_typed_during_the_run_do_nothing(world, handoff):
-    with Terminal(world.home, handoff, columns=80) as terminal:
+    with Terminal(handoff) as terminal:
         terminal.expect("Models")
         terminal.press("u")
         terminal.expect(MENU)
@@ -50,7 +50,7 @@ def test_keys_typed_during_the_run_do_nothing(world, handoff):
 
 def test_the_diff_goes_to_the_users_pager(world, handoff, monkeypatch):
     monkeypatch.setenv("PAGER", "sed s/^/paged:/")
-    with Terminal(world.home, handoff, columns=80) as terminal:
+    with Terminal(handoff) as terminal:
         terminal.expect(MENU)
         terminal.press("d")
         terminal.expect(MENU, times=2)
@@ -58,7 +58,7 @@ def test_the_diff_goes_to_the_users_pager(world, handoff, monkeypatch):
 
 
 def test_a_worktree_run_can_be_applied_and_then_committed(world, handoff):
-    with Terminal(world.home, [*handoff, "--worktree"], columns=80) as terminal:
+    with Terminal([*handoff, "--worktree"]) as terminal:
         terminal.expect("[d]iff  [f]ollow up  [a]pply  [l]eave")
         terminal.press("a")
         terminal.expect("[c]ommit")
@@ -76,7 +76,7 @@ def follow_up(world, terminal):
 
 
 def test_undoing_a_follow_up_goes_back_to_the_run_before(world, handoff):
-    with Terminal(world.home, handoff, columns=80) as terminal:
+    with Terminal(handoff) as terminal:
         follow_up(world, terminal)
         terminal.press("u")
         terminal.expect(MENU, times=3)
@@ -85,7 +85,7 @@ def test_undoing_a_follow_up_goes_back_to_the_run_before(world, handoff):
 
 
 def test_apply_brings_a_worktree_run_with_its_follow_up(world, handoff):
-    with Terminal(world.home, [*handoff, "--worktree"], columns=80) as terminal:
+    with Terminal([*handoff, "--worktree"]) as terminal:
         follow_up(world, terminal)
         terminal.press("a")
         terminal.expect("[c]ommit")
@@ -93,7 +93,7 @@ def test_apply_brings_a_worktree_run_with_its_follow_up(world, handoff):
 
 
 def test_a_refusal_leads_back_to_the_menu(world, handoff):
-    with Terminal(world.home, handoff, columns=80) as terminal:
+    with Terminal(handoff) as terminal:
         terminal.expect(MENU)
         world.write({"app.txt": "mine\n"})
         terminal.press("u")
@@ -103,7 +103,7 @@ def test_a_refusal_leads_back_to_the_menu(world, handoff):
 
 @pytest.mark.parametrize("key", ["C-c", "C-d"])
 def test_leaving_a_failed_run_keeps_its_exit_code(world, failing_handoff, key):
-    with Terminal(world.home, failing_handoff, columns=80) as terminal:
+    with Terminal(failing_handoff) as terminal:
         terminal.expect("[d]iff  [u]ndo  [l]eave")
         terminal.press(key)
         terminal.expect("exit=1\n")
@@ -130,7 +130,7 @@ def test_closing_the_terminal_keeps_the_exit_code(handoff):
 
 @pytest.mark.parametrize("ending", ["--yes", "--json", "| cat"])
 def test_there_is_no_menu_for_a_script(world, handoff, ending):
-    with Terminal(world.home, ["sh", "-c", f"{shlex.join(handoff)} {ending}"], columns=80) as terminal:
+    with Terminal(["sh", "-c", f"{shlex.join(handoff)} {ending}"]) as terminal:
         terminal.expect("exit=0")
         assert MENU not in terminal.screen
 

@@ -342,7 +342,7 @@ def test_interactive_claude_code_shows_the_quote(world):
         "projects": {str(world.repo): {"hasTrustDialogAccepted": True}},
     }
     world.write({".claude.json": ready}, world.home)
-    with Terminal(world.home, [binary(), "--model", "opus", "--permission-mode", "default"], columns=160) as terminal:
+    with Terminal([binary(), "--model", "opus", "--permission-mode", "default"], columns=160) as terminal:
         terminal.expect("❯")
         for line, shown in (("hello", "Done."), ("/model sonnet", "team's pairs"), ("/model haiku", "Switch model?")):
             terminal.press(line)

@@ -55,7 +55,7 @@ def test_bad_input_is_refused(world, words, stdin, message):
 def test_questions_reach_the_terminal_after_a_plan_on_stdin(world):
     world.write({"plan.md": PLAN}, world.home)
     world.script(haiku=[PASS, unconfined("rm .env"), FIX])
-    with Terminal(world.home, ["sh", "-c", f"cat ~/plan.md | {shlex.join(HANDOFF)} -"]) as terminal:
+    with Terminal(["sh", "-c", f"cat ~/plan.md | {shlex.join(HANDOFF)} -"]) as terminal:
         terminal.expect("[y]es")
         terminal.press("n")
         terminal.expect("[l]eave")
@@ -67,7 +67,7 @@ def test_a_bare_handoff_offers_the_projects_plans_and_then_claude_codes(world):
     world.write({".planexec/plans/own.md": "# The project's own\n"})
     world.write({".claude/plans/merry-otter.md": PLAN}, world.home)
     world.script(haiku=[PASS, FIX])
-    with Terminal(world.home, HANDOFF, columns=80) as terminal:
+    with Terminal(HANDOFF) as terminal:
         terminal.expect(PICKER)
         assert "1 The project's own" in terminal.screen
         terminal.press("2", "Enter")
@@ -78,7 +78,7 @@ def test_a_bare_handoff_offers_the_projects_plans_and_then_claude_codes(world):
 @needs_tmux
 def test_choosing_no_plan_spends_nothing(world):
     world.write({".claude/plans/merry-otter.md": PLAN}, world.home)
-    with Terminal(world.home, HANDOFF, columns=80) as terminal:
+    with Terminal(HANDOFF) as terminal:
         terminal.expect(PICKER)
         terminal.press("Enter")
         terminal.expect("exit=130")

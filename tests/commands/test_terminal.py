@@ -28,7 +28,7 @@ def attended(tmp_path_factory):
         os.environ["EDITOR"] = f"sh {world.home}/editor.sh"
         plan = PLAN + "\n[bold red]markup[/] \x1b]2;hijacked\x07 <!-- hidden -->\n"
         world.script(opus=[ask(), hand_in(plan)], haiku=[unconfined("rm .env"), FIX])
-        with Terminal(world.home, RUN) as terminal:
+        with Terminal(RUN) as terminal:
             terminal.expect(QUESTION_PROMPT)
             terminal.press("2", "Enter")
             terminal.expect(APPROVAL_PROMPT)
@@ -84,9 +84,19 @@ def test_the_outcome_is_shown(attended):
 )
 def test_ctrl_c_at_a_prompt_says_how_to_resume(world, opus, haiku, flags, prompt):
     world.script(opus=opus, haiku=haiku)
-    with Terminal(world.home, [*RUN, *flags]) as terminal:
+    with Terminal([*RUN, *flags]) as terminal:
         terminal.expect(prompt)
         terminal.press("C-c")
         terminal.expect("exit=130")
         assert "planexec resume" in terminal.screen
         assert "Traceback" not in terminal.screen
+
+
+def test_init_offers_to_try_its_guess(world):
+    world.write({"Makefile": "test:\n\t@echo the suite ran; false\n"})
+    with Terminal([BIN / "planexec", "init"]) as terminal:
+        terminal.expect("[y]es")
+        terminal.press("y")
+        terminal.expect("exit=0")
+        assert "the suite ran" in terminal.screen
+        assert "change `verify`" in terminal.screen

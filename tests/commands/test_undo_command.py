@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from world import BIN, FIX, PASS, PLAN, bash, fixer, step, write
+from world import BIN, FIX, PASS, PLAN, bash, fixer, needs_any_name, step, write
 
 import planexec
 from planexec.testing import Failure
@@ -78,6 +78,7 @@ def test_undo_removes_only_what_write_made_in_an_ignored_folder(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("output", [(), ("--json",)], ids=["text", "json"])
+@needs_any_name
 def test_a_file_with_a_latin_1_name_is_removed_shown_and_brought_back(world, output):
     name = os.fsdecode(b"caf\xe9.txt")
     world.write({name: "mine\n", "plan.md": "Write the word fixed in `app.txt`."})

@@ -54,7 +54,7 @@ def day(tmp_path_factory):
         world.commit()
         world.script(opus=[hand_in(PLAN), hand_in(REVISED_PLAN)], haiku=[work(NAMED, *cases[:2]), say("Done.")])
         command = [BIN / "planexec", "run", "Greet by name", "--exec", "haiku", "--verify", "python3 -m unittest -q"]
-        with Terminal(world.home, command, columns=80) as terminal:
+        with Terminal(command) as terminal:
             terminal.expect(APPROVAL)
             terminal.press("r")
             terminal.expect("What should change?")

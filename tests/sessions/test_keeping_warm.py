@@ -161,3 +161,10 @@ def test_a_renewal_between_turns_is_not_recovered_a_second_time(world, clock, mo
 
     assert len(renewals(world)) == 1
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+def test_without_its_request_the_run_does_without_renewals_and_says_so(world, clock, no_private_requests):
+    world.script(opus=planner(agent(), hand_in(PLAN)), subagent=slow_subagent(clock, 7 * MINUTE))
+    result = planexec.plan(LONG_TASK, exec="haiku")
+    assert result.status == "planned"
+    assert [finding.code for finding in result.findings] == ["unsupported"]

@@ -50,7 +50,7 @@ def test_without_a_terminal_commit_refuses_and_undo_leaves_it(world, with_a_key_
     [("commit", "y", ""), ("commit", "n", "?? service-account.json\n"), ("undo", "y", "")],
 )
 def test_at_a_terminal_the_user_is_asked(world, with_a_key_file, command, key, status):
-    with Terminal(world.home, [BIN / "planexec", command]) as terminal:
+    with Terminal([BIN / "planexec", command]) as terminal:
         terminal.expect("[y]es")
         assert "service-account.json" in terminal.screen
         terminal.press(key)

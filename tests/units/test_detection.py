@@ -1,9 +1,12 @@
 """Which test command `init` writes, and what it advises."""
 
+import json
+import tomllib
+
 import pytest
 
 from planexec.cli.setup import init
-from planexec.config.editing import detect_test_command
+from planexec.config.suite import detect_test_command
 
 
 @pytest.fixture
@@ -50,3 +53,37 @@ def test_init_says_that_the_test_command_cannot_run(tmp_path, monkeypatch, capsy
     monkeypatch.setattr("planexec.checks.bash.missing_program", lambda *_, **__: "mix")
     init()
     assert "mix is not on PATH" in capsys.readouterr().out
+
+
+def package(script):
+    return {"package.json": json.dumps({"scripts": {"test": script}})}
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"manage.py": ""}, "python3 manage.py test --noinput"),
+        ({"manage.py": "", "pytest.ini": ""}, "pytest -q"),
+        ({"go.mod": ""}, "go test ./..."),
+        (package("vitest"), "CI=1 npm test"),
+        (package("vitest run"), "npm test"),
+        (package("jest --watchAll"), "CI=1 npm test -- --watchAll=false"),
+        ({"package.json": '{"workspaces": ["packages/*"]}'}, "CI=1 npm test --workspaces --if-present"),
+        ({"pnpm-workspace.yaml": "", "pnpm-lock.yaml": ""}, "CI=1 pnpm --recursive test"),
+    ],
+)
+def test_what_the_project_declares_beats_a_stray_python_test(project, files, command):
+    for name, content in files.items():
+        (project / name).write_text(content)
+    assert detect_test_command(project) == command
+
+
+def test_cmake_with_testing_enabled_means_ctest(project):
+    (project / "CMakeLists.txt").write_text("project(a C)\nenable_testing()\n")
+    (project / "Makefile").write_text("test:\n")
+    assert "ctest" in detect_test_command(project)
+
+
+def test_init_writes_the_pair_that_is_measured(world):
+    init()
+    assert tomllib.loads(world.read("planexec.toml")) == {"plan": "opus", "exec": "haiku", "escalate": ["sonnet"]}

@@ -82,6 +82,8 @@ class Upstream:
             "CLAUDE_CODE_GZIP_REQUEST_BODIES": "0",
             "CLAUDE_CODE_ZSTD_REQUEST_BODIES": "0",
             "CLAUDE_CODE_TETHER_LIVE": "0",
+            # Each request would start with a line that changes, and nothing says that a batch's cache passes over it.
+            "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
             # Claude Code gives a stream of pings ten minutes, and a response without a stream five.
             # A batch has its own limit, and `stall-timeout` covers the rest.
             "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",

@@ -1,7 +1,5 @@
 """The sandbox's decisions that need no command to run."""
 
-from pathlib import Path
-
 import pytest
 
 from planexec.config.credentials import Credentials, is_named_like_a_secret
@@ -12,7 +10,6 @@ from planexec.policy.commands import is_forbidden, rules_for
 from planexec.project import Project
 from planexec.sandbox import obstacles
 from planexec.sandbox.confinement import Access, Confinement, choose_guards
-from planexec.sandbox.seatbelt import Seatbelt
 
 
 @pytest.mark.parametrize("name", ["GITHUB_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"])
@@ -78,8 +75,17 @@ def test_the_path_that_could_not_be_written_is_found(world, message):
     assert (found.key, found.values) == ("writable", (".env",))
 
 
-def test_seatbelt_puts_the_inner_rule_last_and_quotes_paths():
-    paths = {Path('/a"b/.git'): Access.READ, Path('/a"b'): Access.WRITE}
-    profile = Seatbelt(network=False).profile(Confinement(paths=paths))
-    allowing = profile.index(r'(allow file-read* file-write* (subpath "/a\"b"))')
-    assert allowing < profile.index(r'(deny file-write* (subpath "/a\"b/.git"))')
+@pytest.mark.parametrize(
+    ("variable", "value", "printed", "shown"),
+    [
+        ("PGPASSWORD", "short", "PGPASSWORD=short, in short", "PGPASSWORD=[redacted], in short"),
+        ("DB_PASSWORD", "correct-horse-battery", "a correct-horse-battery", "a [redacted]"),
+        ("AUTH_BACKEND", "accounts.backends", "accounts.backends", "accounts.backends"),
+        ("DSN", "host=db password=pw", "host=db password=pw", "host=db password=[redacted]"),
+        ("REDIS_URL", "redis://:a@b@cache", "redis://:a@b@cache", "redis://:[redacted]@cache"),
+        ("INDEX", f"https://{'t' * 30}@host/", f"{'t' * 30}", "[redacted]"),
+        ("REMOTE", "ssh://git@host:22/a@b", "ssh://git@host:22/a@b", "ssh://git@host:22/a@b"),
+    ],
+)
+def test_a_secret_is_redacted_and_an_ordinary_word_is_not(variable, value, printed, shown):
+    assert Credentials({variable: value}).redact(printed) == shown

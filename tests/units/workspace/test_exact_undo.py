@@ -1,18 +1,17 @@
 """Undo brings back every byte and mode, in every kind of tree."""
 
-import os
 import shutil
 
 import pytest
 from stored_run import StoredRun, contents
+from world import ODD_NAME
 
-LATIN_1_NAME = os.fsdecode(b"caf\xe9.txt")
 FILES = {
     "sub/crlf.txt": b"a\r\nb\r\n",
     "sub/lf.txt": b"a\nb\n",
     "sub/ü ñ.bin": b"\0\1",
     "far/away.txt": "far\n",
-    LATIN_1_NAME: "latin\n",
+    ODD_NAME: "latin\n",
     ":odd [name]*\n": "odd\n",
     "secret": "s",
     "run.sh": "#!",
@@ -141,7 +140,7 @@ def merge_in_progress(world):
 
 
 def wreck(world, root):
-    removed = ("sub/crlf.txt", "sub/ü ñ.bin", LATIN_1_NAME, ":odd [name]*\n", "secret", "link", "untracked.txt")
+    removed = ("sub/crlf.txt", "sub/ü ñ.bin", ODD_NAME, ":odd [name]*\n", "secret", "link", "untracked.txt")
     for name in (*removed, "becomes-folder"):
         (root / name).unlink()
     shutil.rmtree(root / "becomes-file")

@@ -1,18 +1,17 @@
 """What a run's last calls did is found out after a kill."""
 
-import os
-
 from stored_run import StoredRun, contents
+from world import ODD_NAME
 
 from planexec.store.journal import Journal
 
 
 def test_a_killed_command_is_undone(world):
-    world.write({os.fsdecode(b"caf\xe9.txt"): "mine"})
+    world.write({ODD_NAME: "mine"})
     before = contents(world.repo)
     run = StoredRun(world.repo)
     run.begin_call()
-    (world.repo / os.fsdecode(b"caf\xe9.txt")).unlink()
+    (world.repo / ODD_NAME).unlink()
     world.write({"app.txt": "half", "new.txt": ""})
     run.kill()
     run.undo()

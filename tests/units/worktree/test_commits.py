@@ -1,7 +1,8 @@
 """Committing a run's work."""
 
 import pytest
-from trees import BRANCH, LATIN_1, add_submodule, install_failing_hooks, make_worktree, shell
+from trees import BRANCH, add_submodule, install_failing_hooks, make_worktree, shell
+from world import ODD_NAME
 
 from planexec.store.git import Git
 from planexec.workspace import branch
@@ -23,9 +24,9 @@ def on_branch(world):
 
 
 def test_added_changed_deleted_and_ignored_files_are_committed(world, root):
-    world.write({LATIN_1: "", "build/made.py": "", ":(odd)*": ""}, root)
+    world.write({ODD_NAME: "", "build/made.py": "", ":(odd)*": ""}, root)
     (root / ".gitignore").unlink()
-    paths = [".gitignore", ":(odd)*", "app.txt", "build/made.py", LATIN_1]
+    paths = [".gitignore", ":(odd)*", "app.txt", "build/made.py", ODD_NAME]
     commit(root, *paths, "never-there")
     assert on_branch(world) == paths
     assert world.git("status", "--porcelain", cwd=root) == "?? .env\n"

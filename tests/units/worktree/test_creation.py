@@ -5,7 +5,8 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from trees import BRANCH, LATIN_1, add_submodule, contents, install_failing_hooks, make_worktree, shell
+from trees import BRANCH, add_submodule, contents, install_failing_hooks, make_worktree, shell
+from world import ODD_NAME
 
 from planexec.errors import Invalid
 from planexec.project import Project
@@ -28,11 +29,11 @@ def test_uncommitted_files_are_carried(world):
     world.write({"gone.txt": "old"})
     world.commit()
     (world.repo / "gone.txt").unlink()
-    world.write({"app.txt": "mine", LATIN_1: "new"})
+    world.write({"app.txt": "mine", ODD_NAME: "new"})
     created = worktree.create(Project(world.repo), "run")
 
     assert created.branch == BRANCH
-    assert sorted(created.carried) == ["app.txt", LATIN_1, "gone.txt"]
+    assert sorted(created.carried) == ["app.txt", ODD_NAME, "gone.txt"]
     assert world.git("status", "--porcelain", cwd=created.workdir) == world.git("status", "--porcelain")
     assert created.ignored == [".env"]
 

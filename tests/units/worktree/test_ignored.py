@@ -5,7 +5,8 @@ import shutil
 import sys
 
 import pytest
-from trees import LATIN_1, SHOP, contents, make_worktree, shell, write_uv_project, write_wheel
+from trees import SHOP, contents, make_worktree, shell, write_uv_project, write_wheel
+from world import ODD_NAME
 
 from planexec.project import Project
 from planexec.workspace import whole_copy, worktree
@@ -89,9 +90,9 @@ def test_copies_stay_ignored_wherever_the_rule_is(world, rules):
 
 
 def test_everything_is_copied_with_its_time_but_pythons_cache(world):
-    world.write({".gitignore": "build/\n__pycache__/\n", f"build/{LATIN_1}": "", "__pycache__/a.pyc": ""})
+    world.write({".gitignore": "build/\n__pycache__/\n", f"build/{ODD_NAME}": "", "__pycache__/a.pyc": ""})
     root = make_worktree(world)
-    for name in ("app.txt", f"build/{LATIN_1}"):
+    for name in ("app.txt", f"build/{ODD_NAME}"):
         assert (root / name).stat().st_mtime_ns == (world.repo / name).stat().st_mtime_ns
     assert not (root / "__pycache__").exists()
 

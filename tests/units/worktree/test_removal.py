@@ -2,7 +2,8 @@
 
 import shutil
 
-from trees import BRANCH, LATIN_1, add_submodule, install_failing_hooks, make_worktree
+from trees import BRANCH, add_submodule, install_failing_hooks, make_worktree
+from world import ODD_NAME, needs_any_name
 
 from planexec.project import Project
 from planexec.workspace import branch, worktree
@@ -43,9 +44,10 @@ def test_a_commit_off_the_branch_is_kept(world):
     assert "not merged" in remove(world, root)
 
 
+@needs_any_name
 def test_an_uncommitted_file_is_kept_and_named(world):
     root = make_worktree(world)
-    world.write({LATIN_1: ""}, root)
+    world.write({ODD_NAME: ""}, root)
     assert remove(world, root) == "its worktree holds the only copy of caf\ufffd.txt"
 
 

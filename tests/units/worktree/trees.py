@@ -9,7 +9,6 @@ from planexec.project import Project
 from planexec.workspace import worktree
 
 BRANCH = "planexec/run"
-LATIN_1 = os.fsdecode(b"caf\xe9.txt")
 HOOKS = (
     "pre-commit",
     "prepare-commit-msg",

@@ -1,0 +1,71 @@
+"""What a confined command is not given is not shown to a model either, and tools keep their other settings."""
+
+import shutil
+
+import pytest
+from confining import execute, output_of
+from world import CHECK, FIX, HAIKU, PASS, WRONG, write
+
+pytestmark = pytest.mark.usefixtures("sandbox_works")
+
+TOKEN = "ghp_0123456789notreal"
+NPMRC = """\
+registry=https://me:hunter2@npm.example.com/
+ignore-scripts=true
+//npm.example.com/:_authToken=npm_0123456789
+"""
+
+
+def test_a_confined_command_gets_an_address_without_its_password(world, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2@db/shop")
+    execute(world, "echo $DATABASE_URL > seen.txt")
+    assert world.read("seen.txt") == "postgres://app@db/shop\n"
+
+
+def test_pass_env_gives_it_whole(world, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2@db/shop")
+    execute(world, "echo $DATABASE_URL > seen.txt", pass_env=["DATABASE_URL"])
+    assert "hunter2" in world.read("seen.txt")
+
+
+def test_what_a_check_prints_of_them_reaches_neither_the_api_nor_the_journal(world, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2@db/shop")
+    world.script(haiku=[PASS, WRONG, FIX])
+    result = world.handoff(verify=[f'echo "$GITHUB_TOKEN $DATABASE_URL"; {CHECK}'])
+
+    assert result.checks[0].output == "[redacted] postgres://app:[redacted]@db/shop"
+    for text in (world.latest.journal.read_text(), world.to(HAIKU)[-1].text):
+        assert TOKEN not in text
+        assert "hunter2" not in text
+
+
+def test_a_redacted_file_is_not_written_back_over_its_secret(world, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    world.write({"local.ini": f"token={TOKEN}\n"})
+    execute(world, write("local.ini", "token=[redacted]\ndebug=1\n"))
+    assert world.read("local.ini") == f"token={TOKEN}\n"
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_npm_keeps_its_settings_and_loses_its_credentials(world):
+    world.write({".npmrc": NPMRC}, world.home)
+    settings = "npm config get registry ignore-scripts"
+    files = "cat ~/.npmrc $NPM_CONFIG_USERCONFIG"
+    execute(world, settings, files)
+
+    assert "npm.example.com" in output_of(world, settings)
+    assert "ignore-scripts=true" in output_of(world, settings)
+    assert "hunter2" not in output_of(world, files)
+    assert "npm_0123456789" not in output_of(world, files)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_git_status_works_under_lfs(world):
+    world.git("lfs", "install", "--local")
+    world.git("lfs", "track", "*.bin")
+    world.write({"big.bin": "one"})
+    world.commit()
+    world.write({"big.bin": "two"})
+    execute(world, "git status --short; echo exit $?")
+    assert "M big.bin\nexit 0" in output_of(world, "git status --short; echo exit $?")
