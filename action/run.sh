@@ -39,6 +39,6 @@ run=$(field run)
   echo "### planexec: $(field status)"
   echo
   # Indented, it is a code block that no text inside can close.
-  if [[ -n $run ]]; then "$bin/planexec" show "$run"; else field error; fi | sed 's/^/    /'
+  if [[ -n $run ]]; then "$bin/planexec" show --full "$run"; else field error; fi | sed 's/^/    /'
 } >>"$GITHUB_STEP_SUMMARY"
 exit "$code"

@@ -34,11 +34,15 @@ _CALLER_KEYS = ("cwd", "yes", "trust", "on_event", "approve", "user", "watch", "
 _LONGEST_TASK = 500_000
 
 
-async def run(task: str, /, *, worktree: bool = False, **options: Any) -> Result:
-    """Plan, approve, execute and verify. It needs `yes=True` or an `approve` callback."""
+async def run(task: str, /, *, worktree: bool = False, no_plan: bool = False, **options: Any) -> Result:
+    """Plan, approve, execute and verify. It needs `yes=True` or an `approve` callback.
+
+    With `no_plan` the executor goes first, and the planner is called only if it is blocked or out of tries.
+    """
 
     def request() -> Start:
-        return Start([Job("run", _config(options), _checked(task), worktree=worktree)])
+        kind: Kind = "handoff" if no_plan else "run"
+        return Start([Job(kind, _config(options), _checked(task), worktree=worktree, unplanned=no_plan)])
 
     return (await _launch(request, options))[0]
 

@@ -28,3 +28,11 @@ class FileChange(Struct, frozen=True, array_like=True):
 
     def reversed(self) -> "FileChange":
         return FileChange(self.path, self.new, self.old)
+
+
+class LineCount(Struct, frozen=True, array_like=True):
+    added: int
+    removed: int
+
+    def __str__(self) -> str:
+        return f"+{self.added} −{self.removed}"

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from planexec.changes import FileChange, Version
+from planexec.changes import FileChange, LineCount, Version
 from planexec.config.schema import Route, Settings
 from planexec.results import (
     Check,
@@ -56,6 +56,8 @@ class Started(Event, frozen=True, kw_only=True):
     """Every run of the chain that this one builds on, directly or not."""
     at_once: int = 1
     """`--jobs`."""
+    unplanned: bool = False
+    """`--no-plan`: the task is the plan."""
 
 
 class LeftSession(Struct, frozen=True):
@@ -234,6 +236,12 @@ class Denied(Event, frozen=True):
 
 class Obstructed(Event, frozen=True):
     obstacle: Obstacle
+
+
+class Released(Event, frozen=True):
+    """The user lets a command run unconfined."""
+
+    command: str
 
 
 class RulesGranted(Event, frozen=True):
@@ -427,6 +435,8 @@ class Edited(Event, frozen=True):
     """The folder that holds what a roll-back removed."""
     unclaimed: tuple[FileChange, ...] = ()
     """What else changed meanwhile, which may be the user's doing."""
+    unplanned: tuple[str, ...] = ()
+    """Those of `changes` that the plan does not list."""
 
 
 class TreePassed(Event, frozen=True):
@@ -503,6 +513,24 @@ class Advised(Event, frozen=True):
     text: str
 
 
+class Told(Event, frozen=True):
+    """The user has said something, which holds for the rest of the run."""
+
+    text: str
+
+
+class Heard(Event, frozen=True):
+    """An executor has been given so many of the things that the user has said."""
+
+    count: int
+
+
+class Said(Event, frozen=True):
+    """The start of something that a model says as it works."""
+
+    text: str
+
+
 class Hindered(Event, frozen=True):
     """The run stops, because its set-up seems to explain a failure."""
 
@@ -529,6 +557,7 @@ class Worked(Event, frozen=True):
 class Compared(Event, frozen=True):
     coverage: Coverage
     diff_lines: int
+    line_counts: dict[str, LineCount] = {}
 
 
 class Reviewed(Event, frozen=True):

@@ -20,6 +20,8 @@ class Proposal(Struct, frozen=True):
     executor: str
     commands: tuple[str, ...]
     """The plan's own verification commands, which `Go` approves too."""
+    reply: str = ""
+    """What the planner said to the last `Revise`, if it left the plan as it was."""
 
 
 class Go(Struct, frozen=True):
@@ -51,6 +53,19 @@ class Allow(Struct, frozen=True):
 class Refuse(Struct, frozen=True):
     reason: str = ""
     """For the model."""
+
+
+class Pause(Struct, frozen=True):
+    """A run that the user has interrupted."""
+
+    diff: str
+    can_restart: bool
+
+
+class Steer(Struct, frozen=True):
+    action: Literal["go", "restart", "stop"]
+    """`restart` takes back the step in hand, and gives it to a fresh session."""
+    words: str = ""
 
 
 Decision = Go | Revise | Change | Save
@@ -89,6 +104,9 @@ class User:
     async def remedy(self, plan: Path, questions: Sequence[Question]) -> Remedy:
         """What to do about a plan that did not pass its check."""
         return "stop"
+
+    async def steer(self, pause: Pause) -> Steer:
+        return Steer("stop")
 
 
 async def seek_remedy(user: User, plan: Path, questions: Sequence[Question]) -> tuple[Remedy, list[str]]:

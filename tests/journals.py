@@ -7,7 +7,6 @@ from planexec.config.schema import Settings
 from planexec.project import Project
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
-from planexec.ui.console import text
 from planexec.ui.status import status_line
 
 
@@ -25,4 +24,4 @@ def journal_of(*happened, view=None):
 
 
 def status_after(*happened):
-    return text(*status_line(journal_of(*happened))).plain
+    return status_line(journal_of(*happened))

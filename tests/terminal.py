@@ -42,6 +42,10 @@ class Terminal:
     def press(self, *keys):
         self._call("send-keys", *keys)
 
+    def paste(self, text, *, is_bracketed=True):
+        self._call("set-buffer", text)
+        self._call("paste-buffer", *(["-p"] if is_bracketed else []))
+
     @property
     def title(self):
         return self._call("display-message", "-p", "#{pane_title}")

@@ -16,9 +16,10 @@ from planexec.claude import calls
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import Arguments, SessionContext, Tool
 from planexec.claude.gate import Gate, HookReply
-from planexec.claude.process import reply
+from planexec.claude.process import reply, send_message
 from planexec.claude.stream import Stream
 from planexec.errors import Status, Stop
+from planexec.events import Heard
 from planexec.results import Model
 
 _CHARACTERS_PER_TOKEN = 4
@@ -49,6 +50,8 @@ class Callbacks:
         self._context = context
         self._gate = gate
         self._stream = stream
+        self.words_heard = 0
+        """How many of the things that the user has said this conversation has been given."""
 
     async def before_tool(self, event: dict[str, Any]) -> HookReply:
         call = self._call_in(event)
@@ -97,9 +100,25 @@ class Callbacks:
             if not subagent:
                 gate.skips_queued_calls = False
                 self.paused = self._should_pause(event)
+            goes_on = not (gate.stop or gate.finished or self.paused)
+            # Sent at any other moment, a message might start a turn of its own.
+            if goes_on and not subagent and (words := self.take_new_words()):
+                await send_message(self.client, words, client_composed=True)
         if gate.stop or gate.finished or self.paused:
             return {"continue_": False}
         return {}
+
+    def take_new_words(self) -> str:
+        """Return, as a message, what the user has said since this conversation was last told."""
+        words = self._context.users_words
+        new = words[self.words_heard :]
+        if not new:
+            return ""
+        self.words_heard = len(words)
+        self.repetition.start_anew()
+        if self._gate.role.write_access:
+            self._context.emit(Heard(len(words)))
+        return self._context.templates.render("user-says.md", words=new)
 
     async def permit(self, tool: str, arguments: Arguments, asked: ToolPermissionContext) -> PermissionResult:
         call = ToolCall(asked.tool_use_id or "", tool, arguments, self._context.project.workdir, asked.agent_id)

@@ -101,6 +101,7 @@ class SessionRole:
     should_pause: Callable[[int], bool] | None = None
     """Asked before each request, with the size of the context."""
     may_use_tools: bool = True
+    is_in_plan_mode: bool = False
 
     @property
     def is_read_only(self) -> bool:
@@ -134,6 +135,8 @@ class SessionContext:
     sandbox: Sandbox
     emit: Callable[[Event], None]
     folder: RunFolder
+    users_words: Sequence[str]
+    """All that the user has said to the run. It grows as they say more."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the session's commands."""
     plan_file: Path | None = None

@@ -29,7 +29,7 @@ WITHHELD_FROM_PLANNERS = ("Plan", "claude")
 
 
 def mode_for(role: SessionRole, settings: Settings) -> PermissionMode:
-    if role.on_plan:
+    if role.is_in_plan_mode:
         return "plan"
     if role.is_read_only:
         return "default"

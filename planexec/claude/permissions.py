@@ -12,7 +12,7 @@ from planexec.claude.context import SessionContext, SessionRole, WriteAccess
 from planexec.claude.shell import Shell, concern_about
 from planexec.config import claude_files
 from planexec.errors import RESUME_WITH_ANSWER, Invalid, Status, Stop
-from planexec.events import Asked, Denied, RulesGranted
+from planexec.events import Asked, Denied, Released, RulesGranted, Told
 from planexec.policy.commands import is_a_check, is_edit_named, is_forbidden, is_read_only, rules_for
 from planexec.policy.shell import split
 from planexec.results import Question
@@ -106,8 +106,10 @@ class Permissions:
         if isinstance(answer, Refuse):
             self._report_refusal(call, concern, could_be_allowed=call.asks_to_leave_sandbox)
             if answer.reason:
+                self._context.emit(Told(f"Not `{call.command[:_LONGEST_CALL]}`: {answer.reason}"))
                 return self._deny(why="refused", reason=answer.reason)
             return self._deny(why="declined", reason=concern)
+        self._context.emit(Released(call.command))
         if answer.for_run:
             self._context.emit(RulesGranted(rules))
         await self._writing.begin(call, access)
@@ -169,6 +171,8 @@ class Permissions:
             answers = await self._context.user.answer(questions)
         if answers is not None:
             answered = {asked.question: answer for asked, answer in zip(questions, answers, strict=True)}
+            if role.write_access:  # a planner puts its answers in the plan
+                self._context.emit(Told("\n".join(f"{question}\n{answer}" for question, answer in answered.items())))
             return PermissionResultAllow(updated_input={**call.arguments, "answers": answered})
         if role.is_read_only:
             return self._deny(why="nobody", phase=role.phase)

@@ -54,10 +54,12 @@ class PlanIntake:
         return True
 
     async def take_if_written(self, calls: Sequence[ToolCall]) -> bool:
-        """Pass on the plan if a response has only written it whole, and say whether it has.
+        """Pass on the plan if a response has only written it whole, or has edited it and called ExitPlanMode.
 
-        That spares the request in which the planner would only call ExitPlanMode.
+        The first spares a request. The second is for a session outside plan mode, where that call reaches no hook.
         """
+        if any(call.tool == "ExitPlanMode" for call in calls):
+            return self.has_changes and not self.lacks_an_edit(calls) and await self.take({})
         work = [call for call in calls if call.tool != "ToolSearch"]  # which loads ExitPlanMode
         if [call.tool for call in work] != ["Write"] or work[0].id not in self._landed:
             return False

@@ -15,7 +15,7 @@ from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKClie
 from planexec.claude import faults
 from planexec.claude.faults import ApiError
 from planexec.claude.outage import Reachability, with_retries
-from planexec.claude.process import Process, bind, reply
+from planexec.claude.process import Process, bind, reply, send_message
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.events import Event
@@ -227,12 +227,9 @@ class WrapperTrial:
     async def run(self, client: ClaudeSDKClient) -> bool | None:
         """Return whether the wrapper was called, or None if Claude Code's settings kept the command from running."""
 
-        async def message() -> AsyncIterator[dict[str, Any]]:
-            yield {"type": "user", "message": {"role": "user", "content": f"/{_TRIAL_SKILL}"}, "shouldQuery": False}
-
         has_run = False
         with anyio.move_on_after(_TRIAL_SECONDS):
-            await client.query(message())
+            await send_message(client, f"/{_TRIAL_SKILL}", shouldQuery=False)
             async for response in client.receive_response():
                 if isinstance(response, AssistantMessage) and "Shell command failed" in str(response.content):
                     has_run = True

@@ -1,7 +1,7 @@
 """One Claude Code conversation."""
 
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from planexec.claude.callbacks import Callbacks
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
-from planexec.claude.process import Process, bind, receive_messages
+from planexec.claude.process import Process, bind, receive_messages, send_message
 from planexec.claude.relaying import point_at_relay
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
@@ -115,6 +115,10 @@ class Session:
         return self.is_waiting and self._stream.has_several_calls_open
 
     @property
+    def has_heard_the_user(self) -> bool:
+        return self._callbacks.words_heard == len(self.context.users_words)
+
+    @property
     def has_changed_draft(self) -> bool:
         """Say whether a planner has changed its plan's file, and not handed that in."""
         return self._gate.plans is not None and self._gate.plans.has_changes
@@ -161,6 +165,8 @@ class Session:
         """Take up a new role on the present model."""
         previous = self.role
         await self._gate.assign(role, self._client)
+        if previous.is_read_only:
+            self._callbacks.words_heard = 0  # they are to come after the plan, which they outrank
         if self._channel:
             self._channel.is_planning = role.on_plan is not None
         if role.model.effort != previous.model.effort:
@@ -194,8 +200,8 @@ class Session:
             if stop := await self.context.budget.clear_to_spend(self.role.model):
                 raise stop
             self._stream.tally.begin_turn(self.role.phase)
-            # `client_composed` keeps a leading / and any @path from meaning something to Claude Code.
-            await self._begin_turn(text, client_composed=True)
+            message = "\n\n".join(filter(None, [text, self._callbacks.take_new_words()]))
+            await self._begin_turn(message, client_composed=True)
         with self.expected_back(1.0):
             return await self._follow_turn()
 
@@ -222,15 +228,12 @@ class Session:
         self._stream.wake()
 
     async def _begin_turn(self, text: str, **envelope: Any) -> None:
-        async def one_message() -> AsyncIterator[dict[str, Any]]:
-            yield {"type": "user", "message": {"role": "user", "content": text}, **envelope}
-
         self._gate.finished = False
         self._gate.stop = None
         self._callbacks.paused = False
         self._stream.result = None
         try:
-            await self._client.query(one_message())
+            await send_message(self._client, text, **envelope)
         except ClaudeSDKError as error:
             raise self._process.explain(error) from error
 

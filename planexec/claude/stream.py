@@ -35,7 +35,7 @@ from planexec.claude.switching import Switcher
 from planexec.claude.tally import Tally
 from planexec.cost.usage import NOT_A_MODEL, paths_of
 from planexec.errors import RESUME, Status, Stop
-from planexec.events import ToolUsed, Waiting
+from planexec.events import Said, ToolUsed, Waiting
 from planexec.names import family
 from planexec.results import Model
 
@@ -241,11 +241,15 @@ class Stream:
             self.tally.count(phase, "subagent", named, message.model, output, requests=0)
 
     def _on_words(self, block: ContentBlock) -> None:
+        words = ""
         if isinstance(block, TextBlock):
             self.text = block.text
-            self.notes.append(block.text)
-        elif isinstance(block, ThinkingBlock) and block.thinking.strip():
-            self.notes.append(block.thinking)
+            words = block.text
+        elif isinstance(block, ThinkingBlock):
+            words = block.thinking
+        if words.strip():
+            self.notes.append(words)
+            self._context.emit(Said(self._context.sandbox.credentials.redact(words)[:_LONGEST_DETAIL]))
 
     def _on_call(self, call: ToolUseBlock, *, by_subagent: bool) -> None:
         self._running[call.id] = call.name

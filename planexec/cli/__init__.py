@@ -6,15 +6,31 @@ Commands import what they need when they run, so that `--help` and the light one
 import atexit
 import gc
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from planexec.cli import history, hooks, policy, running, setup
+from planexec.cli import history, hooks, policy, running, setup, steering
 from planexec.cli.exits import checked_stdout, exit_on_error
 from planexec.cli.terminal import escape_task
 
+_SECTIONS = {
+    "Every day": ("run", "follow", "show", "commit", "undo", "handoff", "resume", "tell", "stop"),
+    "Setting up": ("demo", "init", "doctor"),
+}
+
+
+class _CommandsInSections(typer.core.TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        listed = [name for names in _SECTIONS.values() for name in names]
+        others = [name for name in self.commands if name not in listed]
+        for title, names in {**_SECTIONS, "More": others}.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
+
+
 app = typer.Typer(
+    cls=_CommandsInSections,
     help="A strong model plans, a cheap model executes, and the result is checked.",
     epilog='New here? Try `planexec demo`. In your own repository: `planexec init`, then `planexec run "<task>"`.',
     no_args_is_help=True,
@@ -23,6 +39,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.add_typer(running.app)
+app.add_typer(steering.app)
 app.add_typer(history.app)
 app.add_typer(setup.app)
 app.add_typer(hooks.app, name="hooks")
@@ -55,7 +72,7 @@ def _recover_lost_spending() -> None:
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments and arguments[0] in ("run", "plan", "follow"):
+    if arguments and arguments[0] in ("run", "plan", "follow", "tell"):
         arguments = [escape_task(argument) for argument in arguments]
 
     # Most objects here are imported modules, which the collector would walk again and again, and once more at exit.

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-import termios
+import tempfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,12 @@ from planexec.cli import history
 from planexec.cli.exits import show_error, show_next, show_result
 from planexec.cli.terminal import run_with_view
 from planexec.errors import Status, Stop
+from planexec.files import read_text
 from planexec.results import UNCLAIMED, Result
 from planexec.store.runs import Runs
+from planexec.ui.asking import ask_for_text, choose, edit, show_in_pager
 from planexec.ui.console import err, out, say, show_diff
-from planexec.ui.keyboard import choose, read_line, show_in_pager, wait_until_quiet
-from planexec.ui.receipt import Action, next_actions
+from planexec.ui.next_steps import Action, next_actions
 from planexec.ui.wording import one_line
 from planexec.workspace import family
 from planexec.workspace.workspace import Workspace, open_for_reading
@@ -56,10 +57,9 @@ class Menu:
         labels = [*actions, _LEAVE]
         signal.signal(signal.SIGHUP, _interrupt)  # each time, since a follow-up resets it
         try:
-            anyio.run(wait_until_quiet)
             err.print()
             key = anyio.run(choose, *labels)
-        except (Stop, OSError, termios.error):  # the input was closed, or the terminal is gone
+        except (Stop, OSError):  # the input was closed, or the terminal is gone
             return None
         return next((action for action in actions if action.startswith(key)), None)
 
@@ -75,7 +75,7 @@ class Menu:
                     history.apply(self._result.run)
                     self._turn_to(self._result.run)
                 case Action.COMMIT:
-                    history.commit(self._result.run)
+                    history.commit_run(self._result.run, confirm=_confirm_message)
                     self._is_committed = True
                 case Action.UNDO:
                     self._undo()
@@ -104,7 +104,7 @@ class Menu:
         show_in_pager(rendered.get())
 
     def _follow_up(self) -> None:
-        request = anyio.run(read_line, "What else?")
+        request = anyio.run(ask_for_text, "What else?")
         if not request:
             return
         result = run_with_view(partial(aio.follow, request, run=self._result.run), {}, self._trust)
@@ -121,6 +121,24 @@ class Menu:
 
     def _turn_to(self, run: str | None) -> None:
         self._result = self._runs.find(run).result()
+
+
+def _confirm_message(message: str) -> str:
+    """Show a commit's message, and return it as the user wants it. Raise Stop if they want no commit."""
+    while True:
+        err.rule(style="dim")
+        say(err, message.rstrip())
+        err.rule(style="dim")
+        key = anyio.run(choose, "yes, commit", "edit the message", "no")
+        if key == "y":
+            return message
+        if key == "n":
+            raise Stop(Status.OK, "Nothing was committed.")
+        with tempfile.TemporaryDirectory(prefix="planexec-") as folder:
+            file = Path(folder, "COMMIT_EDITMSG")
+            file.write_text(message, errors="replace")
+            anyio.run(edit, file)
+            message = read_text(file)
 
 
 def _interrupt(*_: object) -> None:

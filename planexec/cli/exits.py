@@ -30,6 +30,8 @@ def finish(result: Result, as_json: bool) -> NoReturn:
 
 
 def show_result(result: Result, *, as_json: bool) -> None:
+    from planexec.store.runs import Runs
+    from planexec.store.state import RunState
     from planexec.ui.console import err, out
     from planexec.ui.receipt import show_receipt
 
@@ -37,7 +39,7 @@ def show_result(result: Result, *, as_json: bool) -> None:
     if as_json:
         print_json(result)
     elif result.run:
-        show_receipt(out, result)
+        show_receipt(out, RunState(Runs.near(Path.cwd()).open(result.run)))
         receipt_shown = True
 
     # Whoever redirects stdout still hears of a failure.
@@ -49,7 +51,7 @@ def show_result(result: Result, *, as_json: bool) -> None:
 def show_next(result: Result) -> None:
     """Print the commands that make sense after a run."""
     from planexec.ui.console import out
-    from planexec.ui.receipt import next_actions, show_next_commands
+    from planexec.ui.next_steps import next_actions, show_next_commands
 
     if result.run and next_actions(result):
         show_next_commands(out, result, _short_name(result.run))

@@ -3,12 +3,12 @@
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from planexec.cli import options
-from planexec.cli.exits import print_json, print_ok
+from planexec.cli.exits import print_json, print_ok, show_next
 from planexec.errors import Invalid
 from planexec.spelling import list_some
 
@@ -82,6 +82,10 @@ def commit(
     as_json: options.Json = False,
 ) -> None:
     """Commit the changes of a run and its follow-ups, and nothing else."""
+    commit_run(run, as_json, branch=branch, per_step=per_step, message=message, take_all=take_all)
+
+
+def commit_run(run: str | None, as_json: bool = False, **choices: Any) -> None:
     from planexec import committing
     from planexec.store.runs import Runs
     from planexec.ui.reports import show_committed
@@ -89,9 +93,7 @@ def commit(
     history = Runs.near(Path.cwd())
     folder = history.find(run)
     ask = _asker("Commit these too, as they are on disk?", as_json)
-    outcome = committing.commit(
-        history, folder, branch=branch, per_step=per_step, message=message, take_all=take_all, ask=ask
-    )
+    outcome = committing.commit(history, folder, ask=ask, **choices)
     if as_json:
         print_ok(run=folder.id, **outcome._asdict())
     else:
@@ -140,6 +142,7 @@ def _list_runs(limit: int, as_json: bool) -> None:
 @app.command()
 def show(
     run: options.RunId = None,
+    full: Annotated[bool, typer.Option("--full", help="Also print tokens, steps, tries and evidence.")] = False,
     diff: Annotated[bool, typer.Option("--diff", help="Print what the run changed.")] = False,
     step: Annotated[int | None, typer.Option(metavar="N", help="With --diff: what step N changed.")] = None,
     attempt: Annotated[
@@ -153,13 +156,14 @@ def show(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show a run's receipt."""
+    """Show a run's receipt, its diff, or its progress while it is going."""
     import msgspec
 
     from planexec.store.runs import Runs
     from planexec.store.state import RunState
     from planexec.ui.console import err, out, say, show_diff, text
-    from planexec.ui.receipt import show_receipt
+    from planexec.ui.receipt import show_full_receipt, show_receipt
+    from planexec.ui.status import status_line
     from planexec.workspace.diff import make_excerpt
     from planexec.workspace.workspace import Workspace, changes_to_show, open_for_reading
 
@@ -197,8 +201,13 @@ def show(
         _name_related_runs(history, folder)
     elif html:
         say(out, f"Wrote {html}")
+    elif folder.is_running():
+        say(out, ("running", "bold cyan"), f": {status_line(state)}")
+    elif full:
+        show_full_receipt(out, result)
     else:
-        show_receipt(out, result)
+        show_receipt(out, state)
+        show_next(result)
 
 
 def _name_related_runs(history: "Runs", folder: "RunFolder") -> None:

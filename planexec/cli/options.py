@@ -12,6 +12,8 @@ from planexec.config.schema import SETTINGS
 from planexec.errors import Stop
 
 _MOST_COMPLETIONS = 50
+_EVERYDAY_KEYS = ("plan", "exec", "escalate", "verify", "budget", "preset")
+"""Their flags come first in the help."""
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Yes = Annotated[
@@ -75,7 +77,10 @@ def with_flags(*keys: str) -> Callable[[Command], Command]:
 
         # Typer builds a command's options from its signature and annotations.
         _, *parameters = inspect.signature(command).parameters.values()
-        parameters.extend(_parameter(key) for key in keys)
+        everyday = [_parameter(key) for key in _EVERYDAY_KEYS if key in keys]
+        own = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+        rest = [_parameter(key) for key in keys if key not in _EVERYDAY_KEYS]
+        parameters = [*everyday, *own, *rest]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return wrapper

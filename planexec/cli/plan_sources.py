@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from planexec.cli.options import Flags
-from planexec.cli.terminal import can_ask, read_stdin, reopen_stdin
+from planexec.cli.terminal import can_ask, read_stdin
 from planexec.config import claude_files
 from planexec.config.load import load, project_at
 from planexec.errors import Invalid, Status, Stop
@@ -25,9 +25,7 @@ def plan_files(arguments: list[Path] | None, flags: Flags, *, may_ask: bool) -> 
         return arguments
     if len(arguments) > 1:
         raise Invalid("A plan on stdin is handed off alone.", "Save it to a file, and name that with the others.")
-    text = read_stdin("plan")
-    reopen_stdin()
-    return [_keep(text)]
+    return [_keep(read_stdin("plan"))]
 
 
 def _keep(text: str) -> Path:

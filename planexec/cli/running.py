@@ -45,16 +45,17 @@ def run(
     flags: Flags,
     task: options.Task = None,
     file: options.TaskFile = None,
+    no_plan: Annotated[bool, typer.Option("--no-plan", help="For a small task: let the executor go first.")] = False,
     yes: options.Yes = False,
-    trust: options.Trust = False,
     worktree: options.Worktree = False,
+    trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
     """Plan a task on one model, execute it on another, and verify it."""
     from planexec import aio
 
     task = read_task(task, file)
-    result = run_with_view(partial(aio.run, task, worktree=worktree, yes=yes), flags, trust)
+    result = run_with_view(partial(aio.run, task, worktree=worktree, no_plan=no_plan, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
 

@@ -57,8 +57,8 @@ def _fails_when_tried(check: str, folder: Path) -> bool:
     import anyio
 
     from planexec.checks.bash import shell_command
+    from planexec.ui.asking import choose
     from planexec.ui.console import err, say
-    from planexec.ui.keyboard import choose
 
     say(err, (f"Try `{check}` now?", "bold"))
     if anyio.run(choose, "yes", "no") == "n":

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -22,11 +21,18 @@ def run_with_view(start: Callable[..., Awaitable[T]], flags: Flags, trust: bool,
     import anyio
 
     from planexec.ui.live import LiveView
-    from planexec.ui.terminal_user import TerminalUser
 
-    with LiveView(many=many) as view:
-        user = TerminalUser(view) if can_ask() else None
-        return anyio.run(partial(start, **flags, trust=trust, user=user, watch=view.watch, ends_on_signal=True))
+    async def run() -> T:
+        view = LiveView(many=many)
+        user = None
+        if can_ask():
+            from planexec.ui.terminal_user import TerminalUser
+
+            user = TerminalUser(view)
+        async with view.shown(takes_input=has_terminal_to_itself() and not many):
+            return await start(**flags, trust=trust, user=user, watch=view.watch, ends_on_signal=True)
+
+    return anyio.run(run)
 
 
 def can_ask() -> bool:
@@ -43,8 +49,8 @@ def has_terminal_to_itself() -> bool:
         return False
 
 
-def reopen_stdin() -> None:
-    """Make the terminal that shows stderr the input too, if there is one. For use once a pipe has been read."""
+def _reopen_stdin() -> None:
+    """Make the terminal that shows stderr the input too, if there is one."""
     if not _is_terminal(sys.stderr):
         return
     # By its own name, because macOS cannot poll /dev/tty.
@@ -67,21 +73,32 @@ def escape_task(argument: str) -> str:
 
 
 def read_task(argument: str | None, file: Path | None) -> str:
-    if file is not None and argument is None:
-        return read_text(file).strip()
-    if file is not None or argument is None:
-        cause = "Give the task once: as an argument, with --file, or as - for stdin."
-        raise Invalid(cause, "See `planexec run --help`.")
+    """Return the task: the argument or what it pipes in, and then the file. With neither, a person is asked."""
+    parts = []
     if argument == "-":
-        return read_stdin("task").strip()
-    return argument.removeprefix(_ESCAPE)
+        parts.append(read_stdin("task").strip())
+    elif argument is not None:
+        parts.append(argument.removeprefix(_ESCAPE))
+    if file is not None:
+        parts.append(read_text(file).strip())
+    if parts:
+        return "\n\n".join(parts)
+
+    if not can_ask():
+        raise Invalid("Give the task as an argument, with --file, or as - for stdin.", "See `planexec run --help`.")
+    import anyio
+
+    from planexec.ui.asking import ask_for_text
+
+    return anyio.run(ask_for_text, "What is to be done?")
 
 
 def read_stdin(what: str) -> str:
-    """Return the text on stdin. Messages call it `what`."""
+    """Return the text on stdin, which messages call `what`. Later questions are then put at the terminal."""
     if sys.stdin is None:
         raise Invalid(f"Cannot read the {what} from stdin: it is closed.", "Pipe it in, or name a file.")
     if sys.stdin.isatty():
         print(f"Type or paste the {what}, then press Ctrl-D on a line of its own.", file=sys.stderr)
     data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    _reopen_stdin()
     return decode(data, f"The {what} on stdin")

@@ -1,7 +1,7 @@
 """`commit`, from the refusals that cost nothing to the user's index afterwards."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -64,10 +64,12 @@ def commit(
     message: str | None = None,
     take_all: bool | None = None,
     ask: Ask | None = None,
+    confirm: Callable[[str], str] | None = None,
 ) -> CommitResult:
     """Commit what `folder`'s family has changed, or raise Stop with HEAD, the index and the branches as they were.
 
     What may be the user's goes in with `take_all`. If that is None it is up to `ask`, and without that is refused.
+    `confirm` is given each message, and returns the one to use.
     """
     _check_message(message, per_step=per_step)
     if not runs.project.is_git:
@@ -83,6 +85,8 @@ def commit(
         drafts = draft_commits(repository.git, contents, per_step=per_step, message=message)
         if not drafts:
             raise _nothing_to_commit(journals[-1].folder, contents)
+        if confirm:
+            drafts = [draft._replace(message=confirm(draft.message)) for draft in drafts]
         staged = staged_by_the_user(repository, contents)
 
         with_edits_left_out = set(contents.edited) - contents.as_on_disk

@@ -152,7 +152,8 @@ def rules_for(line: str) -> tuple[str, ...]:
     rules = []
     for command in _commands_that_act(line):
         program_and_task = command.words[:2]
-        if len(program_and_task) == 2 and _SUBCOMMAND.fullmatch(program_and_task[1]):
+        may_discard_work = unwrap(command.words).program in ("git", *DESTRUCTIVE)  # with some other arguments
+        if len(program_and_task) == 2 and _SUBCOMMAND.fullmatch(program_and_task[1]) and not may_discard_work:
             rules.append(f"Bash({' '.join(program_and_task)} *)")
         else:
             rules.append(f"Bash({' '.join(command.words)})")

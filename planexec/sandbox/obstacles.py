@@ -89,7 +89,9 @@ def _unwritable_path_in(line: str, confinement: Confinement, tree: Project) -> P
 
 def _writing(command: str, path: Path, tree: Project) -> Obstacle:
     what = f"writing {_display(path, tree)}"
-    if {".git", ".claude", ".mcp.json"}.intersection(path.parts):
+    if ".git" in path.parts:
+        return Obstacle(command, what, None)  # the user's index and branches are not an executor's to change
+    if {".claude", ".mcp.json"}.intersection(path.parts):
         return Obstacle(command, what, "allow")  # for one command, rather than for all
     if path.is_relative_to(tree.root):
         inner = path.relative_to(tree.root)

@@ -41,6 +41,8 @@ class History:
     hollow_tests: HollowTests | None = None
     """From its latest verdict."""
     was_asked_for_evidence: bool = False
+    is_unplanned: bool = False
+    """Under `--no-plan`, no planner has seen the task yet."""
 
 
 class RestartPoint(NamedTuple):
@@ -67,6 +69,7 @@ class Progress:
         """The unit in hand is being judged again after a stop, with no new attempt."""
         self._has_planner = False
         self._planner_calls = 0
+        self._is_unplanned = False
         self._was_asked_for_evidence = False
 
     @property
@@ -103,7 +106,12 @@ class Progress:
     def history(self, step: StepNumber) -> History:
         history = self._histories.get(step) or History(step)
         can_ask_planner = self._has_planner and self._planner_calls < MAX_PLANNER_CALLS
-        return replace(history, can_ask_planner=can_ask_planner, was_asked_for_evidence=self._was_asked_for_evidence)
+        return replace(
+            history,
+            can_ask_planner=can_ask_planner,
+            was_asked_for_evidence=self._was_asked_for_evidence,
+            is_unplanned=self._is_unplanned,
+        )
 
     def open_steps_beside(self, step: StepNumber) -> list[ScopedStep]:
         """Return the open steps that are given to a model together with `step`."""
@@ -124,6 +132,8 @@ class Progress:
 
     def apply(self, event: events.Event) -> None:
         match event:
+            case events.Started():
+                self._is_unplanned = event.unplanned
             case events.Scoped():
                 self._take_steps(event.steps)
             case events.PlanSized():
@@ -154,6 +164,7 @@ class Progress:
                 self._store(replace(self.history(self.current), failures=0, failed_reviews=0, was_given_up=True))
             case events.SentBack(during_execution=True):
                 self._planner_calls += 1
+                self._give_the_planner_its_first_say()
             case events.Ready():
                 self._has_planner = event.cast.planner is not None
             case events.Configured():
@@ -227,6 +238,12 @@ class Progress:
         self._last_group = RestartPoint((), checkpoint)
         self.attempt = None
         self.stage = Stage.ROLL_BACK
+
+    def _give_the_planner_its_first_say(self) -> None:
+        """Let the tries start again, if they were all made without a plan."""
+        if self._is_unplanned:
+            self._is_unplanned = False
+            self._store(replace(self.history(self.current), failures=0))
 
     def _take_advice(self, advised: events.Advised) -> None:
         history = replace(self.history(self.current), advice=advised.text)

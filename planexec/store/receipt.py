@@ -3,7 +3,7 @@
 from planexec import events
 from planexec.config.schema import Settings
 from planexec.errors import Status
-from planexec.results import AttemptSummary, Check, Finding, Phase, Result, StepResult, Usage, add_usd
+from planexec.results import AttemptSummary, Check, Finding, Obstacle, Phase, Result, StepResult, Usage, add_usd
 from planexec.work import WHOLE_PLAN, Attempt, Blocked, ScopedStep, StepNumber, Verdict
 
 _LONGEST_TASK = 500
@@ -19,8 +19,9 @@ class Receipt:
         self.result = Result(status=Status.INTERRUPTED, planner_alone_usd=0.0, execution_usd=0.0)
         self.phases = PhaseTotals(self.result)
         self._steps = StepTotals(self.result)
-        self._findings: dict[str, list[Finding]] = {"lint": [], "notes": [], "review": []}
+        self.findings: dict[str, list[Finding]] = {"lint": [], "notes": [], "review": []}
         self._settings = Settings()
+        self._rules_for_denied: list[str] = []
 
     def apply(self, event: events.Event) -> None:
         self.phases.apply(event)
@@ -93,17 +94,35 @@ class Receipt:
                 self.result.changed_tests = None
 
     def _update_sandbox(self, event: events.Event) -> None:
+        result = self.result
         match event:
+            case events.SandboxChosen():
+                result.sandbox = event.mechanism
+                result.sandbox_note = event.note
+                return
             case events.Started() | events.Configured():
                 self._settings = event.settings
-            case events.SandboxChosen():
-                self.result.sandbox = event.mechanism
-                self.result.sandbox_note = event.note
-            case events.Obstructed(obstacle) if obstacle not in self.result.blocked:
-                self.result.blocked.append(obstacle)
-                self._admit(obstacle.key, obstacle.values)
+                result.blocked = [obstacle for obstacle in result.blocked if not self._is_admitted(obstacle)]
+            case events.Obstructed(obstacle) if obstacle not in result.blocked:
+                result.blocked.append(obstacle)
+            case events.Released(command):
+                result.blocked = [obstacle for obstacle in result.blocked if obstacle.command not in command]
             case events.Denied():
-                self._admit("allow", event.rules)
+                self._rules_for_denied += event.rules
+            case _:
+                return
+
+        result.would_admit = {}
+        for obstacle in result.blocked:
+            self._admit(obstacle.key, obstacle.values)
+        self._admit("allow", tuple(rule for rule in self._rules_for_denied if rule not in self._settings.allow))
+
+    def _is_admitted(self, obstacle: Obstacle) -> bool:
+        if obstacle.key == "network":
+            return self._settings.network
+        if obstacle.key and obstacle.values:
+            return set(obstacle.values).issubset(getattr(self._settings, obstacle.key))
+        return False
 
     def _admit(self, key: str | None, values: tuple[str, ...]) -> None:
         """Add to the setting that would let something run. What it holds already stays, as a list replaces whole."""
@@ -132,19 +151,19 @@ class Receipt:
         self.result.diff_lines = compared.diff_lines
 
     def _update_findings(self, event: events.Event) -> None:
-        notes = self._findings["notes"]
+        notes = self.findings["notes"]
         match event:
             case events.Linted():
-                self._findings["lint"] = list(event.findings)
+                self.findings["lint"] = list(event.findings)
             case events.Reviewed():
-                self._findings["review"] = list(event.findings)
+                self.findings["review"] = list(event.findings)
             case events.Noted() if event.finding not in notes:
                 notes.append(event.finding)
             case events.NoteWithdrawn():
-                self._findings["notes"] = [note for note in notes if note.code != event.code]
+                self.findings["notes"] = [note for note in notes if note.code != event.code]
             case _:
                 return
-        self.result.findings = [*self._findings["lint"], *self._findings["notes"], *self._findings["review"]]
+        self.result.findings = [*self.findings["lint"], *self.findings["notes"], *self.findings["review"]]
 
 
 class PhaseTotals:

@@ -50,6 +50,10 @@ class RunFolder:
         return self.path / "plan.md"
 
     @property
+    def inbox(self) -> Path:
+        return self.path / "inbox"
+
+    @property
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
@@ -117,6 +121,10 @@ class RunFolder:
     def format(self) -> int:
         first = next(self.stored_events(), None)
         return first.format if isinstance(first, events.Started) else events.FORMAT
+
+    def chain(self) -> str | None:
+        first = next(self.stored_events(), None)
+        return first.chain if isinstance(first, events.Started) else None
 
     def is_running(self) -> bool:
         from planexec.store.locks import holder

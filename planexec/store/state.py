@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from planexec import events
+from planexec.changes import LineCount
 from planexec.config.schema import Route
 from planexec.errors import Invalid, Status
 from planexec.project import Project
-from planexec.results import Check, Models, Obstacle, Question, Result
+from planexec.results import Check, Finding, Models, Obstacle, Question, Result
 from planexec.store.activity import Activity
 from planexec.store.ledger import Ledger
 from planexec.store.progress import Progress, Stage
 from planexec.store.receipt import Receipt
 from planexec.store.runs import RunFolder
+from planexec.store.words import UsersWords
 
 
 class RunState:
@@ -34,6 +36,7 @@ class RunState:
         self.execution = Execution()
         self.ledger = Ledger()
         self.batches = Batches()
+        self.words = UsersWords()
         self.activity = Activity()
         self._receipt = Receipt()
 
@@ -51,6 +54,11 @@ class RunState:
     @property
     def result(self) -> Result:
         return self._receipt.result
+
+    @property
+    def notes(self) -> list[Finding]:
+        """Return the receipt's remarks, without the findings of the lint and the review."""
+        return self._receipt.findings["notes"]
 
     @property
     def spent_usd(self) -> float:
@@ -75,6 +83,7 @@ class RunState:
         self.execution.apply(event)
         self.ledger.apply(event)
         self.batches.apply(event)
+        self.words.apply(event)
         self.activity.apply(event)
         self._receipt.apply(event)
 
@@ -119,9 +128,14 @@ class Setup:
         return self.kind in ("run", "handoff")
 
     @property
-    def is_unplanned_follow_up(self) -> bool:
-        """Say whether the run's plan is just the user's own request."""
-        return self.started.parent is not None and self.kind == "handoff"
+    def is_offline(self) -> bool:
+        """Say whether the executor's commands are kept from the network."""
+        return self.has_sandbox and not self.settings.network and self.settings.permissions != "bypass"
+
+    @property
+    def is_unplanned(self) -> bool:
+        """Say whether the run began with the user's own request for its plan, as a follow-up does."""
+        return self.started.unplanned or (self.started.parent is not None and self.kind == "handoff")
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -298,8 +312,6 @@ class Execution:
         """One that a follow-up may start in."""
         self.questions: tuple[Question, ...] = ()
         """What the executor asked, and is waiting to hear."""
-        self.answer: str | None = None
-        """From `resume --answer`, until an executor has acted on it."""
         self.was_resumed_when_stuck = False
         """The user has been told why the unit in hand cannot be finished, and has asked to go on."""
         self.last_note = ""
@@ -323,6 +335,8 @@ class Execution:
         """How often a command, the user or a new plan may have changed something that no scan of the tree shows."""
         self.checkpoints: dict[str, tuple[int, int] | None] = {}
         """Where the work of each step's latest try lies, by the step's name."""
+        self.line_counts: dict[str, LineCount] = {}
+        """For each changed file, when the work was last compared with the plan."""
         self.weighed: events.Weighed | None = None
         self.continued: events.Continued | None = None
         self.retry_preexisting = False
@@ -355,21 +369,19 @@ class Execution:
             case events.Asked() if self.has_begun:
                 self.questions = event.questions
             case events.Resumed():
-                self.answer = event.answer or self.answer
                 self.was_resumed_when_stuck = self._is_stuck
             case events.Hindered():
                 self.hindrances.add(event.cause)
                 self._is_stuck = self.has_begun
             case events.Obstructed():
                 self.latest_obstacle = event.obstacle
-            case events.StepDone() | events.Configured():
+            case events.StepDone() | events.Configured() | events.Released():
                 self.latest_obstacle = None
             case events.LeftToPerson():
                 self.for_person.add(self._names[event.step])
             case events.Stuck():
                 self._is_stuck = True
             case events.Advised(by="user"):
-                self.answer = None
                 self.interventions += 1
             case events.ToolUsed(tool="Bash"):
                 self.interventions += 1
@@ -377,6 +389,8 @@ class Execution:
                 self._take_check(event.check)
             case events.Approved():
                 self.latest_checks.clear()
+            case events.Compared():
+                self.line_counts = event.line_counts
             case events.Weighed():
                 self.weighed = event
             case events.Ended() if event.result.status is Status.FAILED:
@@ -420,7 +434,6 @@ class Execution:
         self.was_resumed_when_stuck = False
 
     def _take_attempt(self, attempted: events.Attempted) -> None:
-        self.answer = None
         self._is_stuck = False
         self.was_resumed_when_stuck = False
         self.last_note = attempted.attempt.note

@@ -15,7 +15,7 @@ REPORT = "mcp__planexec__report"
 
 def plan_file(request: Request) -> str:
     """Return where Claude Code told the planner to write."""
-    return str(re.findall(r"(?:at|in) (/\S+/plans/\S+?\.md)", request.text)[-1])
+    return str(re.findall(r"(?:at|in|Edit) (/\S+/plans/\S+?\.md)", request.text)[-1])
 
 
 def workdir(request: Request) -> Path:
@@ -24,8 +24,11 @@ def workdir(request: Request) -> Path:
 
 def hand_in(plan: str) -> Callable[[Request], Reply]:
     def reply(request: Request) -> Reply:
-        write = Call("Write", {"file_path": plan_file(request), "content": plan})
-        return Reply(calls=(write, Call("ExitPlanMode", {})))
+        file = plan_file(request)
+        calls = [Call("Write", {"file_path": file, "content": plan}), Call("ExitPlanMode", {})]
+        if "after a Read of its first line" in request.latest:
+            calls.insert(0, Call("Read", {"file_path": file, "limit": 1}))
+        return Reply(calls=tuple(calls))
 
     return reply
 

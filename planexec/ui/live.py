@@ -1,21 +1,20 @@
-"""Progress on stderr: each run's log and, on a terminal, its status line below that."""
+"""Progress on stderr: each run's log and, on a terminal, the footer below that."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Self
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+from typing import TYPE_CHECKING
 
-from rich.console import Group
-from rich.live import Live
-from rich.spinner import Spinner
+import anyio
 
 from planexec import events
+from planexec.errors import Stop, unwrapping_groups
 from planexec.results import add_usd
 from planexec.store.state import RunState
-from planexec.ui.console import err, text
+from planexec.ui.console import err, say
 from planexec.ui.log import RunLog
-from planexec.ui.status import status_line
 
-_NAME_WIDTH = 18
+if TYPE_CHECKING:
+    from planexec.ui.footer import Footer
 
 
 class LiveView:
@@ -23,64 +22,73 @@ class LiveView:
 
     def __init__(self, *, many: bool = False) -> None:
         self.has_many_runs = many
+        self._runs: list[RunState] = []
         self._logs: dict[str, RunLog] = {}
         self._held_lines: list[str] | None = None
-        self._live: Live | None = None
+        self._footer: Footer | None = None
+        self._showing_footer: anyio.CancelScope | None = None
+        self._terminal = anyio.Lock()
 
-    def __enter__(self) -> Self:
-        self._show_status()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._hide_status()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Clear the status lines and hold the log back, while a prompt or an editor has the terminal."""
-        self._hide_status()
-        held_lines: list[str] = []
-        self._held_lines = held_lines
-        try:
+    @asynccontextmanager
+    async def shown(self, *, takes_input: bool) -> AsyncIterator[None]:
+        """Keep the footer on the screen, if stderr is a terminal that can redraw."""
+        if not err.is_terminal or err.is_dumb_terminal:
             yield
-        finally:
-            self._held_lines = None
-            with suppress(OSError):
-                err.file.write("".join(held_lines))
-                self._show_status()
+            return
+        from planexec.ui.footer import Footer
+
+        self._footer = Footer(self._runs, shows_names=self.has_many_runs, takes_input=takes_input)
+        with closing(self._footer), unwrapping_groups():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._keep_showing, self._footer)
+                yield
+                tasks.cancel_scope.cancel()
+        if self._footer.draft:
+            say(err, ("Not sent, since the run has ended: ", "yellow"), self._footer.draft)
+
+    @asynccontextmanager
+    async def paused(self, *, at_once: bool = False) -> AsyncIterator[None]:
+        """Clear the footer and hold the log back, while one question or an editor has the terminal."""
+        if self._footer and not at_once:
+            await self._footer.let_typing_end()
+        if self._showing_footer:
+            self._showing_footer.cancel()
+        async with self._terminal:
+            self._held_lines = []
+            try:
+                yield
+            finally:
+                lines = "".join(self._held_lines)
+                self._held_lines = None
+                self._print(lines)
 
     @property
     def usd_spent(self) -> float | None:
         """What the runs have cost so far, or None if a price is unknown."""
-        return add_usd(*(log.state.result.usd for log in self._logs.values()))
+        return add_usd(*(run.result.usd for run in self._runs))
 
     def watch(self, state: RunState, event: events.Event) -> None:
         if event.run not in self._logs:
-            self._logs[event.run] = RunLog(state, in_batch=self.has_many_runs, is_first=not self._logs)
-        log = self._logs[event.run]
-        if self._held_lines is not None:
+            self._logs[event.run] = RunLog(state, in_batch=self.has_many_runs, is_first=not self._runs)
+            self._runs.append(state)
+        with suppress(OSError):
             with err.capture() as captured:
-                log.write(event)
-            self._held_lines.append(captured.get())
-        elif not (self._live and isinstance(event, events.ToolUsed)):
-            with suppress(OSError):  # a closed terminal must not stop the run from recording its end
-                log.write(event)
+                self._logs[event.run].write(event)
+            self._print(captured.get())
 
-    def _show_status(self) -> None:
-        if err.is_terminal and not err.is_dumb_terminal:
-            self._live = Live(console=err, get_renderable=self._render, transient=True, refresh_per_second=8)
-            self._live.start()
+    def _print(self, lines: str) -> None:
+        if self._held_lines is not None:
+            self._held_lines.append(lines)
+            return
+        with suppress(OSError):  # a closed terminal must not stop the run from recording its end
+            if self._footer and lines:
+                self._footer.print_above(lines)
+            else:
+                err.file.write(lines)
 
-    def _hide_status(self) -> None:
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
-        self._live = None
-
-    def _render(self) -> Group:
-        lines = []
-        for log in list(self._logs.values()):  # rich draws from a thread of its own
-            name = f"{log.state.folder.name[:_NAME_WIDTH]} " if self.has_many_runs else ""
-            line = text(name, *status_line(log.state))
-            line.truncate(err.width - 2, overflow="ellipsis")
-            lines.append(Spinner("dots", line, style="cyan"))
-        return Group(*lines)
+    async def _keep_showing(self, footer: "Footer") -> None:
+        with suppress(Stop):  # the terminal is gone
+            while True:
+                with anyio.CancelScope() as self._showing_footer:
+                    async with self._terminal:
+                        await footer.show()

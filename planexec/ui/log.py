@@ -7,8 +7,8 @@ from planexec.cost.money import switch_quote
 from planexec.results import Models, Quote, describe_sandbox
 from planexec.spelling import list_some
 from planexec.store.state import RunState
-from planexec.ui.console import Part, err, say
-from planexec.ui.quote import describe_route, show_quote
+from planexec.ui.console import Part, err, say, text
+from planexec.ui.quote import describe_cost, describe_route, show_quote
 from planexec.ui.wording import (
     check_outcome,
     describe_obstacle,
@@ -21,8 +21,17 @@ from planexec.ui.wording import (
     step_title,
     styled_status,
 )
+from planexec.workspace.blobs import Blobs
+from planexec.workspace.diff import count_lines
 
 _NO_CHECKS = "none configured: the plan's own, if it has any"
+_MOST_FILES_A_CALL = 10
+_ONLY_ON_THE_STATUS_LINE = (
+    *("Read", "Glob", "Grep", "ToolSearch"),
+    # What these do has a line of its own.
+    *("Edit", "Write", "NotebookEdit", "ExitPlanMode", "AskUserQuestion"),
+    *("mcp__planexec__report", "mcp__planexec__verdict"),
+)
 
 
 class RunLog:
@@ -32,6 +41,7 @@ class RunLog:
         self._in_batch = in_batch
         self._is_first = is_first
         self._has_shown_plan = False
+        self._is_introduced = False
         self._last_phase: events.PhaseBegan | None = None
         self._last_step: int | None = None
 
@@ -39,20 +49,26 @@ class RunLog:
         """Log an event that the state has just taken in."""
         phase = self.state.activity.phase
         match event:
-            case events.Ready() if self._is_first and not self._has_shown_plan:
+            case events.Ready() if self._is_first and not self._is_introduced:
                 self._introduce(event)
-            case events.SandboxChosen() if self._is_first:
+            case events.SandboxChosen() if self._is_first and not self._is_introduced:
+                self._is_introduced = True
                 say(err, ("Sandbox  ", "dim"), describe_sandbox(event.mechanism, event.note))
             case events.PhaseBegan():
                 self._log_phase(event)
             case events.ToolUsed() if phase != "verify":
-                indent = "    " if event.subagent else "  "
-                self._say(indent, describe_tool_use(event.tool, event.detail))
+                self._log_tool(event)
+            case events.Said() if err.is_terminal:
+                self._say_in_a_line(("  │ ", "dim"), (one_line(event.text), "italic"))
+            case events.Edited(cause="edit" | "command") if err.is_terminal:
+                self._log_edit(event)
+            case events.Told():
+                self._say(("You: ", "bold"), event.text)
             case events.PlanSaved() if self.state.result.planner:
                 self._say(f"  Saved {event.path}")
             case events.Linted():
                 self._log_lint(event)
-            case events.Quoted() if self.state.result.planner:
+            case events.Quoted() if self.state.result.planner and not self.state.setup.is_unplanned:
                 self._log_quote(event.quote)
             case events.SwitchQuoted():
                 self._say(switch_quote(event.target, event.context_tokens, event.cache_warm, event.usd, event.guessed))
@@ -118,6 +134,35 @@ class RunLog:
         else:
             say(err, *parts)
 
+    def _say_in_a_line(self, *parts: Part) -> None:
+        name = f"[{self.state.folder.name}] " if self._in_batch else ""
+        err.print(text((name, "dim"), *parts), no_wrap=True, overflow="ellipsis")
+
+    def _log_tool(self, use: events.ToolUsed) -> None:
+        indent = "    " if use.subagent else "  "
+        if not err.is_terminal:
+            self._say(indent, describe_tool_use(use.tool, use.detail))
+        elif use.tool == "Bash":
+            self._say_in_a_line((f"{indent}$ ", "dim"), one_line(use.detail))
+        elif use.tool not in _ONLY_ON_THE_STATUS_LINE:
+            self._say_in_a_line(indent, describe_tool_use(use.tool, use.detail))
+
+    def _log_edit(self, edited: events.Edited) -> None:
+        """Print each file that a call has changed, with its lines and whether the plan lists it."""
+        setup = self.state.setup
+        changes = [change for change in (*edited.changes, *edited.unclaimed) if change.path not in edited.ignored]
+        shown = changes[:_MOST_FILES_A_CALL]
+        counts = count_lines(Blobs.of_run(setup.project, self.state.folder), shown)
+        for change in shown:
+            remark = ""
+            if change in edited.unclaimed:
+                remark = ", unclaimed"
+            elif change.path in edited.unplanned and not setup.is_unplanned:
+                remark = ", not in the plan"
+            self._say(("  ✎ ", "cyan"), f"{change.path} {counts.get(change.path, '')}", (remark, "yellow"))
+        if len(changes) > len(shown):
+            self._say(("  ✎ ", "cyan"), f"and {len(changes) - len(shown)} more")
+
     def _title(self, number: int) -> str:
         step = self.state.progress.step(number)
         return step_title(number, step.title if step else "")
@@ -158,6 +203,8 @@ class RunLog:
     def _log_quote(self, quote: Quote) -> None:
         if self._has_shown_plan:  # and the cost with it
             self._say(describe_route(quote))
+        elif err.is_terminal:
+            self._say(describe_cost(quote))
         else:
             show_quote(err, quote)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from planexec.errors import Stop
 from planexec.plans.latest import FoundPlan
 from planexec.project import Project
+from planexec.ui.asking import ask_for_text
 from planexec.ui.console import err, say
-from planexec.ui.keyboard import read_line
 from planexec.ui.wording import one_line, plural
 
 _SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
@@ -28,7 +28,7 @@ async def pick_plan(groups: Mapping[str, Sequence[FoundPlan]], project: Project)
 
     while True:
         try:
-            reply = await read_line("Execute which plan? Its number, or Enter for none:")
+            reply = await ask_for_text("Execute which plan? Its number, or Enter for none:")
         except Stop:  # the input was closed
             return None
         if not reply or reply in paths:

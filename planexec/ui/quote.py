@@ -29,6 +29,17 @@ def show_quote(console: Console, quote: Quote) -> None:
     say(console, describe_route(quote))
 
 
+def describe_cost(quote: Quote) -> str:
+    """Say in a sentence what the chosen route will cost, and what staying on the planner would."""
+    chosen = quote.of(quote.route)
+    if quote.route == "stay":
+        return f"About {dollars(chosen.total_usd)}, staying on the planner."
+    sentence = f"About {dollars(chosen.total_usd)} by {quote.route}"
+    if quote.route == "switch":
+        sentence += f", with a cache fee of {dollars(chosen.one_off_usd)}"
+    return f"{sentence}; {dollars(quote.of('stay').total_usd)} on the planner."
+
+
 def describe_route(quote: Quote) -> str:
     return f"Route: {quote.route} ({quote.reason})."
 

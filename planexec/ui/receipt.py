@@ -1,16 +1,29 @@
 """The receipt: how a run ended, who did what, what it cost, and what can be done next."""
 
 import json
-from collections.abc import Iterator
-from enum import StrEnum
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rich.console import Console
 
 from planexec.cost.money import dollars
 from planexec.errors import Status
-from planexec.results import SUBSCRIPTION, UNCLAIMED, Check, Phase, Result, StepResult, Usage, describe_sandbox
+from planexec.results import (
+    SUBSCRIPTION,
+    UNCLAIMED,
+    Check,
+    Doubt,
+    Finding,
+    Phase,
+    Result,
+    StepResult,
+    Usage,
+    add_usd,
+    describe_sandbox,
+)
 from planexec.spelling import list_some
+from planexec.store.state import RunState
 from planexec.ui.console import Column, say, say_labelled, show_table
 from planexec.ui.wording import (
     check_outcome,
@@ -40,6 +53,7 @@ PHASE_COLUMNS = (
 )
 _SPEAKER_LABELS = {"main": "", "subagent": " agents", "side": " side", "keep-warm": " keep-warm"}
 _MOST_FILES_LISTED = 12
+_MOST_FILES_IN_BRIEF = 8
 _CHECK_OUTPUT_LINES = 15
 _LONGEST_MESSAGE = 2_000
 _SMALLEST_SAVING_USD = 0.0001
@@ -57,8 +71,6 @@ STEP_COLUMNS = (
 )
 _LONGEST_NOTE = 300
 
-_FINISHED = (Status.VERIFIED, Status.PASSED, Status.UNVERIFIED, Status.NOTHING_TO_DO)
-
 
 class PhaseRow(NamedTuple):
     """The cells under `PHASE_COLUMNS`."""
@@ -74,7 +86,68 @@ class PhaseRow(NamedTuple):
     time: str = ""
 
 
-def show_receipt(console: Console, result: Result) -> None:
+def show_receipt(console: Console, state: RunState) -> None:
+    """Print the verdict, the files, the cost, and whatever else needs the user's attention."""
+    result = state.result
+    console.print()
+    findings = [finding for finding in result.findings if finding.level != "info"]
+    _show_problems(console, result, findings)
+    say(console, styled_status(result.status), f": {headline(result)}")
+    short_facts = [*_changed_files(state), *_facts_to_attend_to(result), *_cost_in_brief(result)]
+    for label, value in short_facts:
+        say_labelled(console, label, value)
+
+
+def _changed_files(state: RunState) -> Iterator[Fact]:
+    changed = state.result.changed
+    listed = changed if len(changed) <= _MOST_FILES_IN_BRIEF else changed[: _MOST_FILES_IN_BRIEF - 1]
+    width = max(map(len, listed), default=0)
+    label = "Undone" if state.result.undone else "Changed"
+    for path in listed:
+        yield label, f"{path:<{width}}  {state.execution.line_counts.get(path, '')}".rstrip()
+        label = ""
+    if len(changed) > len(listed):
+        yield "", f"and {len(changed) - len(listed)} more"
+
+
+def _facts_to_attend_to(result: Result) -> Iterator[Fact]:
+    yield from _departures_from_the_plan(result)
+    for check in result.checks:
+        if not check.passed or check.flaky:
+            yield "Check", f"{check.command}: {check_outcome(check)}"
+    yield from _ruling_fact(result)
+    for doubt in _doubts_of(result):
+        if doubt.message not in headline(result):
+            yield "Doubt", doubt.message
+    if result.sandbox_note and not result.sandbox:
+        yield "Sandbox", describe_sandbox(result.sandbox, result.sandbox_note)
+    yield from _facts_of_what_was_stopped(result)
+    yield from _branch_fact(result)
+
+
+def _cost_in_brief(result: Result) -> Iterator[Fact]:
+    """Yield the total, and what each model that answered has cost."""
+    by_model: dict[str, float | None] = {}
+    for phase in result.phases:
+        for usage in phase.usage:
+            by_model[usage.model] = add_usd(by_model.get(usage.model, 0.0), usage.usd)
+    if by_model:
+        models = ", ".join(f"{short_model(model)} {dollars(usd)}" for model, usd in by_model.items())
+        payer = " at list prices" if result.payer == SUBSCRIPTION else ""
+        yield "Cost", f"{dollars(result.usd)}{payer} in {duration(result.seconds)}: {models}"
+
+
+def _show_problems(console: Console, result: Result, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        file = result.plan if finding.line else None
+        show_finding(console, finding, file)
+    for check in result.checks:
+        _show_failure_output(console, check)
+    for question in result.questions:
+        show_question(console, question)
+
+
+def show_full_receipt(console: Console, result: Result) -> None:
     if any(phase.usage for phase in result.phases):
         console.print()
         show_table(console, PHASE_COLUMNS, phase_rows(result))
@@ -91,13 +164,7 @@ def show_receipt(console: Console, result: Result) -> None:
     if last_message := executors_last_message(result):
         say_labelled(console, "Executor", last_message)
 
-    for finding in result.findings:
-        file = result.plan if finding.line else None
-        show_finding(console, finding, file)
-    for check in result.checks:
-        _show_failure_output(console, check)
-    for question in result.questions:
-        show_question(console, question)
+    _show_problems(console, result, result.findings)
     say(console, "\n", styled_status(result.status), f": {headline(result)}")
 
 
@@ -115,7 +182,7 @@ def _show_failure_output(console: Console, check: Check) -> None:
     if check.passed or not check.output.strip():
         return
     last_lines = check.output.splitlines()[-_CHECK_OUTPUT_LINES:]
-    say(console, ("\n" + "\n".join(last_lines), "dim"))
+    say(console, ("\n".join(last_lines) + "\n", "dim"))
 
 
 def headline(result: Result) -> str:
@@ -127,8 +194,10 @@ def headline(result: Result) -> str:
         case Status.VERIFIED if result.evidence:
             command = one_line(result.evidence.command)
             return f"{changed}, {_what_passed(result)}, and `{command}` fails without the change."
+        case Status.PASSED if _doubts_of(result):
+            return f"{changed} and {_what_passed(result)}, but {_doubts_of(result)[0].message}."
         case Status.PASSED if result.doubts:
-            return f"{changed} and {_what_passed(result)}, but {result.doubts[0].message}."
+            return f"{changed}, and {_what_passed(result)}. No check fails without the change, as in a refactoring."
         case Status.VERIFIED | Status.PASSED:  # from a release that asked for no evidence
             return f"{changed}, and {_what_passed(result)}."
         case Status.UNVERIFIED if result.checks:
@@ -142,6 +211,12 @@ def headline(result: Result) -> str:
         case Status.OK:
             return "The plan passed."
     return result.error or f"It was killed, or is still running. Continue with `planexec resume {result.run}`."
+
+
+def _doubts_of(result: Result) -> list[Doubt]:
+    """Return the doubts, unless all that can be said is that behaviour did not change, as a refactoring intends."""
+    is_like_a_refactoring = [doubt.reason for doubt in result.doubts] == ["nothing_fails"]
+    return [] if is_like_a_refactoring else result.doubts
 
 
 def _what_passed(result: Result) -> str:
@@ -194,17 +269,19 @@ def facts(result: Result) -> Iterator[Fact]:
     if result.parent:
         yield "Follows", result.parent
     yield from _plan_facts(result)
-    yield from _file_facts(result)
-    for step in result.step_results:
-        if step.status == "for_person":
-            yield "For you", f"step {step.number}, {_title_and_note(step)}"
+    if result.changed:
+        yield "Changed", list_some(result.changed) + (" (undone)" if result.undone else "")
+    yield from _departures_from_the_plan(result)
+    if result.ignored:
+        yield "Ignored", f"{list_some(result.ignored)} (changed where git does not look; not in the diff)"
     for check in result.checks:
         yield "Check", f"{check.command}: {check_outcome(check)}"
     yield from _evidence_facts(result)
     yield from _attempt_facts(result)
-    yield from _sandbox_facts(result)
-    if result.branch:
-        yield "Branch", result.branch + (" (applied to your tree)" if result.applied else "")
+    if result.sandbox_note:
+        yield "Sandbox", describe_sandbox(result.sandbox, result.sandbox_note)
+    yield from _facts_of_what_was_stopped(result)
+    yield from _branch_fact(result)
     if result.attempts:
         yield from _cost_facts(result)
     if result.batched_requests:
@@ -226,19 +303,26 @@ def _plan_facts(result: Result) -> Iterator[Fact]:
 def _evidence_facts(result: Result) -> Iterator[Fact]:
     if result.evidence:
         yield "Evidence", f"{result.evidence.command}: {check_outcome(result.evidence)} without the change"
+    yield from _ruling_fact(result)
+    for doubt in _doubts_of(result):
+        yield "Doubt", doubt.message
+
+
+def _ruling_fact(result: Result) -> Iterator[Fact]:
     ruling = result.changed_tests
     if ruling:
         verb = "accepted" if ruling.accepted else "refused"
         judge = f"{short_model(ruling.model)} (the {ruling.role}'s model)"
         yield "Tests", f"{judge} {verb} the changes to {', '.join(ruling.paths)}: {one_line(ruling.reason, 500)}"
-    for doubt in result.doubts:
-        yield "Doubt", doubt.message
 
 
-def _sandbox_facts(result: Result) -> Iterator[Fact]:
-    """Yield how commands ran, all that was kept from running, and the lines of configuration that would admit it."""
-    if result.sandbox_note:
-        yield "Sandbox", describe_sandbox(result.sandbox, result.sandbox_note)
+def _branch_fact(result: Result) -> Iterator[Fact]:
+    if result.branch:
+        yield "Branch", result.branch + (" (applied to your tree)" if result.applied else "")
+
+
+def _facts_of_what_was_stopped(result: Result) -> Iterator[Fact]:
+    """Yield all that was kept from running, and the lines of configuration that would admit it."""
     for call in result.denials:
         yield "Denied", one_line(call)
     for obstacle in result.blocked:
@@ -247,16 +331,12 @@ def _sandbox_facts(result: Result) -> Iterator[Fact]:
         yield "To admit", f"{key} = {json.dumps(value, ensure_ascii=False)}"
 
 
-def _file_facts(result: Result) -> Iterator[Fact]:
-    if result.changed:
-        changed = list_some(result.changed)
-        if result.undone:
-            changed += " (undone)"
-        yield "Changed", changed
+def _departures_from_the_plan(result: Result) -> Iterator[Fact]:
+    for step in result.step_results:
+        if step.status == "for_person":
+            yield "For you", f"step {step.number}, {_title_and_note(step)}"
     if result.unclaimed:
         yield "Unclaimed", f"{list_some(result.unclaimed)} ({UNCLAIMED})"
-    if result.ignored:
-        yield "Ignored", f"{list_some(result.ignored)} (changed where git does not look; not in the diff)"
     if result.unplanned:
         yield "Unplanned", list_some(result.unplanned)
 
@@ -274,17 +354,17 @@ def _attempt_facts(result: Result) -> Iterator[Fact]:
     """Yield the tries that failed, and the one that mended the whole plan. The step table has the others."""
     if len(result.attempts) < 2:  # the headline tells how a single attempt went
         return
+    tries: Counter[int | None] = Counter()
     for number, attempt in enumerate(result.attempts, 1):
+        tries[attempt.step] += 1
         if attempt.step is not None and not (attempt.problems or attempt.discarded):
             continue
-        where = f"step {attempt.step}, " if attempt.step else ""
         problems = " ".join(first_line(problem) for problem in attempt.problems)
-        text = f"{where}{short_model(attempt.model)}: {problems or 'accepted'}"
+        text = f"try {tries[attempt.step]}, {short_model(attempt.model)}: {problems or 'accepted'}"
         if attempt.copies:
-            text += (
-                f" Taken back: `planexec show {result.run} --diff --try {number}`; its files are in {attempt.copies}"
-            )
-        yield f"Try {number}", text
+            diff = f"planexec show {result.run} --diff --try {number}"
+            text += f" Taken back: `{diff}`; its files are in {attempt.copies}"
+        yield f"Step {attempt.step}" if attempt.step else "Final", text
 
 
 def _describe_batching(result: Result) -> str:
@@ -331,57 +411,3 @@ def _step_row(step: StepResult) -> list[str]:
         dollars(step.usd) if step.usd != 0 else "",
         _title_and_note(step),
     ]
-
-
-class Action(StrEnum):
-    """The value is the label in the menu, and its first letter is the key."""
-
-    DIFF = "diff"
-    FOLLOW = "follow up"
-    APPLY = "apply"
-    COMMIT = "commit"
-    UNDO = "undo"
-
-
-_COMMANDS = {
-    Action.DIFF: "planexec show {run} --diff",
-    Action.FOLLOW: 'planexec follow --run {run} "<what else>"',
-    Action.APPLY: "planexec apply {run}",
-    Action.COMMIT: "planexec commit {run}",
-    Action.UNDO: "planexec undo {run}",
-}
-
-
-def next_actions(result: Result) -> list[Action]:
-    """Return what makes sense for this outcome. How to resume is left to the error, which knows the flags needed."""
-    if result.undone:
-        return []
-    is_finished = result.status in _FINISHED and bool(result.attempts)
-    is_follow_up = result.parent is not None
-    has_changes = bool(result.changed or result.unclaimed)
-    has_work = has_changes or is_follow_up
-    is_in_worktree = result.branch is not None and not result.applied
-
-    actions = []
-    if has_changes:
-        actions.append(Action.DIFF)
-    if is_finished:
-        actions.append(Action.FOLLOW)
-    if is_finished and has_work:
-        actions.append(Action.APPLY if is_in_worktree else Action.COMMIT)
-    # A worktree that is not wanted can just be left, but a follow-up in one stands on work that may be.
-    if has_changes and (is_follow_up or not is_in_worktree):
-        actions.append(Action.UNDO)
-    return actions
-
-
-def show_next_commands(console: Console, result: Result, name: str) -> None:
-    """Print the command for each action, with `name` standing for the run."""
-    commands = [_COMMANDS[action].format(run=name) for action in next_actions(result)]
-    if not commands:
-        return
-    console.print()
-    first, *others = commands
-    say_labelled(console, "Next", first)
-    for command in others:
-        say_labelled(console, "", command)

@@ -162,7 +162,7 @@ def ask_about_files(question: str, reasons: Mapping[str, str]) -> bool:
     """List some files under the reason for doubting each, and ask what becomes of them."""
     import anyio
 
-    from planexec.ui.keyboard import choose
+    from planexec.ui.asking import choose
 
     for reason, paths in by_reason(reasons).items():
         say(err, (f"{reason.capitalize()}:", "yellow"))

@@ -6,13 +6,12 @@ from datetime import timedelta
 
 from planexec.cost.money import dollars
 from planexec.store.state import RunState
-from planexec.ui.console import Part
 from planexec.ui.wording import describe_tool_use, duration, short_model, token_count
 
 _MODEL_WIDTH = 24
 
 
-def status_line(state: RunState) -> list[Part]:
+def status_line(state: RunState) -> str:
     """Return the phase, the model, the totals so far, and what the run is busy with."""
     activity = state.activity
     seconds = state.result.seconds
@@ -20,7 +19,7 @@ def status_line(state: RunState) -> list[Part]:
         seconds += max(0.0, time.time() - activity.last_event_at)
     model = short_model(activity.model)[-_MODEL_WIDTH:]
     totals = f"{token_count(activity.tokens)} tok {dollars(state.result.usd)} {duration(seconds)}"
-    return [(_phase(state), "bold"), f" {model}".rstrip(), (f" {totals} ", "dim"), _business(state)]
+    return "  ".join(filter(None, [f"{_phase(state)} {model}".rstrip(), totals, _business(state)]))
 
 
 def _phase(state: RunState) -> str:

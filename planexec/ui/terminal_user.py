@@ -10,22 +10,24 @@ import anyio
 from planexec.config.schema import Via
 from planexec.cost.money import dollars
 from planexec.results import Question
-from planexec.ui.console import Column, Part, err, say, show_table, show_text, text
-from planexec.ui.keyboard import choose, edit, read_line
+from planexec.ui.asking import ask_for_text, choose, edit, show_in_pager
+from planexec.ui.console import Column, Part, err, out, say, show_diff, show_table, show_text, text
 from planexec.ui.live import LiveView
-from planexec.ui.quote import show_quote
-from planexec.ui.wording import show_finding, show_question
-from planexec.user import Allow, Change, Decision, Go, Proposal, Refuse, Remedy, Revise, Save, User
+from planexec.ui.quote import describe_cost, show_quote
+from planexec.ui.wording import short_model, show_finding, show_question
+from planexec.user import Allow, Change, Decision, Go, Pause, Proposal, Refuse, Remedy, Revise, Save, Steer, User
 
 _ROUTE_KEYS: dict[str, Via] = {"a": "auto", "s": "switch", "h": "handoff", "p": "stay"}
 _REMEDY_KEYS: dict[str, Remedy] = {"a": "answer", "e": "edited", "g": "go", "s": "stop"}
 _HELP_COLUMNS = (Column("key"), Column("does", wraps=True))
 _APPROVAL_HELP = (
-    ("g", "Has the executor carry the plan out, by the route marked ›"),
+    ("g", "Has the executor carry the plan out"),
     ("e", "Opens the plan in your editor, which is free"),
-    ("r", "Tells the planner what to change, at the planner's prices"),
+    ("r", "Tells the planner what to change, or asks it a question, at the planner's prices"),
     ("m", "Chooses another model as the executor"),
     ("v", "Chooses another route"),
+    ("t", "Shows what each route would cost"),
+    ("w", "Shows the whole plan, after a revision"),
     ("s", "Keeps the plan for later, and executes nothing"),
 )
 
@@ -48,12 +50,11 @@ class TerminalUser(User):
         self._always_allowed: set[str] = set()
 
     @asynccontextmanager
-    async def _asking(self) -> AsyncIterator[None]:
+    async def _asking(self, *, at_once: bool = False) -> AsyncIterator[None]:
         """Take the terminal for one question at a time, however many runs and subagents have one."""
-        async with self._terminal_lock:
-            with self._view.paused():
-                err.print()
-                yield
+        async with self._terminal_lock, self._view.paused(at_once=at_once):
+            err.print()
+            yield
 
     async def trust(self, items: Sequence[str]) -> bool:
         async with self._asking():
@@ -76,7 +77,8 @@ class TerminalUser(User):
         self._last_plan_shown = plan
         if plan == before:
             if self._asked_for_revision:
-                say(err, "The planner left the plan as it was.")
+                say(err, proposal.reply)
+                say(err, ("The planner left the plan as it was.", "dim"))
         elif before is None or self._view.has_many_runs:  # the one before may be another run's
             show_plan(proposal.path.name, plan)
         else:
@@ -111,7 +113,7 @@ class TerminalUser(User):
                 case "a":
                     return Allow(for_run=True)
                 case "t":
-                    return Refuse(await read_line("Why not?"))
+                    return Refuse(await ask_for_text("Why not?"))
             return Refuse()
 
     async def answer(self, questions: Sequence[Question]) -> list[str]:
@@ -127,6 +129,26 @@ class TerminalUser(User):
             if key == "e":
                 await edit(plan)
             return _REMEDY_KEYS[key]
+
+    async def steer(self, pause: Pause) -> Steer:
+        labels = ["tell it something", "diff", "go on", "stop"]
+        if pause.can_restart:
+            labels.insert(2, "restart this step")
+        async with self._asking(at_once=True):
+            say(err, ("Interrupted.", "bold"))
+            while True:
+                match await choose(*labels):
+                    case "t":
+                        return Steer("go", await ask_for_text("Tell it:"))
+                    case "r":
+                        return Steer("restart", await ask_for_text("Tell the fresh session (Enter for nothing):"))
+                    case "g":
+                        return Steer("go")
+                    case "s":
+                        return Steer("stop")
+                with out.capture() as rendered:
+                    show_diff(pause.diff)
+                show_in_pager(rendered.get())
 
 
 def _show_list(heading: str, items: Sequence[str]) -> None:
@@ -146,24 +168,26 @@ async def _confirm() -> bool:
 
 
 def _show_terms(proposal: Proposal, usd_spent: float | None) -> None:
-    """Print what else the user accepts by going ahead: findings, cost, executor and the plan's commands."""
-    for finding in proposal.findings:
-        show_finding(err, finding, proposal.path.name)
-    show_quote(err, proposal.quote)
-    say(err, f"Executor: {proposal.executor}. Spent so far: {dollars(usd_spent)}.")
+    """Print what else the user accepts by going ahead. Warnings come last, where they are seen."""
+    say(err, ("Executor: ", "bold"), f"{short_model(proposal.executor)}. Spent so far: {dollars(usd_spent)}.")
+    say(err, describe_cost(proposal.quote))
     if proposal.commands:
         _show_list("Going ahead also lets these checks from the plan run, with no sandbox:", proposal.commands)
+    for finding in proposal.findings:
+        show_finding(err, finding, proposal.path.name if finding.line else None)
 
 
 async def _ask_for_decision(proposal: Proposal, *, offer_whole: bool) -> Decision:
     """Offer the approval menu. An empty reply to a further question leads back to it."""
-    labels = ["go", "edit", "revise", "model", "via", "save and stop", "?"]
+    labels = ["go", "edit", "revise", "model", "via", "table", "save and stop", "?"]
     if offer_whole:
-        labels.insert(1, "whole plan")
+        labels.insert(1, "whole")
     while True:
         match await choose(*labels):
             case "?":
                 show_table(err, _HELP_COLUMNS, _APPROVAL_HELP)
+            case "t":
+                show_quote(err, proposal.quote)
             case "w":
                 show_plan(proposal.path.name, proposal.text)
             case "g":
@@ -174,11 +198,11 @@ async def _ask_for_decision(proposal: Proposal, *, offer_whole: bool) -> Decisio
                 await edit(proposal.path)
                 return Change()
             case "r":
-                feedback = await read_line("What should change?")
+                feedback = await ask_for_text("What should change, or what is your question?")
                 if feedback:
                     return Revise(feedback)
             case "m":
-                model = await read_line(f"Executor (now {proposal.executor}):")
+                model = await ask_for_text(f"Executor (now {proposal.executor}):")
                 if model:
                     return Change(exec=model)
             case "v":
@@ -199,7 +223,7 @@ async def _ask_question(question: Question) -> str:
     prompt = "A number, or your own words:" if options else "Answer:"
     reply = ""
     while not reply:
-        reply = await read_line(prompt)
+        reply = await ask_for_text(prompt)
     return _expand_numbers(reply, options)
 
 

@@ -91,9 +91,11 @@ class Approval:
         return saved.by_planner and (setup.kind == "run" or self._user.approves)
 
     async def _propose(self) -> bool:
+        reply = ""
         while True:
             self._journal.add(events.PhaseBegan("approve"))
-            proposal = await self._proposal()
+            proposal = await self._proposal(reply)
+            reply = ""
             with self._planner.awaiting_approval(executes_too=self._would_planner_execute(proposal)):
                 decision = await self._user.approve(proposal)
             await self._plans.take_up_edit()
@@ -105,7 +107,7 @@ class Approval:
                     return False
                 case Revise(feedback):
                     self._journal.add(events.RevisionAsked(feedback))
-                    await self._planner.revise(feedback)
+                    reply = await self._planner.revise(feedback)
                 case Change():
                     await self._change(decision)
             await self._lint_anew()
@@ -121,17 +123,19 @@ class Approval:
             return False
         return same_model(models.planner.id, models.executor.id)
 
-    async def _proposal(self) -> Proposal:
+    async def _proposal(self, reply: str) -> Proposal:
         report = (await self._plans.files()).lint
         # Once work has begun, the files differ from the plan by design.
         findings = () if self._journal.execution.has_begun else tuple(report.findings)
+        warnings = [note for note in self._journal.notes if note.level == "warning"]
         return Proposal(
             path=self._plans.path,
             text=self._plans.plan.body,
-            findings=findings,
+            findings=(*findings, *warnings),
             quote=await quote_run(self._journal, self._plans),
             executor=str(self._journal.setup.models.executor),
             commands=tuple(all_commands(self._journal, self._plans)),
+            reply=reply,
         )
 
     async def _record(self, agreed: Collection[str], *, unread: bool) -> None:
@@ -214,8 +218,7 @@ def needing_approval(state: RunState, plans: PlanStore) -> list[str]:
 
 def installs_without_network(setup: Setup, plans: PlanStore) -> list[str]:
     """Return the plan's commands that fetch packages, if the sandbox would keep them from it."""
-    settings = setup.settings
-    if not setup.has_sandbox or settings.network or settings.permissions == "bypass":
+    if not setup.is_offline:
         return []
     allow = _allow_rules(setup)
     mentioned = dict.fromkeys(match[0].strip() for match in _INSTALLS.finditer(plans.plan.body))

@@ -219,7 +219,7 @@ def may_list_steps(journal: Journal, plans: PlanStore) -> bool:
 
 
 def _is_someone_elses(setup: Setup, plans: PlanStore) -> bool:
-    is_handed_in = setup.kind in ("handoff", "check") and not setup.is_unplanned_follow_up
+    is_handed_in = setup.kind in ("handoff", "check") and not setup.is_unplanned
     return is_handed_in and not plans.plan.is_labelled
 
 

@@ -1,5 +1,6 @@
 """What a run takes over from those before it: as a follow-up, or as a second handoff of an unfinished plan."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from planexec import events
 from planexec.errors import Invalid
 from planexec.files import decode
-from planexec.plans import document, export
+from planexec.plans import document
 from planexec.prompts import Templates
 from planexec.spelling import slug
 from planexec.store import locks
@@ -29,16 +30,11 @@ _LONGEST_DIFF = 40_000
 _RUNS_LOOKED_AT = 200
 
 
-async def take_over_from_parent(journal: Journal, plans: PlanStore) -> None:
-    """Record what a follow-up builds on, and make its request the plan unless a planner is to write one."""
-    setup = journal.setup
-    if setup.started.parent is None:
-        return
-    if journal.planning.followed is None:
-        await _record_earlier_runs(journal, setup.started.parent)
-    if journal.setup.is_unplanned_follow_up and journal.planning.saved is None:
-        request = setup.started.task
-        await plans.save(await in_thread(export.with_provenance, request, request, "", setup.project, labelled=False))
+async def take_over_from_parent(journal: Journal) -> None:
+    """Record what a follow-up builds on."""
+    parent = journal.setup.started.parent
+    if parent and journal.planning.followed is None:
+        await _record_earlier_runs(journal, parent)
 
 
 async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
@@ -55,13 +51,21 @@ async def _record_earlier_runs(journal: Journal, parent_id: str) -> None:
     followed = events.Followed(
         task=first.setup.started.task or earlier_plans[0].task,
         plan="\n\n".join(plan.body for plan in earlier_plans),
-        requests=tuple(earlier.setup.started.task for earlier in line[1:]),
+        requests=tuple(_requests_of(line)),
         diff=await _diff_so_far(line),
         checks=() if setup.settings.verify else _plans_own_checks(parent),
         session=await in_thread(_session_to_go_on_in, journal.setup, parent, runs),
         files=tuple(sorted({path for earlier in line for path in earlier.ledger.own_files})),
     )
     journal.add(followed)
+
+
+def _requests_of(line: list[RunState]) -> Iterator[str]:
+    """Yield all that the user has asked for since the first task."""
+    for earlier in line:
+        if earlier is not line[0]:
+            yield earlier.setup.started.task
+        yield from earlier.words.all
 
 
 def _plans_of(run: RunState) -> list[document.Plan]:
@@ -99,7 +103,7 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
     follow_ups = [member for member in family.members(runs, parent.folder) if member.result.parent == parent.folder.id]
     may_hold_undone_work = len(follow_ups) > 1
     is_elsewhere = parent.setup.project.workdir != setup.project.workdir
-    if may_hold_undone_work or is_elsewhere or not setup.is_unplanned_follow_up:
+    if may_hold_undone_work or is_elsewhere or not setup.is_unplanned:
         return None
 
     last = parent.execution.last_request
@@ -121,14 +125,14 @@ def _began_as_an_executors(parent: RunState) -> bool:
     for event in parent.folder.events():
         if isinstance(event, events.SessionOpened) and event.role == "executor":
             sessions.add(event.session)
-    return len(sessions) > 1 or parent.setup.is_unplanned_follow_up
+    return len(sessions) > 1 or parent.setup.is_unplanned
 
 
 async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:
     """Record what a new handoff in the user's own tree takes over from an earlier run."""
     is_new = not (journal.progress.steps or journal.execution.has_begun or journal.execution.continued)
     started = journal.setup.started
-    if started.kind != "handoff" or started.worktree or started.parent or not is_new:
+    if started.kind != "handoff" or started.worktree or journal.setup.is_unplanned or not is_new:
         return
     continued = await in_thread(_find_work_to_continue, journal, plans.path)
     if continued is None:

@@ -62,12 +62,10 @@ class Replanning:
         """Return once there is advice for the executor, or the plan may have changed. Otherwise stop the run."""
         execution = self._journal.execution
         is_blocked = any(isinstance(problem, Blocked) for problem in history.problems)
-        if is_blocked and not (execution.answer or self._user.present):
+        if is_blocked and not self._user.present:
             hindrances.stop_if_sandbox_blocked(self._journal)
 
-        if execution.answer:
-            self._journal.add(events.Advised("user", execution.answer))
-        elif is_blocked and execution.was_resumed_when_stuck:
+        if is_blocked and execution.was_resumed_when_stuck:
             # The user has seen why it was blocked, and may have removed the cause.
             self._journal.add(events.Advised("user", ""))
         elif history.can_ask_planner and self._fits_the_planner():
@@ -92,8 +90,10 @@ class Replanning:
         question = Question(str(history.step or ""), problem)
         self._journal.add(events.Stuck(question))
         remedy, answers = await seek_remedy(self._user, self._plans.path, [question])
+        if answers:
+            self._journal.add(events.Told("; ".join(answers)))
         if remedy in ("go", "answer"):
-            self._journal.add(events.Advised("user", "; ".join(answers)))
+            self._journal.add(events.Advised("user", ""))
         if remedy != "stop":
             return
 
@@ -129,13 +129,18 @@ class StepLoop:
             if self._journal.stage is Stage.ROLL_BACK:
                 await self._roll_back()
             await self._follower.catch_up()
-            if self._needs_attempt():
+            if self._journal.stage is Stage.ATTEMPT or self._journal.execution.questions:
                 await self._attempt()
             if self._journal.stage is Stage.JUDGEMENT:
                 await self._judge_attempt()
 
+            if self._journal.words.unheard and progress.history(progress.current).problems:
+                self._journal.add(events.Advised("user", ""))  # whatever has been tried, that is worth a try
+
             history = progress.history(progress.current)
             match next_action(history, self._journal.setup.settings):
+                case Accept() if history.step is WHOLE_PLAN and self._journal.words.unheard:
+                    self._journal.add(events.Retried(WHOLE_PLAN))
                 case Accept() if history.step is WHOLE_PLAN:
                     return await status_of_accepted_work(self._journal, self._judge)
                 case Accept():
@@ -158,15 +163,6 @@ class StepLoop:
     async def _roll_back(self) -> None:
         await self._executor.dismiss()  # first, so that nothing it has started writes afterwards
         await in_thread(self._workspace.roll_back, self._journal.progress.checkpoint)
-
-    def _needs_attempt(self) -> bool:
-        progress = self._journal.progress
-        execution = self._journal.execution
-        if self._journal.stage is Stage.ATTEMPT or execution.questions:
-            return True
-        # With no step and no failure left, no later try would pass the user's words on.
-        is_about_to_end = progress.current is WHOLE_PLAN and not progress.history(WHOLE_PLAN).problems
-        return is_about_to_end and execution.answer is not None
 
     async def _attempt(self) -> None:
         unit = await self._current_unit()

@@ -68,11 +68,11 @@ class Executor:
         return self._session.unfinished_response
 
     async def attempt(self, unit: WorkUnit, model: Model) -> Attempt:
-        answer = await self._pending_answer()
+        await self._require_answer()
         self._journal.add(events.PhaseBegan("execute", str(model)))
         if unit.step is not None:
             self._journal.add(events.StepBegan(unit.step))
-        turn = await self._session.start_on(unit, model, answer)
+        turn = await self._session.start_on(unit, model)
         if unit.is_whole_plan:
             report = await self._until_turn_ends(unit, turn)
         else:
@@ -193,18 +193,17 @@ class Executor:
             shares_checkpoint=shares_checkpoint,
         )
 
-    async def _pending_answer(self) -> str:
-        """Return what the user has to tell the executor. If it asked a question, there must be an answer."""
-        execution = self._journal.execution
-        questions = execution.questions
+    async def _require_answer(self) -> None:
+        """Make sure that the user has answered the executor, if it has asked a question."""
+        questions = self._journal.execution.questions
         if not questions:
-            return execution.answer or ""
-        answer = execution.answer or "; ".join(await self._user.answer(questions) or [])
-        if not answer:
-            raise Stop(Status.UNDERSPECIFIED, "The executor's question is still open.", RESUME_WITH_ANSWER)
+            return
+        if not self._journal.words.unheard:
+            answers = await self._user.answer(questions)
+            if not answers:
+                raise Stop(Status.UNDERSPECIFIED, "The executor's question is still open.", RESUME_WITH_ANSWER)
+            self._journal.add(events.Told("; ".join(answers)))
         self._journal.add(events.Asked(()))
-        asked = " ".join(question.question for question in questions)
-        return f"{asked}\n\n{answer}"
 
 
 def _step_number(given: object) -> int | None:

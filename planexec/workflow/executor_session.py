@@ -82,7 +82,7 @@ class ExecutorSession:
         latest = self._journal.execution.session
         return latest is not None and latest.model == str(model)
 
-    async def start_on(self, unit: WorkUnit, model: Model, answer: str) -> Turn:
+    async def start_on(self, unit: WorkUnit, model: Model) -> Turn:
         """Set `model` to work on a unit, in the session that is open if that may go on, and otherwise in another."""
         if self._session and not await self._may_go_on(self._session, unit, model):
             await self.close()
@@ -92,10 +92,10 @@ class ExecutorSession:
         if self._session:
             return await self.send(unit, self._messages.next_step(unit))
         message = (
-            await self._enter_handover(unit, model, answer)
-            or await self._enter_earlier_session(unit, model, answer)
-            or await self._enter_parents_session(unit, model, answer)
-            or await self._enter_fresh_session(unit, model, answer=answer)
+            await self._enter_handover(unit, model)
+            or await self._enter_earlier_session(unit, model)
+            or await self._enter_parents_session(unit, model)
+            or await self._enter_fresh_session(unit, model)
         )
         return await self.send(unit, message)
 
@@ -141,7 +141,7 @@ class ExecutorSession:
             self._journal.add(events.SessionEnded(session.tokens))
         return is_too_long
 
-    async def _enter_handover(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
+    async def _enter_handover(self, unit: WorkUnit, model: Model) -> str | None:
         """Go on in the session that crossed over, if there is one worth keeping. Return its first message."""
         handover = self._handover
         self._handover = None
@@ -153,20 +153,18 @@ class ExecutorSession:
             return None
         await handover.session.assign(self._role(model))
         self._enter(handover.session)
-        return self._messages.after_crossing(
-            unit, model, handover.known_plan, is_briefed=handover.is_briefed, answer=answer
-        )
+        return self._messages.after_crossing(unit, model, handover.known_plan, is_briefed=handover.is_briefed)
 
-    async def _enter_earlier_session(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
+    async def _enter_earlier_session(self, unit: WorkUnit, model: Model) -> str | None:
         """Go on in the session that a stop cut short, if it was this model's. Return its first message."""
         earlier = self._journal.execution.session
         if earlier is None or not self.can_go_on_with(model):
             return None
         if not await self._reopen(earlier.session, model):
             return None
-        return self._messages.to_resumed_session(unit, model, answer=answer)
+        return self._messages.to_resumed_session(unit, model)
 
-    async def _enter_parents_session(self, unit: WorkUnit, model: Model, answer: str) -> str | None:
+    async def _enter_parents_session(self, unit: WorkUnit, model: Model) -> str | None:
         """Start a follow-up in the session that did the earlier work, unless it is long. Return its first message."""
         left = self._journal.execution.parents_session
         if left is None or left.model != str(model):
@@ -175,7 +173,7 @@ class ExecutorSession:
             return None
         if not await self._reopen(left.id, model):
             return None
-        return self._messages.to_parents_session(unit, model, answer=answer)
+        return self._messages.to_parents_session(unit, model)
 
     async def _reopen(self, session_id: str | None, model: Model) -> bool:
         try:
@@ -187,10 +185,10 @@ class ExecutorSession:
         self._enter(session)
         return True
 
-    async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
+    async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "") -> str:
         session = await self._sessions.open(self._role(model), self._tools)
         self._enter(session)
-        return await self._messages.to_fresh_session(unit, model, note=note, answer=answer)
+        return await self._messages.to_fresh_session(unit, model, note=note)
 
     def _enter(self, session: Session) -> None:
         self._session = session

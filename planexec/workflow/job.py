@@ -35,6 +35,8 @@ class Job:
     output: Path | None = None
     strict: bool = False
     label: str = ""
+    unplanned: bool = False
+    """The executor is handed the task itself."""
     parent: RunFolder | None = None
     """The run that this one follows up."""
     needs: Needs | None = None

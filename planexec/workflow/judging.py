@@ -45,7 +45,6 @@ from planexec.workflow.sessions import Sessions, diff_of
 from planexec.workflow.steps import WorkUnit
 from planexec.workspace import merge
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.diff import count_changed_lines
 from planexec.workspace.workspace import Workspace
 
 EDITED_MEANWHILE = Doubt("edited_meanwhile", "the tree was edited after the checks had run")
@@ -58,10 +57,9 @@ class Comparison:
     has_executor_worked: bool
     taken_back: set[str]
     """The files in which the user has since undone all of that. They are no part of `work`."""
-    coverage: Coverage
+    compared: events.Compared
     perhaps_left_out: list[str]
     """Untouched files that the plan only seems to call for, which hold nothing back."""
-    diff_lines: int
 
 
 class Judge:
@@ -191,7 +189,7 @@ class Judge:
 
     def _untouched_files(self, comparison: Comparison) -> tuple[Problem, ...]:
         excused = self._journal.execution.excused_paths
-        unexplained = tuple(path for path in comparison.coverage.untouched if path not in excused)
+        unexplained = tuple(path for path in comparison.compared.coverage.untouched if path not in excused)
         return (FilesUntouched(unexplained),) if unexplained else ()
 
 
@@ -199,7 +197,7 @@ async def compare_diff_to_plan(journal: Journal, plans: PlanStore, workspace: Wo
     """Compare the work so far with the plan, and put that on the receipt."""
     targets = (await plans.files()).targets
     comparison = await in_thread(_compare, journal, plans, workspace, targets)
-    journal.add(events.Compared(comparison.coverage, comparison.diff_lines))
+    journal.add(comparison.compared)
     _note_files_perhaps_left_out(journal, comparison)
     return comparison
 
@@ -233,12 +231,12 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
         changed=tuple(change.path for change in changes),
         ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
         untouched=tuple(left_out),
-        unplanned=() if journal.setup.is_unplanned_follow_up else unplanned,
+        unplanned=() if journal.setup.is_unplanned else unplanned,
         unclaimed=tuple(change.path for change in workspace.unclaimed()),
     )
     has_executor_worked = any(change.path in ledger.worked_on for change in work)
-    diff_lines = count_changed_lines(workspace.diff(changes))
-    return Comparison(work, has_executor_worked, taken_back, coverage, list(perhaps_left_out), diff_lines)
+    compared = workspace.compared(coverage, changes)
+    return Comparison(work, has_executor_worked, taken_back, compared, list(perhaps_left_out))
 
 
 class EvidenceGatherer:

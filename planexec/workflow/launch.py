@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import anyio
-from anyio.abc import TaskStatus
+from anyio.abc import TaskGroup, TaskStatus
 
 from planexec import events
 from planexec.errors import Invalid, Status, Stop, unwrapping_groups
@@ -28,6 +28,7 @@ from planexec.workflow.lost_spending import recover_for_killed_runs
 from planexec.workflow.main import run_and_record
 from planexec.workflow.resuming import OpenRun, resume_run
 from planexec.workflow.run_group import RunGroup
+from planexec.workflow.steering import take_orders
 
 
 class Launch:
@@ -44,20 +45,24 @@ class Launch:
             async with anyio.create_task_group() as group:
                 if self._caller.ends_on_signal and threading.current_thread() is threading.main_thread():
                     await group.start(_cancel_on_signal, group.cancel_scope)
-                await self._open_and_run()
+                await self._open_and_run(group)
                 group.cancel_scope.cancel()
         if not self._runs:
             raise Stop(Status.INTERRUPTED, "Interrupted before anything was spent.")
         whole = self._closing.result if self._closing else None
         return BatchResults([run.journal.result for run in self._runs], whole)
 
-    async def _open_and_run(self) -> None:
+    async def _open_and_run(self, tasks: TaskGroup) -> None:
         with ExitStack() as held:
             await in_thread(recover_for_killed_runs)
             await self._open_journals(held)
             spent = sum(run.journal.spent_usd for run in self._runs)
             budget = await in_thread(SharedBudget, self._runs[0].journal.setup.origin, spent)
             run_group = RunGroup(self._caller.user, budget)
+            journals = [run.journal for run in self._runs]
+            if self._closing:
+                journals.append(self._closing)
+            tasks.start_soon(take_orders, journals, run_group, tasks.cancel_scope)
             if self._closing:
                 await Chain(self._runs, self._closing, run_group).run()
             else:
@@ -162,7 +167,8 @@ def _open_journal(folder: RunFolder, job: Job, caller: Caller, trusted: tuple[st
         steps=job.steps,
         output=str(job.output) if job.output else None,
         strict=job.strict,
-        planner_named=job.kind == "handoff" and job.names_planner,
+        planner_named=job.kind == "handoff" and (job.names_planner or job.unplanned),
+        unplanned=job.unplanned,
         parent=job.parent.id if job.parent else None,
         chain=place.chain,
         after=tuple(earlier.id for earlier in place.after),

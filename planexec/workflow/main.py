@@ -27,7 +27,7 @@ from planexec.store.progress import Stage
 from planexec.store.runs import RunFolder, Runs
 from planexec.threads import in_thread, on_the_loop
 from planexec.user import User
-from planexec.workflow import baseline, worktree
+from planexec.workflow import baseline, steering, worktree
 from planexec.workflow.approval import Approval
 from planexec.workflow.cold_read import ColdReader, may_list_steps
 from planexec.workflow.crossing import Crossing
@@ -58,7 +58,7 @@ async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Sem
     try:
         await notifier.load()
         async with slots:
-            outcome = await _run_through_limits(journal, plans, run_group)
+            outcome = await _run_through_pauses(journal, plans, run_group)
     except Exception as error:
         outcome = as_stop(error, journal.folder)
         if isinstance(error, RateLimited):
@@ -70,14 +70,16 @@ async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Sem
             await notifier.tell_of_end()
 
 
-async def _run_through_limits(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
-    """Run the phases, and again after each limit that is sat out. The journal tells them where to go on."""
+async def _run_through_pauses(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
+    """Run the phases, and again after each pause: the user's, or for a limit. The journal says where to go on."""
     waiter = LimitWaiter(journal)
     callers_listeners = list(journal.listeners)
     while True:
         try:
-            with unwrapping_groups():
+            with unwrapping_groups(), anyio.CancelScope() as pausable:
+                run_group.pausable[journal.folder.id] = pausable
                 return await _run_phases(journal, plans, run_group)
+            await steering.consult_user(journal, plans, run_group.user)
         except RateLimited as limit:
             if not await waiter.sit_out(limit):
                 raise
@@ -89,7 +91,8 @@ async def _run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -
     refuse_unreachable_requirement(journal.setup)
     await continue_earlier_run(journal, plans)  # if this hands an unfinished plan off again
     await plans.load()
-    await take_over_from_parent(journal, plans)  # if this is a follow-up
+    await take_over_from_parent(journal)  # if this is a follow-up
+    await plans.take_task_as_plan()  # if it is to have no other
     if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
         return _nothing_to_do(journal)
 
@@ -215,6 +218,8 @@ async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
         remark = f"these ignored files went missing during a command, and were put back: {list_some(put_back)}"
         journal.note("put-back", replace_surrogates(remark), "info")
     has_passed = status.exit_code == 0
+    if has_passed:
+        steering.note_unheard_words(journal)
     await tick_steps(journal, plans, workspace, has_passed=has_passed)
     if journal.setup.worktree and (has_passed or status is Status.FAILED):
         await worktree.commit_work(journal, workspace, plans, status)

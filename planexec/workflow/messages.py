@@ -32,7 +32,6 @@ _MOST_STEPS_LISTED = 200
 class Background:
     """What a session has yet to be told when it starts to execute. Each field is a variable of `execute.md`."""
 
-    answer: str
     briefing: str = ""
     plan: str = ""
     is_excerpt: bool = False
@@ -64,18 +63,16 @@ class Messages:
             guidance=rules.guidance(rules.identify(model)),
         )
 
-    def after_crossing(
-        self, unit: WorkUnit, model: Model, known_plan: str | None, *, is_briefed: bool, answer: str
-    ) -> str:
+    def after_crossing(self, unit: WorkUnit, model: Model, known_plan: str | None, *, is_briefed: bool) -> str:
         """Return the first message to the session that planned, or that read the plan cold."""
-        background = Background(answer, replaces=True)
+        background = Background(replaces=True)
         if not is_briefed:
             background.briefing = self.briefing(model)
         if known_plan != self._plans.plan.text:
             background = self._with_plan(background)
         return self._first_message(unit, background)
 
-    async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "", answer: str = "") -> str:
+    async def to_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "") -> str:
         progress = self._state.progress
         is_mid_step = progress.attempt and self._state.ledger.has_executor_edited_since(progress.checkpoint)
         if unit.is_whole_plan or note or is_mid_step:
@@ -83,14 +80,12 @@ class Messages:
         else:
             diff = await diff_of_all_work(self._workspace, self._templates, _LONGEST_DIFF_BETWEEN_STEPS)
         unclaimed = [change.path for change in await in_thread(self._workspace.unclaimed)]
-        background = Background(
-            answer, self.briefing(model), diff=diff, unclaimed=unclaimed[:_MOST_UNCLAIMED], note=note
-        )
+        background = Background(self.briefing(model), diff=diff, unclaimed=unclaimed[:_MOST_UNCLAIMED], note=note)
         background = self._with_plan(background)
         return f"{self.earlier_work()}\n\n{self._first_message(unit, background)}".lstrip()
 
-    def to_parents_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
-        background = self._with_plan(Background(answer, self.briefing(model)))
+    def to_parents_session(self, unit: WorkUnit, model: Model) -> str:
+        background = self._with_plan(Background(self.briefing(model)))
         return f"{self._render('follow-up.md')}\n\n{self._first_message(unit, background)}"
 
     def earlier_work(self) -> str:
@@ -105,11 +100,13 @@ class Messages:
             followed = msgspec.structs.replace(followed, plan=f"{start}\n{GAP}")
         return self._render("earlier.md", earlier=followed)
 
-    def to_resumed_session(self, unit: WorkUnit, model: Model, *, answer: str) -> str:
-        return self._first_message(unit, Background(answer, self.briefing(model), interrupted=True))
+    def to_resumed_session(self, unit: WorkUnit, model: Model) -> str:
+        return self._first_message(unit, Background(self.briefing(model), interrupted=True))
 
     def retry(self, unit: WorkUnit) -> str:
         history = self._state.progress.history(unit.step)
+        if not history.problems:  # it is asked again only because the user has said something
+            return self._next(unit, why="told")
         problems = self._render("retry.md", problems=self._describe_problems(history))
         instruction = self._next(unit, why="retry")
         return f"{problems}\n{instruction}"
@@ -149,6 +146,8 @@ class Messages:
             plan=self._plans.text_for_models,
             diff=await diff_of_all_work(self._workspace, self._templates),
             done=progress.done_steps,
+            offline=self._state.setup.is_offline,
+            unplanned=self._plans.text_for_models.strip() == self._plans.task.strip(),
             step=progress.step(history.step),
             problems=self._describe_problems(history),
         )

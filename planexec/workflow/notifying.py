@@ -14,7 +14,7 @@ from planexec.config.credentials import Credentials
 from planexec.results import Question
 from planexec.store.state import RunState
 from planexec.threads import in_thread
-from planexec.user import Allow, Decision, Proposal, Refuse, Remedy, User
+from planexec.user import Allow, Decision, Pause, Proposal, Refuse, Remedy, Steer, User
 
 _MOST_SECONDS = 15
 _LONGEST_VALUE = 2_000
@@ -102,6 +102,9 @@ class NotifiedUser(User):
     async def remedy(self, plan: Path, questions: Sequence[Question]) -> Remedy:
         await self._call_for("The plan did not pass its check.")
         return await self._user.remedy(plan, questions)
+
+    async def steer(self, pause: Pause) -> Steer:
+        return await self._user.steer(pause)
 
     async def _call_for(self, need: str) -> None:
         if self.present:  # otherwise the run goes on, or ends and says so

@@ -95,6 +95,13 @@ class PlanStore:
                 self._record_list(earlier, "the steps are those that a cold reader listed in an earlier run")
         self._take(await in_thread(self._prepare, plan))
 
+    async def take_task_as_plan(self) -> None:
+        """Make the user's own words the plan of a run that is unplanned."""
+        setup = self._journal.setup
+        if setup.is_unplanned and not self.has_plan:
+            task = setup.started.task
+            await self.save(await in_thread(export.with_provenance, task, task, "", setup.project, labelled=False))
+
     async def take_listed_steps(self, listed: Plan) -> None:
         """Go by the steps that a cold reader has listed for the plan as it stands."""
         remark = f"the cold reader listed the steps: there are {len(listed.steps)}, not {len(self.plan.steps)}"
@@ -339,7 +346,7 @@ def _skipped_names(plan: Plan, state: RunState) -> set[str]:
 def plan_location(state: RunState) -> Path | None:
     """Return the file that a handoff was given: the worktree's copy, if there is one."""
     setup = state.setup
-    if setup.started.kind not in ("handoff", "check") or setup.started.parent or not state.planning.paths:
+    if setup.started.kind not in ("handoff", "check") or setup.is_unplanned or not state.planning.paths:
         return None
     given = setup.relocate(str(setup.origin.workdir / state.planning.paths[0])).resolve()
     if not given.is_relative_to(setup.origin.root):

@@ -74,11 +74,14 @@ class Planner:
         said = f" It said: {last_words[:_LONGEST_QUOTE]}" if last_words else ""
         raise Stop(Status.FAILED, f"The planner gave no plan.{said}", "Try `planexec run` with a more definite task.")
 
-    async def revise(self, feedback: str) -> None:
-        await self._rework(why="feedback", feedback=feedback)
+    async def revise(self, feedback: str) -> str:
+        """Put the user's words to the planner. Return its reply, if it leaves the plan as it is."""
+        before = self._plans.plan
+        turn = await self._rework(insist=False, why="feedback", feedback=feedback)
+        return (turn.text or turn.notes) if self._plans.plan is before else ""
 
     async def repair(self, questions: Sequence[Question]) -> None:
-        await self._rework(why="questions", questions=questions)
+        await self._rework(insist=True, why="questions", questions=questions)
         self._journal.add(events.SentBack(during_execution=False))
 
     async def reconsider(self, message: str) -> str | None:
@@ -119,7 +122,7 @@ class Planner:
             await self._session.close()
         self._session = None
 
-    async def _rework(self, **request: object) -> None:
+    async def _rework(self, *, insist: bool, **request: object) -> Turn:
         session = await self.surviving_session()
         body = self._plans.text_for_models
         knows_plan = session is not None and body == self._handed_in
@@ -127,7 +130,7 @@ class Planner:
         if session is None:
             message = f"{self._plans.task}\n\n{message}"
         how = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
-        await self._converse(f"{message}\n\n{how}", insist=True)
+        return await self._converse(f"{message}\n\n{how}", insist=insist)
 
     @property
     def _draft(self) -> Path:
@@ -147,6 +150,9 @@ class Planner:
             if self._plans.has_plan:
                 self._session.offer_draft(self._draft, self._plans.text_for_models)
             turn = await self._session.send(message)
+            while not self._session.has_heard_the_user:  # they spoke during its last response
+                turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="told"))
+                insist = insist and not self._plans.has_plan
             owes_a_plan = insist or self._session.has_changed_draft
             if owes_a_plan and not turn.handed_in and not _NOTHING_TO_DO.search(turn.text):
                 turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
@@ -155,11 +161,16 @@ class Planner:
     async def _open(self, resume: str | None) -> Session:
         model = self._journal.setup.models.planner
         assert model, "only a run with a planner plans"
+        # Plan mode names a file for the plan, so a fresh session that is to edit ours goes without it.
+        has_own_file = not self._plans.has_plan or (resume is not None and not self._journal.execution.has_begun)
+        role = SessionRole("plan", model, on_plan=self._take_plan, is_in_plan_mode=has_own_file)
         instructions = self._sessions.render_prompt(
-            "plan-mode.md", attended=self._sessions.is_attended, deferred=self._sessions.has_mcp_servers
+            "plan-mode.md",
+            attended=self._sessions.is_attended,
+            deferred=self._sessions.has_mcp_servers,
+            offline=self._journal.setup.is_offline,
         )
-        tools = self._tools(instructions)
-        return await self._sessions.open(SessionRole("plan", model, on_plan=self._take_plan), tools, resume)
+        return await self._sessions.open(role, self._tools(instructions), resume)
 
     def _tools(self, instructions: str) -> SessionTools:
         built_in = options.PLANNING

@@ -27,3 +27,5 @@ class RunGroup:
     user: User
     budget: SharedBudget
     account: Account = field(default_factory=Account)
+    pausable: dict[str, anyio.CancelScope] = field(default_factory=dict)
+    """By a run's id, what to cancel in order to pause it."""

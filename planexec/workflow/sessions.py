@@ -96,6 +96,7 @@ class Sessions:
             sandbox=self._runner.sandbox,
             emit=self._journal.add,
             folder=self._journal.folder,
+            users_words=self._journal.words.all,
             environment=self._runner.environment,
             plan_file=plan_location(self._journal),
             relay=self._relay,

@@ -1,11 +1,12 @@
 """Changes as a unified diff: whole, or the start of each file's."""
 
+import os
 import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from planexec.changes import FileChange, Version
+from planexec.changes import FileChange, LineCount, Version
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.index import add_to_index
 
@@ -20,32 +21,29 @@ def unified_diff(blobs: Blobs, changes: Collection[FileChange]) -> str:
     """Return the diff that git would show, given at most one change for each file."""
     if not changes:
         return ""
-    return _run_diff(blobs, changes).decode(errors="surrogateescape")
+    return _run_diff(blobs, changes, "-p").decode(errors="surrogateescape")
 
 
 def write_diff(blobs: Blobs, changes: Collection[FileChange], file: Path) -> None:
     """Write the same to a file, without holding it in memory."""
-    _run_diff(blobs, changes, f"--output={file}")
+    _run_diff(blobs, changes, "-p", f"--output={file}")
 
 
-def count_changed_lines(diff: str) -> int:
-    """Return how many lines a unified diff adds or removes."""
-    count = 0
-    is_in_hunk = False
-    for line in diff.split("\n"):
-        if line.startswith("diff --git"):
-            is_in_hunk = False
-        elif line.startswith("@@"):
-            is_in_hunk = True
-        elif is_in_hunk and line.startswith(("+", "-")):
-            count += 1
-    return count
+def count_lines(blobs: Blobs, changes: Collection[FileChange]) -> dict[str, LineCount]:
+    """Return the lines that are added and removed in each file. A binary one has none."""
+    if not changes:
+        return {}
+    counts = {}
+    for entry in os.fsdecode(_run_diff(blobs, changes, "-r", "-z", "--numstat")).split("\0")[:-1]:
+        added, removed, path = entry.split("\t", 2)
+        counts[path] = LineCount(0, 0) if added == "-" else LineCount(int(added), int(removed))
+    return counts
 
 
 def _run_diff(blobs: Blobs, changes: Collection[FileChange], *options: str) -> bytes:
     old_tree = _write_tree(blobs, {change.path: change.old for change in changes})
     new_tree = _write_tree(blobs, {change.path: change.new for change in changes})
-    return blobs.git().run("diff-tree", "-p", "--no-color", *options, old_tree, new_tree)
+    return blobs.git().run("diff-tree", "--no-color", *options, old_tree, new_tree)
 
 
 def _write_tree(blobs: Blobs, files: dict[str, Version | None]) -> str:

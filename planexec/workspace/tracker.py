@@ -157,7 +157,8 @@ class EditTracker:
 
     def _take_changes(self, edited: events.Edited | None, changes: list[FileChange]) -> None:
         if edited:
-            self._record(edited)
+            unplanned = tuple(change.path for change in edited.changes if not self._listing.covers(change.path))
+            self._record(msgspec.structs.replace(edited, unplanned=unplanned))
         for change in changes:
             if change.path in self._before_edit:
                 self._before_edit[change.path] = change.new

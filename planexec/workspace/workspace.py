@@ -5,18 +5,18 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from planexec import events
-from planexec.changes import FileChange, Version
+from planexec.changes import FileChange, LineCount, Version
 from planexec.disk import Disk
 from planexec.errors import Invalid
 from planexec.project import Project
-from planexec.results import Result
+from planexec.results import Coverage, Result
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
 from planexec.workspace import merge, old_snapshots, restore, tracker
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.diff import unified_diff
+from planexec.workspace.diff import count_lines, unified_diff
 from planexec.workspace.restore import (
     before_each_edit,
     overwritten_after_commands,
@@ -61,7 +61,7 @@ class Workspace:
         is_alone = state.setup.started.worktree or _is_in_ci()
         self.tracker = EditTracker(state.folder, self.blobs, self.ledger, self.record, is_alone=is_alone)
         self._started_at = state.setup.started.at
-        self._latest_diff: tuple[list[FileChange], str] = ([], "")
+        self._latest_counts: tuple[list[FileChange], dict[str, LineCount]] = ([], {})
 
     def changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
         """Return what the run changed between two checkpoints, apart from ticking the plan."""
@@ -113,12 +113,16 @@ class Workspace:
         self.record(events.TreePassed(self.blobs.add_files(sorted(paths))))
 
     def diff(self, changes: Collection[FileChange]) -> str:
-        """Return the changes as a unified diff. Judging asks for the same one several times, so the latest is kept."""
-        compared, diff = self._latest_diff
-        if compared != list(changes):
-            diff = unified_diff(self.blobs, changes)
-            self._latest_diff = (list(changes), diff)
-        return diff
+        return unified_diff(self.blobs, changes)
+
+    def compared(self, coverage: Coverage, changes: list[FileChange]) -> events.Compared:
+        """Return the event that puts changes on the receipt. Judging asks several times, so the counts are kept."""
+        counted, counts = self._latest_counts
+        if counted != changes:
+            counts = count_lines(self.blobs, changes)
+            self._latest_counts = (changes, counts)
+        total = sum(count.added + count.removed for count in counts.values())
+        return events.Compared(coverage, total, counts)
 
     def read_without_the_runs_edits(self, path: str) -> bytes | None:
         """Return a file as the user has it for certain, or None if it is gone."""

@@ -57,7 +57,7 @@ def day(tmp_path_factory):
         with Terminal(command) as terminal:
             terminal.expect(APPROVAL)
             terminal.press("r")
-            terminal.expect("What should change?")
+            terminal.expect("What should change")
             terminal.press("Mind the comma", "Enter")
             terminal.expect(APPROVAL, times=2)
             after_revision = terminal.screen
@@ -75,6 +75,8 @@ def day(tmp_path_factory):
             terminal.press("d")
             terminal.expect(MENU, times=3)
             terminal.press("c")
+            terminal.expect("[y]es, commit")
+            terminal.press("y")
             terminal.expect("exit=")
             screen = terminal.screen
         return SimpleNamespace(world=world, after_revision=after_revision, after_whole=after_whole, screen=screen)

@@ -4,7 +4,7 @@ import pytest
 
 from planexec.errors import Status
 from planexec.results import AttemptSummary, Result
-from planexec.ui.receipt import next_actions
+from planexec.ui.next_steps import next_actions
 
 
 def offered(status=Status.VERIFIED, **fields):

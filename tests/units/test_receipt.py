@@ -4,10 +4,10 @@ import os
 
 from planexec.errors import Status
 from planexec.prompts import Templates
-from planexec.results import Result
+from planexec.results import AttemptSummary, Doubt, Result
 from planexec.ui.console import out
 from planexec.ui.page import render_page
-from planexec.ui.receipt import facts, show_receipt
+from planexec.ui.receipt import facts, headline, show_full_receipt
 
 LATIN_1_NAME = os.fsdecode(b"caf\xe9.txt")
 
@@ -44,7 +44,7 @@ def test_a_long_list_of_changed_files_says_how_many_more():
 
 
 def test_the_receipt_prints_a_name_that_is_not_utf_8(capsys):
-    show_receipt(out, verified(changed=[LATIN_1_NAME]))
+    show_full_receipt(out, verified(changed=[LATIN_1_NAME]))
     assert "caf\ufffd.txt" in capsys.readouterr().out
 
 
@@ -57,3 +57,15 @@ def test_the_page_shows_a_name_that_is_not_utf_8():
 
 def test_a_follow_up_says_which_run_it_follows():
     assert lines_labelled("Follows", verified(parent="its-parent")) == ["its-parent"]
+
+
+def test_each_step_counts_its_own_tries():
+    attempts = [AttemptSummary("haiku", step=1), AttemptSummary("haiku", ("It failed.",), step=2)]
+    assert lines_labelled("Step 2", verified(attempts=attempts)) == ["try 1, haiku: It failed."]
+
+
+def test_a_refactoring_earns_no_doubt():
+    doubts = [Doubt("nothing_fails", "no check fails without the change")]
+    result = Result(status=Status.PASSED, doubts=doubts)
+    assert lines_labelled("Doubt", result) == []
+    assert "as in a refactoring" in headline(result)

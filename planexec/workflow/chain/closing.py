@@ -19,7 +19,6 @@ from planexec.workflow.preflight import open_sandbox
 from planexec.workflow.run_group import RunGroup
 from planexec.workflow.steps import lasting_checks
 from planexec.workspace import branch
-from planexec.workspace.diff import count_changed_lines
 from planexec.workspace.workspace import Workspace
 
 
@@ -141,7 +140,7 @@ def record_merged_changes(state: RunState, workspace: Workspace, members: Sequen
 
     work = workspace.all_changes()
     coverage = Coverage(changed=tuple(change.path for change in work))
-    workspace.record(events.Compared(coverage, count_changed_lines(workspace.diff(work))))
+    workspace.record(workspace.compared(coverage, work))
 
 
 def _versions_that_members_found(workspace: Workspace, members: Sequence[RunState]) -> dict[str, Version | None]:

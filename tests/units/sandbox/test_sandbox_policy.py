@@ -31,6 +31,7 @@ def test_aws_keys_are_the_models_only_on_bedrock():
     ("line", "rule"),
     [
         ("npm install left-pad | tail", "Bash(npm install *)"),
+        ("git checkout a.txt", "Bash(git checkout a.txt)"),
         ("python -c 1", "Bash(python -c 1)"),
         ("curl $URL > a", "Bash(curl $URL > a)"),
     ],
