@@ -60,7 +60,7 @@ def replace_bytes(path: Path, data: bytes) -> None:
 
 
 def bundled(folder: str) -> Path:
-    """Return the folder `templates` or `hooks`: inside the package in a wheel, beside it in a checkout."""
+    """Return the folder `templates` or `plugin`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     installed = package / "_data" / folder
     if installed.is_dir():

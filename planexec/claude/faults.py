@@ -31,12 +31,13 @@ _PROBE_RESPONSE = re.compile(r"API error: (?P<status>\d{3})\b(?P<message>.*)", r
 _PROBE_WITHOUT_RESPONSE = ("Network error", "API error", "Couldn't confirm model")  # the last is a time-out
 
 CREDENTIALS = (
-    "Set ANTHROPIC_API_KEY (create a key at https://platform.claude.com), or set up a cloud provider."
+    "Set PLANEXEC_API_KEY (create a key at https://platform.claude.com), or set up a cloud provider."
+    " A model with a `base-url` takes its key from `key-env`."
     " Anthropic's terms limit the use of a subscription's login: https://code.claude.com/docs/en/legal-and-compliance."
     " `planexec demo` needs no key."
 )
 _RAISE_THE_BUDGET = "Continue with `planexec resume RUN --budget USD`, giving a new total, or none for no limit."
-_CHECK_THE_CONNECTION = f"Check the network, and ANTHROPIC_BASE_URL if it is set. {RESUME}"
+_CHECK_THE_CONNECTION = f"Check the network, and any ANTHROPIC_BASE_URL or `base-url`. {RESUME}"
 
 
 @dataclass(frozen=True)

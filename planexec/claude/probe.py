@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import anyio
 from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKClient
 
-from planexec.claude import faults
+from planexec.claude import endpoints, faults
 from planexec.claude.faults import ApiError
 from planexec.claude.outage import Reachability, with_retries
 from planexec.claude.process import Process, bind, reply, send_message
 from planexec.config import claude_files
+from planexec.config.schema import Endpoint
 from planexec.errors import Status, Stop
 from planexec.events import Event
 from planexec.files import bundled, replace_bytes
@@ -48,7 +49,9 @@ class Extras(NamedTuple):
 
 
 class ClaudeProbe:
-    def __init__(self, project: Project, scratch: Path, *, trusted: bool, model: str) -> None:
+    def __init__(
+        self, project: Project, scratch: Path, *, trusted: bool, model: str, endpoint: Endpoint | None
+    ) -> None:
         self._heard: list[str] = []
         self.info: dict[str, Any] = {}
         self._project = project
@@ -65,6 +68,7 @@ class ClaudeProbe:
             options.setting_sources = ["user"]
             options.strict_mcp_config = True
         options.hooks = bind(PreModelSwitch=self._overhear)
+        endpoints.point_at(options, endpoint)
         self.process = Process(options)
 
     async def load(self) -> None:
@@ -79,7 +83,8 @@ class ClaudeProbe:
         skills = []
         for command in self.info.get("commands", ()):
             is_mcp_prompt = re.search(r"[(),*]", command["name"])
-            if not command.get("builtin") and not is_mcp_prompt:
+            is_our_own = command["name"].startswith("planexec:")
+            if not (command.get("builtin") or is_mcp_prompt or is_our_own):
                 skills.append(command["name"])
         calls_wrapper = None
         if _TRIAL_SKILL in skills:  # it is not loaded along with the user's settings alone
@@ -201,9 +206,11 @@ def _has_notebooks(project: Project) -> bool:
 
 
 @asynccontextmanager
-async def open_probe(project: Project, *, trusted: bool = True, model: str = _NO_MODEL) -> AsyncIterator[ClaudeProbe]:
+async def open_probe(
+    project: Project, *, trusted: bool = True, model: str = _NO_MODEL, endpoint: Endpoint | None = None
+) -> AsyncIterator[ClaudeProbe]:
     with tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
-        probe = ClaudeProbe(project, Path(scratch), trusted=trusted, model=model)
+        probe = ClaudeProbe(project, Path(scratch), trusted=trusted, model=model, endpoint=endpoint)
         try:
             await probe.process.start()
             await probe.load()

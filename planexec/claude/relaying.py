@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio
 from claude_agent_sdk import ClaudeAgentOptions
 
-from planexec.claude import faults
+from planexec.claude import endpoints, faults
 from planexec.claude.faults import ApiError
 from planexec.claude.outage import FailedRequest, Reachability, with_retries
 from planexec.claude.probe import ClaudeProbe, open_probe
@@ -98,6 +98,7 @@ async def _send_one_request(project: Project, access: RelayAccess) -> None:
     options = ClaudeAgentOptions(cwd=project.workdir, model="planexec-probe", tools=[], strict_mcp_config=True)
     options.extra_args["no-session-persistence"] = None
     options.settings = json.dumps({"disableAllHooks": True})
+    endpoints.point_at(options, None)
     point_at_relay(options, access)
     process = Process(options)
     try:

@@ -12,7 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, ResultMessage
 
-from planexec.claude import faults, options
+from planexec.claude import endpoints, faults, options
 from planexec.claude.callbacks import Callbacks
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
@@ -77,6 +77,7 @@ class Session:
             PreModelSwitch=self._switcher.before_switch,
             PostModelSwitch=self._switcher.after_switch,
         )
+        endpoints.point_at(setup, context.settings.endpoint_of(role.model.name))
         self._channel: Channel | None = None
         self._on_close = ExitStack()
         if context.relay and role.on_plan:

@@ -27,7 +27,7 @@ class Shell:
         self._sandbox = context.sandbox
         self._launchers = Launchers(context.sandbox.folder)
         if context.sandbox.credentials.are_any:
-            self._launchers.scrub_failures()
+            self._launchers.scrub_failures(context.settings.key_variables)
         self._confined: dict[str, tuple[ToolCall, Confinement, list[Path]]] = {}
         """Each confined call that is running, with the places for Claude Code's settings that were empty before."""
 

@@ -349,7 +349,8 @@ class RetryWatcher:
     async def _probe(self, model: Model) -> ApiError | None:
         """Ask in a new process, since a session never probes the model that it is on."""
         with anyio.move_on_after(_PROBE_SECONDS):
-            async with open_probe(self._context.project) as claude:
+            endpoint = self._context.settings.endpoint_of(model.name)
+            async with open_probe(self._context.project, endpoint=endpoint) as claude:
                 return await claude.error_from(model)
         return None
 

@@ -187,6 +187,8 @@ def show(
     result = state.result
     if as_json:
         fields = msgspec.structs.asdict(result)
+        if folder.is_running():
+            fields["running"] = status_line(state)
         if diff:
             fields["diff"] = patch
         if markdown:

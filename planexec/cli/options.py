@@ -23,6 +23,7 @@ SkipCommands = Annotated[
     bool, typer.Option("--yes", "-y", help="Skip, unasked, the plan's checks that cannot be confined.")
 ]
 Trust = Annotated[bool, typer.Option("--trust", help="Let this repository's own commands and settings apply.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Go on in the background, and print the run's id.")]
 Worktree = Annotated[bool, typer.Option("--worktree", help="Work on a new branch, in a git worktree.")]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, max=64, metavar="N", help="How many to run at once.")]
 Task = Annotated[str | None, typer.Argument(metavar="TASK", help="What to do, or - to read it from stdin.")]

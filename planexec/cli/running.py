@@ -4,11 +4,11 @@ import math
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from planexec.cli import options
+from planexec.cli import detaching, options
 from planexec.cli.exits import (
     batch_status,
     finish,
@@ -48,6 +48,7 @@ def run(
     no_plan: Annotated[bool, typer.Option("--no-plan", help="For a small task: let the executor go first.")] = False,
     yes: options.Yes = False,
     worktree: options.Worktree = False,
+    detach: options.Detach = False,
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
@@ -55,6 +56,8 @@ def run(
     from planexec import aio
 
     task = read_task(task, file)
+    if detach:
+        detaching.start("run", task, flags, trust=trust, as_json=as_json, worktree=worktree, no_plan=no_plan, yes=yes)
     result = run_with_view(partial(aio.run, task, worktree=worktree, no_plan=no_plan, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 
@@ -87,6 +90,7 @@ def handoff(
     jobs: options.Jobs = 1,
     in_order: InOrder = False,
     yes: options.SkipCommands = False,
+    detach: options.Detach = False,
     trust: options.Trust = False,
     worktree: options.Worktree = False,
     as_json: options.Json = False,
@@ -97,10 +101,18 @@ def handoff(
 
     plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
-        result = run_with_view(partial(aio.handoff, plans[0], steps=steps, worktree=worktree, yes=yes), flags, trust)
+        choices: dict[str, Any] = {"steps": steps, "worktree": worktree, "yes": yes}
+        if detach:
+            detaching.start("handoff", plans[0], flags, trust=trust, as_json=as_json, **choices)
+        result = run_with_view(partial(aio.handoff, plans[0], **choices), flags, trust)
         _finish_run(result, yes=yes, trust=trust, as_json=as_json)
+
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
+    if detach:
+        detaching.start(
+            "handoff_all", plans, flags, trust=trust, as_json=as_json, jobs=jobs, in_order=in_order, yes=yes
+        )
     results = run_with_view(
         partial(aio.handoff_all, plans, jobs=jobs, in_order=in_order, yes=yes), flags, trust, many=True
     )
@@ -216,12 +228,15 @@ def resume(
     run: options.RunId = None,
     answer: Annotated[str | None, typer.Option(metavar="TEXT", help="The answer to the executor's question.")] = None,
     yes: options.Yes = False,
+    detach: options.Detach = False,
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
     """Carry on from where a run or a chain stopped. Flags replace the settings that it began with."""
     from planexec import aio
 
+    if detach:
+        detaching.start("resume", run, flags, trust=trust, as_json=as_json, answer=answer, yes=yes)
     results = run_with_view(partial(aio.resume_all, run, answer=answer, yes=yes), flags, trust)
     finish_if_chain(results, as_json)
     _finish_run(results[0], yes=yes, trust=trust, as_json=as_json)
@@ -236,6 +251,7 @@ def follow(
     run: Annotated[str | None, typer.Option(metavar="RUN", help="The run to build on; by default the latest.")] = None,
     replan: Annotated[bool, typer.Option("--replan", help="Have the planner plan it first.")] = False,
     yes: options.Yes = False,
+    detach: options.Detach = False,
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
@@ -243,6 +259,8 @@ def follow(
     from planexec import aio
 
     request = read_task(request, file)
+    if detach:
+        detaching.start("follow", request, flags, trust=trust, as_json=as_json, run=run, replan=replan, yes=yes)
     result = run_with_view(partial(aio.follow, request, run=run, replan=replan, yes=yes), flags, trust)
     _finish_run(result, yes=yes, trust=trust, as_json=as_json)
 

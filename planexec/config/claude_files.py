@@ -83,7 +83,7 @@ def _variables_in(settings: object) -> dict[str, str]:
 def may_have_hooks_after_tools(project: Project) -> bool:
     """Return whether the user's settings, or a plugin that they enable, could run something after a tool call."""
     for settings in all_settings(project).values():
-        if "PostToolUse" in json.dumps(settings.get("hooks")) or settings.get("enabledPlugins"):
+        if "PostToolUse" in json.dumps(settings.get("hooks")) or _enables_other_plugins(settings):
             return True
     return False
 
@@ -91,12 +91,17 @@ def may_have_hooks_after_tools(project: Project) -> bool:
 def may_have_hooks_before_commands(project: Project) -> bool:
     """Return whether the user's settings, or a plugin that they enable, could run something before a Bash call."""
     for settings in all_settings(project).values():
-        if settings.get("enabledPlugins"):
+        if _enables_other_plugins(settings):
             return True
         match settings.get("hooks"):
             case {"PreToolUse": list(groups)} if not all(map(_is_for_other_tools, groups)):
                 return True
     return False
+
+
+def _enables_other_plugins(settings: dict[str, Any]) -> bool:
+    """Leave planexec's own out, whose hooks do nothing inside a run."""
+    return any(not name.startswith("planexec@") for name in settings.get("enabledPlugins") or ())
 
 
 def _is_for_other_tools(group: object) -> bool:

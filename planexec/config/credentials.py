@@ -1,10 +1,12 @@
 """Which variables hold secrets. What is kept from commands is also kept out of whatever is stored or sent."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 REDACTED = "[redacted]"
+OWN_KEY = "PLANEXEC_API_KEY"
+"""It pays for planexec alone: Claude Code does not know of it."""
 _SHORTEST_SECRET = 12
 """A shorter value, such as `dummy`, may well be an ordinary word. It is redacted only where it is given as a secret."""
 
@@ -27,6 +29,7 @@ _PASSWORD_IN_VALUE = re.compile(
 )
 
 _MODEL_CREDENTIALS = (
+    OWN_KEY,
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_CUSTOM_HEADERS",
@@ -54,8 +57,9 @@ def without_passwords(value: str) -> str:
 class Credentials:
     """The secrets in an environment."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self.names = _models_credentials(environment)
+    def __init__(self, environment: Mapping[str, str], key_variables: Iterable[str] = ()) -> None:
+        """`key_variables` are those that pay for models on servers of their own."""
+        self.names = _models_credentials(environment, key_variables)
         """The variables with which Claude Code pays for the model, which no command gets."""
         self.other_names = set(filter(is_named_like_a_secret, environment)) - self.names
         """Those that no confined command gets."""
@@ -91,7 +95,8 @@ class Credentials:
         return value
 
     def _add_variable(self, name: str, value: str) -> None:
-        may_be_ordinary = _PATH_OR_NAME.fullmatch(value) and not _NAME_OF_THE_SECRET_ITSELF.search(name)
+        is_the_secret_itself = name in self.names or _NAME_OF_THE_SECRET_ITSELF.search(name)
+        may_be_ordinary = _PATH_OR_NAME.fullmatch(value) and not is_the_secret_itself
         if len(value) >= _SHORTEST_SECRET and not may_be_ordinary:
             self._redactions[value] = REDACTED
         elif value:
@@ -107,9 +112,9 @@ class Credentials:
             self._redactions[found[0]] = found[0].removesuffix(password) + REDACTED
 
 
-def _models_credentials(environment: Mapping[str, str]) -> set[str]:
+def _models_credentials(environment: Mapping[str, str], key_variables: Iterable[str]) -> set[str]:
     """Return the variables that may pay for a model, and any other that holds the same key."""
-    names = set(_MODEL_CREDENTIALS)
+    names = {*_MODEL_CREDENTIALS, *key_variables}
     for name in environment:
         if name.startswith(("ANTHROPIC_", "CLAUDE_")) and is_named_like_a_secret(name):
             names.add(name)

@@ -27,7 +27,7 @@ def settings_file(project: Project, *, user: bool) -> Path:
 
 def bundled_hooks() -> Hooks:
     """Return the hooks that planexec ships."""
-    plugin = claude_files.read_json(bundled("hooks") / "hooks.json")
+    plugin = claude_files.read_json(bundled("plugin") / "hooks/hooks.json")
     return dict(plugin["hooks"])
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_orig
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from planexec.names import bare, split_effort
+
 Route = Literal["switch", "handoff", "stay"]
 Via = Literal["auto", "switch", "handoff", "stay"]
 Permissions = Literal["edits", "auto", "bypass"]
@@ -18,6 +20,8 @@ Budget = Positive | Literal["none"]
 Retries = Annotated[int, Meta(ge=0, le=20)]
 Command = Annotated[str, Meta(pattern=r"\S")]
 Name = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")]
+
+_ANTHROPICS_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "PLANEXEC_API_KEY")
 
 
 class Table(Struct, frozen=True, kw_only=True, rename="kebab"):
@@ -68,10 +72,23 @@ class ModelFacts(Table, frozen=True, kw_only=True):
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
     window: Annotated[int, Meta(gt=0)] | None = None
+    base_url: Annotated[str, Meta(pattern=r"\Ahttps?://[^\s/@]+(/\S*)?\Z")] | None = None
+    key_env: Annotated[str, Meta(pattern=r"\A[A-Za-z_]\w*\Z")] | None = None
 
     def __post_init__(self) -> None:
         if (self.input is None) != (self.output is None):
             raise ValueError("A price needs both `input` and `output`")
+        if self.key_env and not self.base_url:
+            raise ValueError("`key-env` needs a `base-url`")
+        if self.key_env and self.key_env.startswith(_ANTHROPICS_VARIABLES):
+            raise ValueError(f"{self.key_env} is for Anthropic's key, which goes to no `base-url`")
+
+
+class Endpoint(NamedTuple):
+    """A server of a model's own, as opposed to the one that Claude Code is set up for."""
+
+    base_url: str
+    key_env: str | None
 
 
 class Waiver(Table, frozen=True, kw_only=True):
@@ -111,6 +128,18 @@ class Settings(Preset, frozen=True, kw_only=True):
     def stated_budget(self) -> float | None:
         """The dollars that the user has allowed, if they have named an amount."""
         return None if isinstance(self.budget, str) else self.budget
+
+    def endpoint_of(self, model: str) -> Endpoint | None:
+        """Return the server of a model, which is named as the user has named it."""
+        name, _ = split_effort(model)
+        facts = self.models.get(name) or self.models.get(bare(name))
+        if facts and facts.base_url:
+            return Endpoint(facts.base_url.rstrip("/"), facts.key_env)
+        return None
+
+    @property
+    def key_variables(self) -> list[str]:
+        return [facts.key_env for facts in self.models.values() if facts.key_env]
 
     def plans_folder(self, workdir: Path) -> Path:
         return workdir / Path(self.plans_dir).expanduser()

@@ -1,4 +1,4 @@
-"""`planexec-hook`: the policy inside interactive Claude Code. Each event imports only what it needs."""
+"""`planexec-hook`, which interactive Claude Code runs. Each event imports only what it needs."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def main() -> None:
     try:
         event = _read_event()
         event_name = event.get("hook_event_name", event_name)
-        response = _respond(event)
+        response = _respond_for_plugin(event) if "--plugin" in sys.argv else _respond(event)
     except Exception as error:
         response = _respond_to_failure(event_name, error)
     if response:
@@ -56,9 +56,9 @@ def _respond(event: dict[str, Any]) -> dict[str, Any]:
 
             return before_subagent(event)
         case "PreToolUse", "ExitPlanMode":
-            from planexec.hook.plan_export import save_plan
+            from planexec.hook.plan_export import offer_plan
 
-            return save_plan(event)
+            return offer_plan(event)
         case "PreModelSwitch", _:
             from planexec.hook.switch import before_switch
 
@@ -70,9 +70,31 @@ def _respond(event: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
+def _respond_for_plugin(event: dict[str, Any]) -> dict[str, Any]:
+    """Answer the hooks that only the plugin has, and its mod."""
+    from planexec.hook import session
+
+    match event["hook_event_name"]:
+        case "UserPromptExpansion":
+            from planexec.hook.commands import run_command
+
+            return run_command(event)
+        case "SessionStart":
+            return session.watch_for_notices(event)
+        case "FileChanged":
+            return session.show_notice(event)
+        case "UserPromptSubmit":
+            return session.pass_news_on(event)
+        case "PostToolUse":
+            return session.withdraw_offer(event)
+    return session.find_board(event)
+
+
 def _respond_to_failure(event_name: str | None, error: Exception) -> dict[str, Any]:
     if event_name == "PreToolUse":
         return {}
+    if event_name == "UserPromptExpansion":  # or the command's text would go to the model
+        return {"continue": False, "stopReason": f"planexec: {error}"}
     response: dict[str, Any] = {"systemMessage": f"planexec: {error}"}
     # Only a switch fails closed: the policy that we could not read may forbid it.
     if event_name == "PreModelSwitch":

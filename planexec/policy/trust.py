@@ -50,6 +50,10 @@ def runs_commands(extension: Path) -> bool:
     return bool(_RUNS_COMMANDS.search(text_or_empty(extension)))
 
 
+def items_of(config: Config) -> list[Item]:
+    return [*claude_items(config.project), *config_items(config)]
+
+
 def claude_items(project: Project) -> Iterator[Item]:
     """Yield what needs trust among the repository's files for Claude Code."""
     for path in claude_files.project_settings(project):
@@ -77,6 +81,10 @@ def config_items(config: Config) -> Iterator[Item]:
         yield _item("planexec's network: true")
     if not settings.sandbox and config.is_set_by_project("sandbox"):
         yield _item("planexec's sandbox: false")
+    if config.is_set_by_project("models"):
+        for name in config.sources["models"].table["models"]:
+            if endpoint := settings.endpoint_of(name):
+                yield _item(f"planexec sends {name} to {endpoint.base_url}, with {endpoint.key_env or 'no key'}")
 
     templates = settings.templates_folder(config.project.workdir)
     if templates and config.is_set_by_project("templates"):

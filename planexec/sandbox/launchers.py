@@ -5,7 +5,7 @@ import secrets
 import shlex
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from planexec.files import replace_bytes
@@ -42,9 +42,9 @@ class Launchers:
             replace_bytes(self._folder / "usual", os.fsencode(launcher))
             self._usual = launcher
 
-    def scrub_failures(self) -> None:
+    def scrub_failures(self, key_variables: Sequence[str]) -> None:
         """Have secrets taken out of the output of each command that fails."""
-        line = shlex.join([sys.executable, "-I", "-S", str(_SCRUB)])
+        line = shlex.join([sys.executable, "-I", "-S", str(_SCRUB), *key_variables])
         replace_bytes(self._folder / "after-failure", os.fsencode(f"exec {line}"))
 
     def issue_ticket(self, call: str, command: str, launcher: str) -> str:

@@ -34,7 +34,7 @@ class Sandbox:
         self.claudes_temporary = self.folder / "claude"
         """Claude Code has each command write its last working directory here."""
         self.environment = claude_files.environment(origin)
-        self.credentials = Credentials(self.environment)
+        self.credentials = Credentials(self.environment, settings.key_variables)
         self.mechanism: Mechanism | None = None
         self.has_network = settings.network
         self._origin = origin

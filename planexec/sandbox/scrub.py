@@ -1,5 +1,7 @@
 """Take the environment's secrets out of the file that standard output goes to.
 
+Usage: python scrub.py KEY_VARIABLE...
+
 This runs as a script after a command has failed: Claude Code lets a hook change only the output of a success.
 """
 
@@ -10,7 +12,7 @@ if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
     from planexec.config.credentials import Credentials
 
-    credentials = Credentials(os.environ)
+    credentials = Credentials(os.environ, sys.argv[1:])
     try:
         with open("/dev/stdout", "r+b") as file:
             output = os.fsdecode(file.read())

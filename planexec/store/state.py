@@ -375,6 +375,8 @@ class Execution:
                 self._is_stuck = self.has_begun
             case events.Obstructed():
                 self.latest_obstacle = event.obstacle
+            case events.Configured() if "plan" in event.given:
+                self._is_stuck = False  # the planner that was named is to be asked
             case events.StepDone() | events.Configured() | events.Released():
                 self.latest_obstacle = None
             case events.LeftToPerson():

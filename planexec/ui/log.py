@@ -1,8 +1,11 @@
 """The log of a run: a line on stderr for each event that matters."""
 
+import os
 import time
 
 from planexec import events
+from planexec.config.credentials import OWN_KEY
+from planexec.config.schema import Settings
 from planexec.cost.money import switch_quote
 from planexec.results import Models, Quote, describe_sandbox
 from planexec.spelling import list_some
@@ -174,7 +177,7 @@ class RunLog:
         if self.state.setup.executes:
             checks = "; ".join(self.state.setup.settings.verify)
             say(err, ("Checks   ", "dim"), checks or _NO_CHECKS)
-        say(err, ("Paid by  ", "dim"), ready.payer)
+        say(err, ("Paid by  ", "dim"), describe_payers(ready.payer, ready.cast, self.state.setup.settings))
 
     def _log_phase(self, began: events.PhaseBegan) -> None:
         """Announce each change of phase or model. The checks between two steps do not count as one."""
@@ -216,6 +219,15 @@ class RunLog:
         else:
             style = "green" if check.passed else "red"
             self._say((f"  Check: {outcome}", style))
+
+
+def describe_payers(payer: str, models: Models, settings: Settings) -> str:
+    """Say who pays, and where each model goes that has an endpoint of its own."""
+    if payer == "API key" and os.environ.get(OWN_KEY):
+        payer = f"API key ({OWN_KEY})"
+    endpoints = {model.name: settings.endpoint_of(model.name) for _, model in models.roles}
+    elsewhere = [f"{name} is at {endpoint.base_url}" for name, endpoint in endpoints.items() if endpoint]
+    return "; ".join([payer, *elsewhere])
 
 
 def _name_steps(steps: tuple[int | None, ...]) -> str:

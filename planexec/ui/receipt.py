@@ -93,9 +93,12 @@ def show_receipt(console: Console, state: RunState) -> None:
     findings = [finding for finding in result.findings if finding.level != "info"]
     _show_problems(console, result, findings)
     say(console, styled_status(result.status), f": {headline(result)}")
-    short_facts = [*_changed_files(state), *_facts_to_attend_to(result), *_cost_in_brief(result)]
-    for label, value in short_facts:
+    for label, value in brief_facts(state):
         say_labelled(console, label, value)
+
+
+def brief_facts(state: RunState) -> list[Fact]:
+    return [*_changed_files(state), *_facts_to_attend_to(state.result), *_cost_in_brief(state.result)]
 
 
 def _changed_files(state: RunState) -> Iterator[Fact]:

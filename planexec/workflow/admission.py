@@ -25,8 +25,7 @@ async def admit(job: Job, user: User, *, preapproved: bool, trusted: bool) -> tu
     if job.worktree:
         await in_thread(worktree.require_commit, config.project)
     await in_thread(_check_files, config)
-    items = await in_thread(lambda: [*trust.claude_items(config.project), *trust.config_items(config)])
-    digests = await obtain_trust(items, config.project, user, granted=trusted)
+    digests = await settle_trust(config, user, granted=trusted)
     if job.executes and not (job.worktree and config.settings.setup):
         await in_thread(require_programs, config.settings.verify, config.project)
     return digests
@@ -44,6 +43,11 @@ def require_programs(commands: Iterable[str], project: Project) -> None:
         if program := missing_program(command, project.workdir, first_only=True):
             advice = "Install it or activate its environment, or change `verify`."
             raise Invalid(f"The check `{command}` cannot run: {program} is not on PATH.", advice)
+
+
+async def settle_trust(config: Config, user: User, *, granted: bool) -> tuple[str, ...]:
+    items = await in_thread(lambda: trust.items_of(config))
+    return await obtain_trust(items, config.project, user, granted=granted)
 
 
 async def obtain_trust(

@@ -132,7 +132,7 @@ class Crossing:
             return False
         quote = await quote_run(self._journal, self._plans, "switch")
         switch = quote.of("switch")
-        if not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
+        if quote.route != "switch" or not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
             return False
         return await self._planner.surviving_session() is not None
 

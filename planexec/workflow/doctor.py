@@ -2,17 +2,19 @@
 
 import re
 import shutil
+import socket
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import anyio
 from msgspec import Struct
 
-from planexec.claude import faults, process
+from planexec.claude import endpoints, faults, process
 from planexec.claude.probe import ClaudeProbe, Extras, open_probe
 from planexec.config import claude_files, hook_settings
 from planexec.config.load import Config
-from planexec.config.schema import Settings
+from planexec.config.schema import Endpoint, Settings
 from planexec.errors import Invalid, Status, Stop
 from planexec.names import FAMILIES, describe_lost_effort, family
 from planexec.policy import trust
@@ -28,6 +30,7 @@ OLDEST_CLAUDE_CODE = "2.1.251"
 """The first with the switch hooks."""
 OLDEST_GIT = "2.31"
 """The first with `rev-parse --path-format`."""
+_CONNECT_SECONDS = 5
 _OVERRIDES = {
     "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "beats the subagent hook in interactive Claude Code (a planexec run clears it)",
     "CLAUDE_CODE_EFFORT_LEVEL": "sets the effort of every model, unless one of the run's names has an :effort",
@@ -57,7 +60,7 @@ def diagnose(config: Config, *, trusted: bool) -> Diagnosis:
 
     is_trusted = trusted or trust.is_trusted(config.project)
     _check_trust(report, config, is_trusted)
-    extras = anyio.run(_ask_claude_code, report, config, is_trusted)
+    extras = anyio.run(_ask_claude_code, report, config, is_trusted, trusted or _has_trusted_config(config))
     _check_overrides(report, config)
     _check_sandbox(report, config, extras)
     _check_verify(report, config)
@@ -87,15 +90,20 @@ def _check_trust(report: Diagnosis, config: Config, is_trusted: bool) -> None:
     if not is_trusted:
         report.add("warning", "trust", "this repository's Claude settings are not trusted yet, and are left out here")
         return
-    agreed = trust.remembered(config.project)
-    if any(item.digest not in agreed for item in trust.config_items(config)):
+    if not _has_trusted_config(config):
         report.add("warning", "trust", "this project's commands are not trusted yet: a run will ask, or need --trust")
 
 
-async def _ask_claude_code(report: Diagnosis, config: Config, is_trusted: bool) -> Extras:
+def _has_trusted_config(config: Config) -> bool:
+    agreed = trust.remembered(config.project)
+    return all(item.digest in agreed for item in trust.config_items(config))
+
+
+async def _ask_claude_code(report: Diagnosis, config: Config, is_trusted: bool, may_connect: bool) -> Extras:
     async with open_probe(config.project, trusted=is_trusted) as claude:
         _check_claude_code(report, claude)
         models = await _resolve_models(report, claude, config.settings)
+        _check_payers(report, claude, models, config, may_connect=may_connect)
         for model in models.values():
             _check_alias(report, model, claude.provider, config)
         _check_policy(report, models, config)
@@ -111,10 +119,37 @@ def _check_claude_code(report: Diagnosis, claude: ClaudeProbe) -> None:
     if process.sdk_version() != process.TESTED_SDK:
         versions = f"claude-agent-sdk {process.sdk_version()} is untested, unlike {process.TESTED_SDK}"
         report.add("warning", "untested", f"{versions}: a run says so if it has to do without a feature")
+
+
+def _check_payers(
+    report: Diagnosis, claude: ClaudeProbe, models: dict[str, Model], config: Config, *, may_connect: bool
+) -> None:
+    by_name = {name: config.settings.endpoint_of(name) for name in models}
+    for name, endpoint in by_name.items():
+        if endpoint and may_connect:
+            _check_endpoint(report, name, endpoint, config)
+    if by_name and all(by_name.values()):
+        return
     if claude.payer:
         report.add("info", "payer", f"paid by: {claude.payer}")
     else:
         report.fail("payer", Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS))
+
+
+def _check_endpoint(report: Diagnosis, name: str, endpoint: Endpoint, config: Config) -> None:
+    """See that the key is set and the server is there. Nothing is sent to it."""
+    address = urlsplit(endpoint.base_url)
+    try:
+        endpoints.require_key(name, endpoint, claude_files.environment(config.project))
+        socket.create_connection(
+            (address.hostname, address.port or socket.getservbyname(address.scheme)), _CONNECT_SECONDS
+        ).close()
+    except Stop as stop:
+        report.fail("endpoint", stop)
+    except (OSError, ValueError) as error:
+        report.add("warning", "endpoint", f"{name} is at {endpoint.base_url}, which takes no connection: {error}")
+    else:
+        report.add("info", "endpoint", f"{name} is at {endpoint.base_url}, with {endpoint.key_env or 'no key'}")
 
 
 async def _resolve_models(report: Diagnosis, claude: ClaudeProbe, settings: Settings) -> dict[str, Model]:

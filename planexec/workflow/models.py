@@ -1,14 +1,16 @@
 """Resolves the models, applies the policy, and has the executor answer one token before a plan is paid for."""
 
 from collections.abc import Mapping
+from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 import anyio
 from msgspec.structs import replace
 
 from planexec import events, prompts
-from planexec.claude import faults
-from planexec.claude.probe import open_probe
+from planexec.claude import endpoints, faults
+from planexec.claude.probe import ClaudeProbe, open_probe
+from planexec.config import claude_files
 from planexec.cost.prices import Prices
 from planexec.errors import Invalid, Status, Stop, unwrapping_groups
 from planexec.names import canonical, describe_lost_effort, same_model
@@ -19,6 +21,7 @@ from planexec.threads import in_thread
 from planexec.workflow.budget import TeamPolicy
 from planexec.workflow.run_group import Account
 
+_NOT_CLAUDES_ACCOUNT = "each model's own endpoint"
 _TYPICAL_REQUEST = Tokens(output=439, cache_read=60_000, cache_write=1_800)
 
 
@@ -94,20 +97,33 @@ class ModelChoice:
             self._journal.note("no-cheaper", f"{event.named} is served by the planner's own model, {event.model}")
 
     async def _ask_claude_code(self, names: _Names) -> None:
-        async with open_probe(self._journal.setup.origin) as claude:
-            if not claude.payer:
+        setup = self._journal.setup
+        async with open_probe(setup.origin) as claude:
+            uses_claudes_endpoint = any(setup.settings.endpoint_of(name) is None for name in names.each())
+            if uses_claudes_endpoint and not claude.payer:
                 raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
             claude.retry_passing_faults(self._account.reachability, self._journal.add)
             resolved = {name: await claude.resolve(name) for name in names.each()}
             models = names.resolved(resolved)
             self._apply_policy(models)  # before even a one-token request
             for model in resolved.values():
-                await claude.check_allowed(model)
-            if self._journal.setup.kind == "run" and not self._journal.planning.saved:
-                await claude.check_answers(models.executor)
+                is_to_answer = model == models.executor and setup.kind == "run" and not self._journal.planning.saved
+                await self._vet(model, claude, is_to_answer=is_to_answer)
             self._account.models |= resolved
-            self._account.payer = claude.payer
+            self._account.payer = str(claude.payer) if uses_claudes_endpoint else _NOT_CLAUDES_ACCOUNT
             self._account.extras = await claude.extras()
+
+    async def _vet(self, model: Model, claude: ClaudeProbe, *, is_to_answer: bool) -> None:
+        """Make sure, on the model's own endpoint, that it is allowed, and perhaps that it answers."""
+        setup = self._journal.setup
+        endpoint = setup.settings.endpoint_of(model.name)
+        async with AsyncExitStack() as opened:
+            if endpoint:
+                endpoints.require_key(model.name, endpoint, claude_files.environment(setup.origin))
+                claude = await opened.enter_async_context(open_probe(setup.origin, endpoint=endpoint))
+            await claude.check_allowed(model)
+            if is_to_answer:
+                await claude.check_answers(model)
 
     def _apply_policy(self, models: Models) -> None:
         if self._journal.execution.has_begun:

@@ -63,7 +63,7 @@ class Notifier:
             "PLANEXEC_PROJECT": str(self._state.setup.origin.workdir),
             "PLANEXEC_USD": "" if result.usd is None else f"{result.usd:.4f}",
         }
-        credentials = Credentials(os.environ)
+        credentials = Credentials(os.environ, self._state.setup.settings.key_variables)
         environment = {name: value for name, value in os.environ.items() if name not in credentials.names}
         for name, value in facts.items():
             environment[name] = credentials.redact(value).replace("\0", "")[:_LONGEST_VALUE]

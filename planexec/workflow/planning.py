@@ -98,7 +98,7 @@ class Planner:
 
     async def surviving_session(self) -> Session | None:
         """Return the planner's conversation, unless it never began or Claude Code has lost it."""
-        if self._session and self._session.context.models != self._journal.setup.models:
+        if self._session and self._session.context.models != self._sessions.models_for(self._session.role.model):
             await self.close()  # a session's aliases are fixed when it opens
         if not self._session and self._journal.planning.session:
             try:

@@ -11,7 +11,7 @@ from planexec import events
 from planexec.checks.runner import CommandRunner, IgnoredFiles
 from planexec.claude.probe import Extras
 from planexec.claude.process import Unsupported
-from planexec.claude.relay import UNCOUNTED
+from planexec.claude.relay import UNCOUNTED, WITHOUT_PATIENT
 from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.config.schema import Settings
 from planexec.errors import Invalid, Stop
@@ -128,6 +128,8 @@ async def open_relay_if_needed(journal: Journal, opened: AsyncExitStack) -> "Rel
     setup = journal.setup
     try:
         if setup.settings.patient and setup.has_planner and setup.kind != "check":
+            if setup.settings.endpoint_of(setup.settings.plan):
+                raise Invalid("--patient needs Anthropic's batches, and the planner has a `base-url`.", WITHOUT_PATIENT)
             _warn_if_planner_stays(journal)
             return await _open_relay(journal, opened, on_retry=journal.add)
         if journal.batches.open:

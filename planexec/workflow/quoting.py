@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import anyio
+import msgspec
 
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
@@ -31,7 +32,14 @@ async def quote_run(state: RunState, plans: PlanStore, via: Via | None = None) -
     situation = await in_thread(_situation_of, state, plans, await plans.files())
     if setup.kind == "handoff" or state.execution.has_begun:
         via = "handoff"  # there is no planner's session to carry on in
-    return situation.quote(via or setup.settings.via, _max_switch_usd(setup.settings))
+    return _choose_route(situation, via or setup.settings.via, setup.settings)
+
+
+def _choose_route(situation: Situation, via: Via, settings: Settings) -> Quote:
+    if via != "stay" and settings.endpoint_of(settings.plan) != settings.endpoint_of(settings.exec):
+        quote = situation.quote("handoff", None)
+        return msgspec.structs.replace(quote, reason="the executor is on another endpoint")
+    return situation.quote(via, settings.policy.max_switch_usd if settings.policy else None)
 
 
 def _situation_of(state: RunState, plans: PlanStore, files: PlanFiles) -> Situation:
@@ -90,7 +98,7 @@ def quote_alone(config: Config, plan: Plan, context: int, *, cache_warm: bool) -
         work=_work_of(plan, steps, targets, resolved, tree, sizing.BARE_PROMPT),
         spent=_least_cost_of_planning(prices, planner, context, hour_cache),
     )
-    return situation.quote(settings.via, _max_switch_usd(settings))
+    return _choose_route(situation, settings.via, settings)
 
 
 def _work_of(
@@ -116,10 +124,6 @@ def _work_of(
         fresh_prompt=sizing.fresh_prompt(plan, bare_prompt),
         reads=reads,
     )
-
-
-def _max_switch_usd(settings: Settings) -> float | None:
-    return settings.policy.max_switch_usd if settings.policy else None
 
 
 async def _ask_claude_code(config: Config, trusted: bool) -> tuple[str, str, bool]:

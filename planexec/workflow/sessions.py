@@ -9,12 +9,14 @@ from anyio.abc import TaskGroup
 
 from planexec.changes import FileChange
 from planexec.checks.runner import CommandRunner
+from planexec.claude import endpoints
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool
 from planexec.claude.session import Session
 from planexec.cost.prices import Prices
 from planexec.paths import Kind, kind_of
 from planexec.policy.proof import Proof
 from planexec.prompts import Templates
+from planexec.results import Model, Models
 from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.threads import in_thread, on_the_loop
@@ -64,7 +66,7 @@ class Sessions:
         return self.templates.render(template, **values)
 
     async def open(self, role: SessionRole, tools: SessionTools, resume: str | None = None) -> Session:
-        session = Session(self._context(), role, tools, resume)
+        session = Session(self._context(role.model), role, tools, resume)
         self._opened = [*(earlier for earlier in self._opened if not earlier.is_closed), session]
         await session.open(self._tasks)
         return session
@@ -80,12 +82,17 @@ class Sessions:
         while self._opened:
             await self._opened.pop().close()
 
-    def _context(self) -> SessionContext:
+    def models_for(self, own: Model) -> Models:
+        """Return the run's models, as a session on `own` can use them."""
+        setup = self._journal.setup
+        return endpoints.within_reach_of(own, setup.models, setup.settings)
+
+    def _context(self, own: Model) -> SessionContext:
         setup = self._journal.setup
         return SessionContext(
             project=setup.project,
             settings=setup.settings,
-            models=setup.models,
+            models=self.models_for(own),
             extras=self._run_group.account.extras,
             reachability=self._run_group.account.reachability,
             user=self._run_group.user,

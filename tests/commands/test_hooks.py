@@ -223,7 +223,7 @@ def test_uninstall_restores_the_settings_byte_for_byte(world):
 
 def switch_without_planexec(world):
     """Run the shipped PreModelSwitch command in a subfolder, with no planexec on PATH."""
-    hooks = json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"]
+    hooks = json.loads((ROOT / "plugin/hooks/hooks.json").read_text())["hooks"]
     command = hooks["PreModelSwitch"][0]["hooks"][0]["command"]
     subfolder = world.repo / "sub"
     subfolder.mkdir()
@@ -249,7 +249,7 @@ def in_claude_code(request, world):
     """Give a function that runs a scenario against the real Claude Code, on Opus in plan mode, with the hooks."""
     plugins = []
     if request.param == "as a plugin":
-        plugins.append({"type": "local", "path": str(ROOT)})
+        plugins.append({"type": "local", "path": str(ROOT / "plugin")})
     else:
         world.cli("hooks", "install", "--user")
 
@@ -326,9 +326,9 @@ def test_installed_hooks_stay_out_of_a_planexec_run(world):
     assert "Keep to the plan." in world.to(HAIKU)[0].latest
 
 
-@pytest.mark.parametrize("manifest", ["plugin.json", "marketplace.json"])
+@pytest.mark.parametrize("manifest", ["plugin/.claude-plugin/plugin.json", ".claude-plugin/marketplace.json"])
 def test_the_repository_is_a_valid_plugin(manifest):
-    command = [binary(), "plugin", "validate", "--strict", ROOT / ".claude-plugin" / manifest]
+    command = [binary(), "plugin", "validate", "--strict", ROOT / manifest]
     done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, done.stdout
 

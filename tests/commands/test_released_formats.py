@@ -24,7 +24,8 @@ def unpack(world, scenario):
     unpacked = world.home / "unpacked"
     with tarfile.open(ARCHIVE) as archive:
         members = [member for member in archive if member.name.startswith(f"{scenario}/")]
-        archive.extractall(unpacked, members, filter="tar")
+        archive.extraction_filter = lambda member, _: member  # it is our own, and Python 3.11.2 takes no `filter`
+        archive.extractall(unpacked, members)
     stored = unpacked / scenario
     state = Project(world.repo).state
     for file in stored.rglob("*"):

@@ -41,7 +41,7 @@ def test_a_failed_run_can_be_resumed_with_a_stronger_model(world):
 
 def test_a_check_has_a_time_limit_and_no_stdin(world):
     world.script()
-    result = world.handoff(verify=["cat", "sleep 60"], verify_timeout=1, retries=0)
+    result = world.handoff(verify=["cat", "grep -q broken app.txt || sleep 60"], verify_timeout=1, retries=0)
     assert (result.status, [check.exit_code for check in result.checks]) == ("failed", [0, None])
 
 
