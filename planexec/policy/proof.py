@@ -14,6 +14,7 @@ class Proof:
         for model in expected:
             other_name = self._served_as.get(bare(model), model)
             if same_model(served, model) or same_model(served, other_name):
+                self._served_as.setdefault(bare(model), served)
                 return model
 
         # A gateway echoes whatever name it likes, so its first answer stands for an opaque name from then on.

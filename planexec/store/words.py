@@ -7,12 +7,13 @@ from planexec.results import Question
 class UsersWords:
     def __init__(self) -> None:
         self.all: list[str] = []
+        self._sent = 0
         self._heard = 0
         self._open_questions: tuple[Question, ...] = ()
 
     @property
     def unheard(self) -> list[str]:
-        """Return what no executor has been given yet."""
+        """Return what no executor has responded to yet."""
         return self.all[self._heard :]
 
     def apply(self, event: events.Event) -> None:
@@ -20,7 +21,9 @@ class UsersWords:
             case events.Told(text=text) | events.Resumed(answer=str(text)) if text:
                 self._add(text)
             case events.Heard():
-                self._heard = max(self._heard, event.count)
+                self._sent = max(self._sent, event.count)
+            case events.Spent(speaker="main", phase="execute"):
+                self._heard = self._sent
             case events.Asked():
                 self._open_questions = event.questions
 

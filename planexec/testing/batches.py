@@ -110,8 +110,8 @@ class Batches:
         self.fault: Callable[[Operation], Failure | None] = lambda _: None
         """Is asked before each operation, and may fail it."""
         self.all: list[MessageBatch] = []
-        self._hits_owed = 0.5
         """Oldest first, with those that have been deleted."""
+        self._hits_owed = 0.5
         self._answer = answer
         self._clock = clock
         self._closing = closing

@@ -115,6 +115,9 @@ def _changed_files(state: RunState) -> Iterator[Fact]:
 
 def _facts_to_attend_to(result: Result) -> Iterator[Fact]:
     yield from _departures_from_the_plan(result)
+    for attempt in result.attempts:
+        if attempt.copies:  # the user may have saved one of them meanwhile
+            yield "Set aside", f"the files of a try that was rolled back, in {attempt.copies}"
     for check in result.checks:
         if not check.passed or check.flaky:
             yield "Check", f"{check.command}: {check_outcome(check)}"

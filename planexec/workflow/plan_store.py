@@ -136,6 +136,11 @@ class PlanStore:
             self._files = await in_thread(self._hold_against_tree)
         return self._files
 
+    @property
+    def is_only_the_task(self) -> bool:
+        """Whether the user's own words stand in for a plan."""
+        return self.text_for_models.strip() == self.task.strip()
+
     async def save(self, text: str, *, draft: Path | None = None, by_planner: bool = False) -> None:
         """Make `text` the plan, and save it where the user will look for it."""
         setup = self._journal.setup
@@ -143,7 +148,7 @@ class PlanStore:
         self._keep_copy(plan)  # first, since this cannot be refused
         path = self._export(text)
         dropped: tuple[str, ...] = ()
-        if by_planner and self._journal.execution.has_begun:
+        if by_planner and self._journal.execution.has_begun and not self.is_only_the_task:
             dropped = self._dropped_by(fitting.fit_checks(plan, setup.origin, self._journal.planning.listed_checks))
         draft_path = str(draft) if draft else None
         await self._adopt(plan, events.PlanSaved(setup.origin.display(path), draft_path, by_planner, dropped))

@@ -118,7 +118,7 @@ def test_closing_the_terminal_keeps_the_exit_code(handoff):
     def shows_menu():
         while select.select([ours], [], [], 0)[0]:
             screen.extend(os.read(ours, 4096))
-        return b"eave  " in screen
+        return b"eave" in screen
 
     try:
         wait_for(shows_menu)

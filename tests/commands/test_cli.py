@@ -14,7 +14,7 @@ PLANS = {"good.md": PLAN, "typo.md": "1. Edit `apq.txt`\n"}
     ("files", "words", "message"),
     [
         ({}, ("run", "  ", "--yes"), "task is empty"),
-        ({}, ("run", "--yes"), "Give the task once"),
+        ({}, ("run", "--yes"), "Give the task as an argument"),
         ({}, ("run", "x"), "--yes"),
         ({}, ("run", "x", "--yes", "--exec", "hiaku"), "Did you mean haiku?"),
         ({}, ("run", "x", "--yes", "--plan", "opusplan"), "--plan opus --exec sonnet"),

@@ -63,7 +63,7 @@ def test_show_repeats_the_result(world, finished):
 
 
 def test_the_receipt_says_what_the_split_saved(world):
-    assert "the split saved" in world.cli("show").stdout
+    assert "the split saved" in world.cli("show", "--full").stdout
 
 
 def test_the_diff_holds_only_the_runs_changes(world):

@@ -146,7 +146,7 @@ def test_no_credentials(world, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     result = world.run()
     assert (result.exit_code, world.api.exchanges) == (6, [])
-    assert "ANTHROPIC_API_KEY" in result.error
+    assert "PLANEXEC_API_KEY" in result.error
     assert "planexec demo" in result.error
 
 

@@ -79,7 +79,7 @@ def test_the_cache_outlives_a_slow_subagent_and_the_conversation_is_unchanged(wo
     assert line.requests == 2
     assert line.usd == pytest.approx(sum(each.bill.usd for each in world.api.exchanges if is_renewal(each.request)))
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
-    assert "keep-warm" in world.cli("show").stdout
+    assert "keep-warm" in world.cli("show", "--full").stdout
 
 
 def test_without_keep_warm_the_cache_is_written_again(world, clock):

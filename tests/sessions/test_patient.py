@@ -55,7 +55,7 @@ def test_only_the_planners_own_requests_are_batched_and_each_reads_the_cache_of_
     assert result.usd == pytest.approx(world.api.usd, rel=0.001)
     assert sum(spending.this_month(Project(world.repo)).values()) == pytest.approx(world.api.usd, rel=0.001)
     assert result.batching_saved_usd == pytest.approx(first.bill.usd + second.bill.usd + third.bill.usd)
-    assert "3 requests at half price: batching saved $" in world.cli("show").stdout
+    assert "3 requests at half price: batching saved $" in world.cli("show", "--full").stdout
     assert [batch.is_deleted for batch in world.api.batches.all] == [True] * 3
     assert not world.saw(events.Quoted)[0].quote.cache_warm
 

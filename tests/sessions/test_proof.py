@@ -147,7 +147,7 @@ def test_a_subscription_is_shown_at_list_prices(world, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     world.script()
     assert world.run().payer == "subscription"
-    assert "list-price equivalents" in world.cli("show").stdout
+    assert "at list prices" in world.cli("show").stdout
 
 
 def test_side_requests_stay_on_a_named_model_and_get_a_line(world):

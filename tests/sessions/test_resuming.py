@@ -101,7 +101,7 @@ def test_an_answer_that_nobody_asked_for_is_not_passed_off_as_one(world):
     world.script(haiku=fixer())
     planexec.resume(answer="Write the word fixed.")
     told = world.to(HAIKU)[3].latest
-    assert "The user says: Write the word fixed." in told
+    assert "<user>\nWrite the word fixed.\n</user>" in told
     assert "your question" not in told
 
 

@@ -68,7 +68,7 @@ def test_a_discarded_try_and_each_step_can_be_seen(world):
     assert (world.repo / done.attempts[1].copies / "two.txt").read_text() == "wrong\n"
     second = world.cli("show", "--diff", "--step", "2").stdout
     assert [line for line in second.splitlines() if line.startswith("+")] == ["+++ b/two.txt", "+two"]
-    receipt = world.cli("show").stdout
+    receipt = world.cli("show", "--full").stdout
     assert "Spelt out." in receipt
     assert "All three exist." in receipt
     assert "--diff --try 2" in receipt

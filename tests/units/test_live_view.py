@@ -3,6 +3,7 @@
 import io
 import time
 
+import anyio
 import pytest
 from journals import journal_of, status_after
 from rich.console import Console
@@ -87,10 +88,13 @@ def test_a_line_wraps_under_its_own_text(message, lines):
 
 def test_the_log_waits_until_a_prompt_is_answered(capsys):
     view = LiveView()
-    with view.paused():
-        journal_of(events.ToolUsed("Read", "app.py"), view=view)
-        during_the_prompt = capsys.readouterr().err
-    assert during_the_prompt == ""
+
+    async def printed_during_a_prompt():
+        async with view.paused():
+            journal_of(events.ToolUsed("Read", "app.py"), view=view)
+            return capsys.readouterr().err
+
+    assert anyio.run(printed_during_a_prompt) == ""
     assert capsys.readouterr().err == "  Read app.py\n"
 
 

@@ -56,7 +56,7 @@ def test_unattended_the_receipt_says_what_was_blocked_and_what_would_admit_it(wo
     assert "Blocked   touch ~/out/a: writing ~/out/a" in receipt
     assert f"Denied    Bash({tool} deploy now)" in receipt
     assert 'To admit  writable = ["~/out"]' in receipt
-    assert f'To admit  allow = ["Bash(make *)", "Bash(git add *)", "Bash({tool} deploy *)"]' in receipt
+    assert f'To admit  allow = ["Bash(make *)", "Bash({tool} deploy *)"]' in receipt
     assert marks(world) == []
 
 

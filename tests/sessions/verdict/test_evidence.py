@@ -18,7 +18,7 @@ DONE = say("Done.")
 def test_the_receipt_the_page_and_the_json_name_the_evidence(world):
     result = hand_off(world, HONEST)
     assert result.status == "verified"
-    assert f"Evidence  {SUITE}: failed (exit 1) without the change" in world.cli("show", COLUMNS="300").stdout
+    assert f"Evidence  {SUITE}: failed (exit 1) without the change" in world.cli("show", "--full").stdout
     assert world.json("show")[1]["evidence"]["command"] == SUITE
     world.cli("show", "--html", "run.html")
     assert "AssertionError" in world.read("run.html")
