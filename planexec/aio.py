@@ -5,10 +5,12 @@ A run that fails raises nothing: see `Result.status`. Cancelling one stops its p
 so that `resume` can carry on.
 """
 
+import gc
 import importlib
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -150,12 +152,25 @@ async def _launch(make_request: Callable[[], Request], options: Options) -> Batc
     try:
         request = await anyio.to_thread.run_sync(make_request, abandon_on_cancel=True)  # a plan may be a pipe
         # After the cheap refusals, because it brings the SDK and that takes a second.
-        await in_thread(importlib.import_module, "planexec.workflow.launch")
+        await in_thread(_load_the_workflow)
         from planexec.workflow.launch import Launch
 
         return await Launch(request, _caller(options)).run()
     except Stop as stop:
         return BatchResults([Result.of(stop)])
+
+
+@cache
+def _load_the_workflow() -> None:
+    """Import it out of the collector's sight, which would spend a tenth of a second on modules that last."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    importlib.import_module("planexec.workflow.launch")
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()  # they are now in the oldest generation
+    if was_collecting:
+        gc.enable()
 
 
 def _caller(options: Options) -> Caller:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.harness import HAIKU, PLANEXEC, scratch
-from benchmarks.speed.timing import Row, Shell, compare, time_alone
+from benchmarks.speed.timing import Action, Row, Shell, compare, time_alone
 from benchmarks.speed.trees import make_repository_of, source_names
 from benchmarks.workload import STANDARD, TASK, Job, Workload, make_repository, plan_text
 from planexec.testing import ScriptedApi
@@ -36,6 +36,11 @@ HOOK_EVENTS = {
     },
     "switch hook": {"hook_event_name": "PreModelSwitch", "from_model": "claude-opus-5-6", "to_model": HAIKU},
 }
+PLUGIN_EVENTS = {
+    "the plugin's hook on each prompt": {"hook_event_name": "UserPromptSubmit"},
+    "`/planexec:status`": {"hook_event_name": "UserPromptExpansion", "command_name": "planexec:status"},
+    "`/planexec:undo`": {"hook_event_name": "UserPromptExpansion", "command_name": "planexec:undo"},
+}
 
 
 def startup() -> Iterator[Row]:
@@ -48,6 +53,21 @@ def startup() -> Iterator[Row]:
             name: shell.command(f"{PLANEXEC}-hook", stdin=json.dumps(event)) for name, event in HOOK_EVENTS.items()
         }
         yield from compare(hooks, shell.command(sys.executable, "-c", "pass"), "`python -c pass`", rounds=41)
+
+        yield from compare(_plugin_commands(shell), imports, "importing typer and rich")
+
+
+def _plugin_commands(shell: Shell) -> dict[str, Action]:
+    """Return the plugin's hooks, for a session whose run is the project's only one."""
+    state = Path(shell.environment["HOME"], ".local/state/planexec")
+    [journal] = state.rglob("journal.jsonl")
+    (state / "sessions").mkdir()
+    (state / "sessions/timed.run").write_text(journal.parent.name)
+    session = {"session_id": "timed", "cwd": str(shell.folder)}
+    return {
+        name: shell.command(f"{PLANEXEC}-hook", "Event", "--plugin", stdin=json.dumps(session | event))
+        for name, event in PLUGIN_EVENTS.items()
+    }
 
 
 def at_scale() -> Iterator[Row]:

@@ -38,10 +38,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.add_typer(running.app)
-app.add_typer(steering.app)
-app.add_typer(history.app)
-app.add_typer(setup.app)
+for _module in (running, steering, history, setup):
+    app.registered_commands += _module.app.registered_commands
 app.add_typer(hooks.app, name="hooks")
 app.add_typer(policy.app, name="policy")
 
@@ -70,8 +68,17 @@ def _recover_lost_spending() -> None:
         recover_for_killed_runs()
 
 
+def _keep_only(name: str) -> None:
+    """Leave out the other commands, since Typer builds the options of every one."""
+    for command in app.registered_commands:
+        if name == (command.name or getattr(command.callback, "__name__", None)):
+            app.registered_commands = [command]
+
+
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments:
+        _keep_only(arguments[0])
     if arguments and arguments[0] in ("run", "plan", "follow", "tell"):
         arguments = [escape_task(argument) for argument in arguments]
 

@@ -2,12 +2,12 @@
 
 import os
 import shutil
+from contextlib import AbstractContextManager
 from pathlib import Path
-
-from filelock import FileLock
 
 from planexec.project import Project
 from planexec.store.git import Git, is_submodule
+from planexec.store.locks import locked
 from planexec.workspace.copying import clone_file, is_behind_link
 
 _OVERRIDES = (
@@ -29,9 +29,9 @@ def git_without_hooks(folder: Path, **variables: str) -> Git:
     return Git(folder, *options, **variables)
 
 
-def lock(project: Project) -> FileLock:
+def lock(project: Project) -> AbstractContextManager[None]:
     """Return the lock to hold while adding or removing a worktree, which git cannot do in parallel."""
-    return FileLock(project.shared_state / "worktrees.lock")
+    return locked(project.shared_state / "worktrees.lock")
 
 
 def branch_tip(git: Git, branch: str) -> str | None:
