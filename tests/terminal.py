@@ -32,6 +32,10 @@ class Terminal:
         """Return all that was printed, with wrapped lines joined."""
         return self._call("capture-pane", "-p", "-J", "-S", "-")
 
+    @property
+    def coloured_screen(self):
+        return self._call("capture-pane", "-p", "-e", "-S", "-")
+
     def expect(self, text, times=1):
         """Wait until `text` has been printed so many times."""
         try:

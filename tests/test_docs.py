@@ -4,24 +4,24 @@ import itertools
 import json
 import re
 import shlex
+import shutil
 import typing
 
 import msgspec
+import picture
 import pytest
 import typer.main
 from world import ROOT
 
-from planexec import events
 from planexec.cli import app
 from planexec.config.layers import BUILT_IN_PRESETS
 from planexec.config.load import load
-from planexec.config.schema import SETTINGS, File, ModelFacts, Policy, Preset
+from planexec.config.schema import File, ModelFacts, Policy, Preset
 from planexec.errors import Status
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = re.compile(r"(?P<start><!-- generated: (?P<part>\w+) -->\n).*?(?P<end><!-- end -->)", re.DOTALL)
 LOCAL_LINK = re.compile(r"\]\((?!http)(?P<path>[^)#]*)#?(?P<anchor>[^)]*)\)")  # [text](page.md#heading)
-MOST_EXCLUDED_FLAGS = 4
 
 
 def table(headers, rows):
@@ -50,43 +50,20 @@ def all_commands():
     return commands_in(typer.main.get_command(app), "planexec")
 
 
-def option_row(option):
-    usage = ", ".join(option.opts + option.secondary_opts)
-    if option.metavar:
-        usage += f" {option.metavar}"
-    return [f"`{usage}`", option.help]
-
-
-def describe_setting_flags(flags):
-    """Say which settings a command takes as flags, by listing either those that it takes or the few others."""
-    excluded = [f"--{setting.key}" for setting in SETTINGS.values() if f"--{setting.key}" not in flags]
-    if not excluded:
-        return "All"
-    if len(excluded) <= MOST_EXCLUDED_FLAGS:
-        return f"All but {code_list(excluded)}"
-    return code_list(flags)
-
-
-def command_section(name, command):
-    usage = [name]
-    rows = []
-    setting_flags = []
-    for parameter in command.params:
-        if getattr(parameter, "hidden", False):
-            continue
-        if parameter.name.startswith("flag_"):
-            setting_flags.append(parameter.opts[0])
-        elif parameter.opts[0].startswith("-"):
-            rows.append(option_row(parameter))
-        else:
-            usage.append(parameter.metavar or parameter.name.upper())
-    if setting_flags:
-        rows.append(["Settings", describe_setting_flags(setting_flags)])
-    return f"### `{' '.join(usage)}`\n\n{command.help}\n\n{table(['Option', 'Meaning'], rows)}\n"
+def own_options(command):
+    """Return a command's options, bar `--json` and the settings."""
+    options = [parameter for parameter in command.params if parameter.opts[0].startswith("-")]
+    shown = [option for option in options if not (option.hidden or option.name.startswith("flag_"))]
+    return [option.opts[0] for option in shown if option.opts[0] != "--json"]
 
 
 def commands_reference():
-    return "".join(command_section(name, command) for name, command in all_commands().items())
+    rows = []
+    for name, command in all_commands().items():
+        arguments = [parameter for parameter in command.params if not parameter.opts[0].startswith("-")]
+        usage = [name.removeprefix("planexec "), *(argument.metavar or argument.name.upper() for argument in arguments)]
+        rows.append([f"`{' '.join(usage)}`", command.help, code_list(own_options(command))])
+    return table(["Command", "Does", "Options"], rows)
 
 
 def presets_reference():
@@ -95,16 +72,6 @@ def presets_reference():
         assignments = [f"{key} = {json.dumps(value)}" for key, value in preset.items()]
         rows.append([f"`{name}`", code_list(assignments)])
     return table(["Preset", "Sets"], rows)
-
-
-def events_reference():
-    rows = []
-    for kind in events.Event.__subclasses__():
-        if kind.__module__ != events.__name__:
-            continue  # only journals of format 1 have it
-        own_fields = [field for field in kind.__struct_fields__ if field not in ("run", "at")]
-        rows.append([f"`{kind.__name__.lower()}`", code_list(own_fields)])
-    return table(["`event`", "Fields"], rows)
 
 
 def keys_reference():
@@ -121,7 +88,6 @@ def keys_reference():
 REFERENCES = {
     "commands": commands_reference,
     "presets": presets_reference,
-    "events": events_reference,
     "keys": keys_reference,
 }
 
@@ -205,6 +171,15 @@ def test_the_python_example_runs(world):
     assert names["result"].changed == ["app.txt"]
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+def test_the_picture_shows_what_the_demo_prints():
+    published = picture.words_in(picture.PICTURE.read_text())
+    assert "verified" in published
+    assert published == picture.words_in(picture.draw()), "run: uv run python tests/test_docs.py"
+
+
 if __name__ == "__main__":
+    picture.PICTURE.write_text(picture.draw())
     for path in PAGES:
         path.write_text(regenerated(path))

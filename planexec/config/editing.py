@@ -41,7 +41,7 @@ def add_waiver(start: Path, waiver: Waiver) -> Path:
     """Add an exception to the project's policy, and return the file that holds it."""
     existing = layers.find_project_file(start)
     if not existing or "policy" not in existing.table:
-        raise Invalid("This project has no policy to make an exception to.", "docs/hooks-and-policy.md shows one.")
+        raise Invalid("This project has no policy to make an exception to.", "docs/configuration.md shows one.")
 
     heading = "policy.exceptions"
     if existing.path.name == "pyproject.toml":

@@ -126,8 +126,8 @@ def _folders_in_temporary(needed: Iterable[Path]) -> list[Path]:
 
 def _advice() -> str:
     if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
-        return "AppArmor restricts user namespaces here; docs/sandbox.md has the profile to install"
-    return "it needs user namespaces, which a container or the kernel's settings may forbid (see docs/sandbox.md)"
+        return "AppArmor restricts user namespaces here; docs/safety.md has the profile to install"
+    return "it needs user namespaces, which a container or the kernel's settings may forbid (see docs/safety.md)"
 
 
 class SharedNamespaces:

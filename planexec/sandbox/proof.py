@@ -44,7 +44,7 @@ def prove(mechanism: Mechanism, folder: Path, working_tree: Path) -> None:
     finally:
         shutil.rmtree(folder)
     if surprises:
-        raise Unavailable(f"a command under {mechanism.name} {' and '.join(surprises)}: see docs/sandbox.md")
+        raise Unavailable(f"a command under {mechanism.name} {' and '.join(surprises)}: see docs/safety.md")
 
 
 @contextmanager

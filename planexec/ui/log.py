@@ -24,6 +24,7 @@ from planexec.ui.wording import (
     step_title,
     styled_status,
 )
+from planexec.work import CheckFailed
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import count_lines
 
@@ -114,7 +115,9 @@ class RunLog:
                 self._say(("  ✓ ", "green"), self._title(number), (count, "dim"))
             case events.Assessed():
                 for problem in event.verdict.problems:
-                    self._say(("  Not done: ", "yellow"), first_line(str(problem)))
+                    is_shown_above = isinstance(problem, CheckFailed) and err.is_terminal
+                    cause = "a check failed." if is_shown_above else first_line(str(problem))
+                    self._say(("  Not done: ", "yellow"), cause)
             case events.EvidenceAsked():
                 self._say(("  Sent back: ", "yellow"), str(event.problem))
             case events.Weighed(evidence) if evidence:

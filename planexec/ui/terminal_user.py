@@ -34,6 +34,7 @@ _APPROVAL_HELP = (
 _MARKDOWN_HEADING = r"(?m)^#{1,6} .*$"
 _MARKDOWN_CODE = r"`[^`\n]+`"
 _CONTEXT_LINES = 2
+_LOG_MARGIN = 5
 _STYLES = {"+": "green", "-": "red", " ": "dim"}
 
 
@@ -77,7 +78,8 @@ class TerminalUser(User):
         self._last_plan_shown = plan
         if plan == before:
             if self._asked_for_revision:
-                say(err, proposal.reply)
+                if len(proposal.reply) > err.width - _LOG_MARGIN:  # the log has had a line of it
+                    say(err, proposal.reply)
                 say(err, ("The planner left the plan as it was.", "dim"))
         elif before is None or self._view.has_many_runs:  # the one before may be another run's
             show_plan(proposal.path.name, plan)

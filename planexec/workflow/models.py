@@ -141,7 +141,9 @@ class ModelChoice:
         for _, model in models.roles:
             if not self._prices.rates(model.id):
                 cause = f"A budget cannot be kept, because the price of {model.id} is unknown."
-                raise Invalid(cause, "Give its price or `same-as` under [tool.planexec.models]; see docs/providers.md.")
+                raise Invalid(
+                    cause, "Give its price or `same-as` under [tool.planexec.models]; see docs/configuration.md."
+                )
 
     def _warn_of_lost_efforts(self, names: _Names) -> None:
         self._journal.withdraw_notes("effort")

@@ -11,7 +11,7 @@ from planexec.results import Finding
 
 Json = dict[str, Any]
 
-WITHOUT_PATIENT = "Run it with --no-patient, or see docs/patient.md."
+WITHOUT_PATIENT = "Run it with --no-patient, or see docs/cost.md."
 UNCOUNTED = "uncounted-batch"
 
 
