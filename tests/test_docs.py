@@ -77,7 +77,7 @@ def presets_reference():
 def keys_reference():
     rows = []
     for field in msgspec.structs.fields(Preset):
-        default = "none"
+        default = "unset"
         if field.default not in (None, ()):
             default = f"`{json.dumps(field.default)}`"
         meta = typing.get_args(field.type)[-1]

@@ -35,13 +35,14 @@ def stop(
     run: Annotated[str | None, typer.Argument(metavar="RUN", help="Which run, if several are going.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Stop a run, as Ctrl-C does."""
+    """Stop a run, and those started with it, as Ctrl-C does."""
     from planexec.store import inbox
     from planexec.store.runs import Runs
 
     folder = inbox.find_going(Runs.near(Path.cwd()), run)
-    inbox.stop(folder)
+    stopped = inbox.stop(folder, Runs.near(Path.cwd()))
     if as_json:
-        print_ok(run=folder.id)
+        print_ok(run=folder.id, stopped=stopped)
     else:
-        print(f"Stopped. Continue with `planexec resume {folder.id}`.")
+        for name in stopped:
+            print(f"Stopped. Continue with `planexec resume {name}`.")

@@ -139,11 +139,14 @@ def variable_layers(keys: list[str], environment: Mapping[str, str]) -> list[Lay
 def merge(layers: list[Layer]) -> Table:
     """Return one table, in which each key has its value from the last layer that sets it.
 
-    Only `models` adds up, so that the project's file does not hide what the user has said of other models.
+    Only `models` adds up, so that the project's file does not hide what the user has said of other models. Nor does
+    it take a model off its server by giving only its price or its window.
     """
     merged: Table = {}
     models: Table = {}
     for layer in layers:
         merged.update(layer.table)
-        models.update(layer.table.get("models", {}))
+        for name, facts in layer.table.get("models", {}).items():
+            server = {key: value for key, value in models.get(name, {}).items() if key in ("base-url", "key-env")}
+            models[name] = facts if "base-url" in facts else server | facts
     return merged | {"models": models}

@@ -49,7 +49,7 @@ class Preset(Table, frozen=True, kw_only=True):
     escalate: Annotated[tuple[str, ...], _about("Models to try, in order, when the executor fails.", "A,B")] = ()
     advisor: Annotated[str | None, _about("A model that the executor may consult.", "MODEL")] = None
     review: Annotated[str | None, _about("A model that reviews the diff.", "MODEL")] = None
-    budget: Annotated[Budget | None, _about("USD for the whole command, or none. Default: 20 a plan.", "USD")] = None
+    budget: Annotated[Budget | None, _about("USD in all; none lifts it. Default: 20 for each plan.", "USD")] = None
     permissions: Annotated[Permissions, _about("What runs unasked: edits, auto or bypass.", "MODE")] = "edits"
     allow: Annotated[tuple[str, ...], _about("Claude Code permission rules for the executor.", "RULE")] = ()
     sandbox: Annotated[SandboxMode, _about("Confine commands: true, false or required.", "MODE")] = True

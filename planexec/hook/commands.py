@@ -11,6 +11,7 @@ from typing import Any
 from planexec.board import Board
 from planexec.config.credentials import OWN_KEY
 from planexec.errors import Invalid
+from planexec.hook.session import sessions_folder
 
 _KEY_OPTION = "CLAUDE_PLUGIN_OPTION_API_KEY"
 # By these, a run's own Claude Code would take itself for a part of the session.
@@ -29,7 +30,7 @@ class SlashCommands:
     def __init__(self, event: dict[str, Any]) -> None:
         self._session = event["session_id"]
         self._board = Board(self._session)
-        self._cwd = Path(event.get("cwd") or ".")
+        self._cwd = sessions_folder(event)
         self._text = event.get("command_args") or ""
 
     @property
@@ -45,13 +46,14 @@ class SlashCommands:
         from planexec.policy import trust
 
         config = load(self._cwd)
-        words = shlex.split(self._text)
-        if not words or words[0].startswith("-"):
+        words = [os.path.expanduser(word) for word in shlex.split(self._text)]
+        begins_with_a_plan = words and not words[0].startswith("-")
+        if not (begins_with_a_plan or any(word.endswith(".md") for word in words)):
             draft = self._board.read("draft")
             if not draft:
                 return _NO_PLAN
             words.insert(0, str(save_plan(read_text(Path(draft)), "", config)))
-        if "--preset" not in words:
+        if not any(word.startswith("--preset") for word in words):
             words = ["--exec", executor_of(config), *words]
         if "--trust" in words:  # the only way to agree in here, so it lasts as agreeing at a terminal does
             trust.remember(config.project, trust.items_of(config))
@@ -77,7 +79,13 @@ class SlashCommands:
         return self._on_the_run("stop")
 
     def undo(self) -> str:
-        said = self._on_the_run("undo")
+        from planexec.store.runs import Runs
+
+        runs = Runs.near(self._cwd)
+        folder = runs.find(self._run)
+        while not folder.is_running() and not (result := folder.result()).changed and result.parent:
+            folder = runs.find(result.parent)  # a follow-up that changed nothing has nothing to undo
+        said = self._text_of("undo", folder.id, *shlex.split(self._text))
         self._board.write("news", f"The user has run `planexec undo`, which said:\n{said}")
         return said
 
@@ -86,12 +94,14 @@ class SlashCommands:
 
     def _start(self, command: str, *words: str) -> str:
         done = self._planexec(command, "--detach", "--json", *words)
+        if not done.stdout.startswith("{"):  # as after --help
+            return f"{done.stdout}{done.stderr}".strip()
         reply = json.loads(done.stdout)
         if "phases" in reply:  # it has ended already
             return f"{reply['status']}: {reply['error'] or 'see /planexec:status'}"
         return (
             f"{reply['executor']} is at work in the background. Paid by: {reply['payer']}."
-            " /planexec:tell, :status, :stop and :undo are free."
+            " See /planexec:tell, :status, :stop and :undo."
         )
 
     def _text_of(self, *words: str) -> str:

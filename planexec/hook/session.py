@@ -1,9 +1,20 @@
 """What the plugin tells a session of its run: the person as it happens, and the model with their next prompt."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from planexec.board import Board
+from planexec.project import Project
+
+
+def sessions_folder(event: dict[str, Any]) -> Path:
+    """Return the folder that the session began in, unless it has left that checkout. Its `cwd` follows each `cd`."""
+    current = Path(event.get("cwd") or ".").resolve()
+    first = Path(os.environ.get("CLAUDE_PROJECT_DIR") or current).resolve()
+    if current.is_relative_to(first) and Project(current).root == Project(first).root:
+        return first
+    return current
 
 
 def watch_for_notices(event: dict[str, Any]) -> dict[str, Any]:

@@ -81,15 +81,20 @@ def config_items(config: Config) -> Iterator[Item]:
         yield _item("planexec's network: true")
     if not settings.sandbox and config.is_set_by_project("sandbox"):
         yield _item("planexec's sandbox: false")
-    if config.is_set_by_project("models"):
-        for name in config.sources["models"].table["models"]:
-            if endpoint := settings.endpoint_of(name):
-                yield _item(f"planexec sends {name} to {endpoint.base_url}, with {endpoint.key_env or 'no key'}")
+    yield from endpoint_items(config)
 
     templates = settings.templates_folder(config.project.workdir)
     if templates and config.is_set_by_project("templates"):
         for path in sorted(templates.rglob("*")):
             yield _item(f"planexec's template {path.name} is replaced", text_or_empty(path))
+
+
+def endpoint_items(config: Config) -> Iterator[Item]:
+    """Yield each server that the repository names for a model."""
+    if config.is_set_by_project("models"):
+        for name, facts in config.sources["models"].table["models"].items():
+            if "base-url" in facts:
+                yield _item(f"planexec sends {name} to {facts['base-url']}, with {facts.get('key-env', 'no key')}")
 
 
 def remembered(project: Project) -> set[str]:

@@ -11,6 +11,7 @@ import msgspec
 
 from planexec.errors import Invalid
 from planexec.files import replace_bytes, replace_surrogates
+from planexec.store.locks import holder
 from planexec.store.runs import RunFolder, Runs
 
 POLL_SECONDS = 0.05
@@ -56,12 +57,15 @@ def tell(folder: RunFolder, text: str) -> None:
         raise Invalid(f"Run {folder.id} is not going, so it was not told.", advice)
 
 
-def stop(folder: RunFolder) -> None:
-    """Return once the run has stopped, as it does at Ctrl-C."""
+def stop(folder: RunFolder, runs: Runs) -> list[str]:
+    """Stop the command that has this run, as Ctrl-C does. Return the names of its runs, once they have stopped."""
+    process = holder(folder.path)
+    its_runs = [run for run in map(runs.open, runs.ids()) if process and holder(run.path) == process]
     if not _deliver(folder, Order("stop")):
         raise Invalid(f"Run {folder.id} is not going.", "`planexec runs` lists the runs.")
-    while folder.is_running():
+    while any(run.is_running() for run in its_runs):
         time.sleep(POLL_SECONDS)
+    return sorted({run.chain() or run.id for run in its_runs})
 
 
 def _deliver(folder: RunFolder, order: Order) -> bool:

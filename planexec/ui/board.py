@@ -15,7 +15,7 @@ def post_progress(session: str, state: RunState, event: events.Event) -> None:
     board = Board(session)
     with suppress(OSError):  # the run matters more than the telling
         match event:
-            case events.Started() | events.Resumed():
+            case events.Ready():  # a run that is refused does not take the place of the one before
                 board.write("run", state.folder.id)
                 board.write("news", _news(state, receipt=""))
             case events.PhaseBegan() | events.ToolUsed() | events.Spent():

@@ -12,6 +12,7 @@ from planexec.config.load import Config, load
 from planexec.config.schema import Settings
 from planexec.errors import Invalid, Status
 from planexec.events import Event, Kind
+from planexec.names import bare, split_effort
 from planexec.plans.dependencies import Needs
 from planexec.plans.document import Plan
 from planexec.spelling import slug
@@ -146,7 +147,9 @@ def settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
     if flags:
         flagged = load(setup.origin.workdir, flags).settings
         given = {key: getattr(flagged, key) for key in flags}
-        settings = replace(settings, **given)
+        # A model that is named now may have been given its server or its price since.
+        facts = {name: facts for name, facts in flagged.models.items() if bare(name) in _models_named_in(given)}
+        settings = replace(settings, **given, models=settings.models | facts)
     if "exec" in flags:
         settings = settings.with_executor(settings.exec, keep_route="via" in flags)
     if settings.policy:
@@ -155,3 +158,9 @@ def settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
             current = load(setup.origin.workdir).settings.policy or settings.policy
             settings = replace(settings, policy=replace(settings.policy, exceptions=current.exceptions))
     return settings
+
+
+def _models_named_in(given: Mapping[str, Any]) -> set[str]:
+    names = [given.get(key) for key in ("plan", "exec", "scout", "advisor", "review")]
+    names += given.get("escalate", ())
+    return {bare(split_effort(name)[0]) for name in names if name}

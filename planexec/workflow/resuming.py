@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from planexec import events
+from planexec.config.load import load
+from planexec.config.schema import Settings
 from planexec.errors import Invalid, Status
 from planexec.policy import trust
 from planexec.prompts import Templates
@@ -44,6 +46,8 @@ async def carry_on(journal: Journal, request: Resume, caller: Caller, held: Exit
         require_approver(caller.user, caller.yes or setup.preapproved)
     Templates(settings.templates_folder(setup.origin.workdir)).check_overrides()
     items = await in_thread(lambda: list(trust.claude_items(setup.origin)))
+    if settings.models != setup.settings.models:
+        items += trust.endpoint_items(await in_thread(load, setup.origin.workdir))
     await obtain_trust(items, setup.origin, caller.user, granted=caller.trust, known=setup.started.trusted)
     if setup.executes and not setup.started.worktree:
         held.enter_context(hold_tree(setup.origin, f"run {journal.folder.id}"))
@@ -55,8 +59,17 @@ async def carry_on(journal: Journal, request: Resume, caller: Caller, held: Exit
     # Naming the executor again changes no setting, yet takes the work back from a stronger model.
     is_past_approval = journal.execution.has_begun or setup.kind == "handoff"
     if is_reconfigured or (request.flags and is_past_approval):
+        _leave_sessions_on_other_servers(journal, settings)
         journal.add(events.Configured(settings, tuple(request.flags)))
     journal.add(events.Resumed(caller.yes, request.answer, journal.result.usd, journal.progress.steps_now))
+
+
+def _leave_sessions_on_other_servers(journal: Journal, settings: Settings) -> None:
+    before = journal.setup.settings
+    if settings.endpoint_of(settings.plan) != before.endpoint_of(before.plan):
+        journal.add(events.SessionOpened("planner", None))
+    if settings.endpoint_of(settings.exec) != before.endpoint_of(before.exec):
+        journal.add(events.SessionOpened("executor", None))
 
 
 def refuse_if_over(journal: Journal, flags: Mapping[str, Any]) -> None:

@@ -5,6 +5,8 @@ import threading
 import pytest
 from world import CHECK, FIX, PASS, PLAN, ask, bash, step, wait_for
 
+from planexec.testing import Stall
+
 pytestmark = pytest.mark.slow
 FLAGS = ["--exec", "haiku", "--verify", CHECK, "--detach"]
 
@@ -53,3 +55,10 @@ def test_handoff_resume_and_follow(world):
     assert world.cli("follow", "Add more", "--detach").returncode == 0
     verdict_of_latest(world)
     assert world.read("more.txt") == "more\n"
+
+
+def test_stop_names_every_run_that_it_stops(world):
+    world.write({"a.md": PLAN, "b.md": f"{PLAN}\nAgain.\n"}, world.home)
+    world.script(haiku=lambda _: Stall())
+    run = world.cli("handoff", world.home / "a.md", world.home / "b.md", *FLAGS).stdout.strip()
+    assert len(world.json("stop", run)[1]["stopped"]) == 2

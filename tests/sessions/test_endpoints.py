@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
-from world import FIX, OPUS, PASS, PLAN, WRONG, agent, bash
+from world import FIX, OPUS, PASS, PLAN, WRONG, Person, agent, bash
 
+import planexec
 from planexec.testing import ScriptedApi
 from planexec.testing.actors import hand_in, in_turn
 
@@ -131,3 +132,37 @@ def test_planexecs_own_key_pays_and_is_guarded(world, monkeypatch, patient):
     assert not any(OWN in request.text for request in world.api.requests)
     assert ANTHROPICS not in all_that_reached(world.api)
     assert OWN not in all_that_is_stored(world)
+
+
+def test_a_projects_price_leaves_the_model_on_the_users_server(world, elsewhere):
+    world.write({"planexec.toml": f'[models."{LOCAL}"]\nwindow = 100000\n'})
+    elsewhere.script = in_turn(PASS, FIX)
+    assert world.handoff(exec=LOCAL).status == "verified"
+    assert not world.api.requests
+
+
+def test_a_server_needs_trust_under_any_name(world):
+    with ScriptedApi(in_turn(FIX)) as api:
+        world.write({"planexec.toml": table(api).replace(LOCAL, "local:high")})
+        assert "not trusted" in world.handoff(exec="local:high:high").error
+
+
+@pytest.mark.parametrize("file", ["home/.config/planexec/config.toml", "repo/planexec.toml"])
+def test_resume_finds_a_server_that_was_added_since(world, file):
+    world.script(haiku=[PASS, WRONG])
+    world.handoff(retries=0)
+    with ScriptedApi(in_turn(FIX)) as api:
+        world.write({file: table(api, "")}, world.home.parent)
+        if file.startswith("repo"):
+            assert "not trusted" in planexec.resume(exec=LOCAL).error
+        planexec.resume(exec=LOCAL, trust=True)
+    assert world.read("app.txt") == "fixed\n"
+    assert LOCAL not in world.models
+
+
+def test_a_planner_on_another_server_gets_none_of_the_conversation(world, elsewhere):
+    world.script(opus=[bash("ls"), hand_in(PLAN)])
+    world.run(approve=lambda _: planexec.Save())
+    elsewhere.script = in_turn(hand_in(f"{PLAN}\nBriefly.\n"))
+    planexec.resume(plan=LOCAL, user=Person(approve=[planexec.Revise("Shorter"), planexec.Save()]))
+    assert elsewhere.requests[0].calls == []

@@ -1,0 +1,68 @@
+"""The plugin's commands, given the events that Claude Code sends."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from world import BIN, CHECK, FIX, PASS, PLAN, wait_for
+
+from planexec.store.runs import Runs
+from planexec.testing.actors import report
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def presented_plan(world):
+    world.write({".config/planexec/config.toml": f"verify = ['{CHECK}']\n", "plan.md": PLAN}, world.home)
+    world.script(haiku=[PASS, FIX, report(1, "not_needed")])
+    call = {"plan": PLAN, "planFilePath": str(world.home / "plan.md")}
+    hook(world, {"hook_event_name": "PreToolUse", "tool_name": "ExitPlanMode", "tool_input": call})
+
+
+def hook(world, event, *flags):
+    event = {"session_id": "session", "cwd": str(world.repo)} | event
+    environment = os.environ | {"CLAUDE_PLUGIN_ROOT": "/", "CLAUDE_PROJECT_DIR": str(world.repo)}
+    command = [BIN / "planexec-hook", event["hook_event_name"], *flags]
+    return json.loads(subprocess.check_output(command, input=json.dumps(event), text=True, env=environment))
+
+
+def slash(world, name, text="", **more):
+    """Return a command's reply, once any run that it started has ended."""
+    event = {"hook_event_name": "UserPromptExpansion", "command_name": f"planexec:{name}", "command_args": text}
+    reply = hook(world, event | more, "--plugin")["stopReason"]
+    runs = Runs.near(world.repo)
+    wait_for(lambda: not any(runs.open(run).is_running() for run in runs.ids()))
+    return reply
+
+
+def test_a_file_after_a_flag_takes_the_place_of_the_sessions_plan(world):
+    slash(world, "handoff", "--budget 2 ~/plan.md")
+    assert len(Runs.near(world.repo).ids()) == 1
+    assert world.read("app.txt") == "fixed\n"
+
+
+def test_the_run_works_where_the_session_began(world):
+    (world.repo / "src").mkdir()
+    slash(world, "handoff", cwd=str(world.repo / "src"))
+    assert world.latest.result().status == "verified"
+
+
+def test_a_preset_keeps_its_executor(world):
+    world.script(sonnet=[PASS, FIX])
+    assert "sonnet" in slash(world, "handoff", "--preset=balanced")
+
+
+def test_help(world):
+    assert "Usage:" in slash(world, "handoff", "--help")
+
+
+@pytest.mark.parametrize("command", [("handoff", "--exec sonnet"), ("tell", "Is it done?")])
+def test_a_refused_or_empty_run_does_not_stand_in_the_way_of_undo(world, command):
+    world.write({"planexec.toml": '[policy]\nmodels = ["opus", "haiku"]\n'})
+    slash(world, "handoff")
+    assert world.read("app.txt") == "fixed\n"
+    slash(world, *command)
+    slash(world, "undo")
+    assert world.read("app.txt") == "broken\n"
