@@ -30,7 +30,8 @@ _PERSONAL_VARIABLE = re.compile(r"HOME|PWD|OLDPWD|SHELL|TMPDIR|_|(XDG|GIT|SSH|CL
 _FILES_THAT_NAME_THE_TREE = ("*.pth", "*.egg-link", "_*editable*.py", "*.dist-info/direct_url.json")
 _LARGEST_SCRIPT = 1_000_000
 _PYTHON_SHEBANG = re.compile(r"\A#!(?P<python>/.*/(?:python|pypy)[\w.]*)(?P<options> -.*)?$", re.MULTILINE)
-_UNQUOTED_VIRTUALENV = re.compile(r"(?<=VIRTUAL_ENV=)/.*")
+# In `activate`, and in the first lines of a script whose interpreter has a long path.
+_UNQUOTED_PATH = re.compile(r"""(?<=VIRTUAL_ENV=)/.*|(?<='''exec' )/.*?(?= "\$0")""")
 
 
 def copy_output(source: Project, git: Git, target: Path, *, changed_before: float = math.inf) -> list[str]:
@@ -167,7 +168,7 @@ def _repoint_file(file: Path, moves: dict[str, str]) -> None:
     text = os.fsdecode(file.read_bytes())
     moved = _whole_path(*moves).sub(lambda found: moves[found[0]], text)
     if moved != text and "\0" not in text:
-        moved = _UNQUOTED_VIRTUALENV.sub(lambda found: shlex.quote(found[0]), moved)
+        moved = _UNQUOTED_PATH.sub(lambda found: shlex.quote(found[0]), moved)
         replace_bytes(file, os.fsencode(_PYTHON_SHEBANG.sub(_long_shebang, moved)))
 
 
