@@ -164,7 +164,7 @@ class Scanner:
         touched = touching.result()
         # Where case is ignored, git still finds a renamed file under its old name.
         disk = self.blobs.look_at_disk()
-        new = set(unlisted) - self.state.versions.keys() - self.state.ignored
+        new = {path for path in unlisted if self.state.versions.get(path) is None} - self.state.ignored
         if any(map(disk.may_ignore_case, new)):
             touched |= self.index.in_another_case(new)
         for path, version in touched.items():
