@@ -165,12 +165,14 @@ def _load_the_workflow() -> None:
     """Import it out of the collector's sight, which would spend a tenth of a second on modules that last."""
     was_collecting = gc.isenabled()
     gc.disable()
-    importlib.import_module("planexec.workflow.launch")
-    if not gc.get_freeze_count():
-        gc.freeze()
-        gc.unfreeze()  # they are now in the oldest generation
-    if was_collecting:
-        gc.enable()
+    try:
+        importlib.import_module("planexec.workflow.launch")
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # they are now in the oldest generation
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _caller(options: Options) -> Caller:

@@ -10,6 +10,8 @@ import pytest
 import yaml
 from world import BIN, CHECK, OPUS, PLAN, ROOT
 
+pytestmark = pytest.mark.slow
+
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = sorted((ROOT / "examples/workflows").iterdir())
 

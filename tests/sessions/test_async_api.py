@@ -16,6 +16,8 @@ from planexec import Go, aio
 from planexec.testing import Stall
 from planexec.testing.actors import hand_in, together
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["run", "plan", "handoff", "handoff_all", "compare", "check", "resume"])
 def test_each_function_has_the_signature_of_its_blocking_twin(name):

@@ -6,6 +6,8 @@ from world import CHECK, HAIKU, OPUS, fixer
 import planexec
 from planexec.workflow import budget
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def small_default(monkeypatch):

@@ -10,6 +10,8 @@ import planexec
 from planexec.testing import ScriptedApi
 from planexec.testing.actors import hand_in, in_turn
 
+pytestmark = pytest.mark.slow
+
 LOCAL = "qwen3:8b"
 ANTHROPICS, THEIRS, OWN = "anthropics-secret-key", "the-vendors-secret-key", "planexecs-own-secret-key"
 

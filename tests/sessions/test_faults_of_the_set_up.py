@@ -12,6 +12,8 @@ RULES = ".claude/rules/x.md"
 NEEDS_A_SECRET = "python3 settings.py"
 SETTINGS = """\
 import os, sys
+
+pytestmark = pytest.mark.slow
 if not os.environ.get("DJANGO_SECRET_KEY"):
     sys.exit("ImproperlyConfigured: The SECRET_KEY setting must not be empty.")
 sys.exit("fixed" not in open("app.txt").read())

@@ -9,6 +9,8 @@ from planexec.plans.frontmatter import Provenance, write_header
 from planexec.testing import Failure, call, say
 from planexec.testing.actors import VERDICT
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = (
     "# Count\n\n## Steps\n- [x] Plan it\n\n## Then\nSay one.\n\nSay two.\n\n## Success criteria\n- [ ] Three is said\n"
 )

@@ -9,6 +9,8 @@ from planexec.testing import Failure, Reply, ScriptedApi, say, server
 from planexec.testing.actors import hand_in, in_turn, overload, rate_limit
 from planexec.testing.virtual_clock import VirtualClock
 
+pytestmark = pytest.mark.slow
+
 MINUTE = 60
 LONG_TASK = "Fix the app. " + "It matters. " * 20_000
 """About 60,000 tokens, as a planner has by the time that it pauses."""

@@ -10,6 +10,8 @@ from planexec.testing import Failure, call
 from planexec.testing.actors import hand_in
 from planexec.workflow.doctor import diagnose
 
+pytestmark = pytest.mark.slow
+
 TOO_OLD = Failure(400, "invalid_request_error", "This version is too old. Run 'claude update'.")
 
 

@@ -7,6 +7,8 @@ import planexec
 from planexec.testing import Call, Failure, Reply, call, say
 from planexec.testing.actors import hand_in, in_turn, plan_file, report, together
 
+pytestmark = pytest.mark.slow
+
 
 def write_plan(text):
     return lambda request: call("Write", file_path=plan_file(request), content=text)

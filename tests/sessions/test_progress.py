@@ -20,6 +20,8 @@ from world import HAIKU, PASS, bash, step, write
 import planexec
 from planexec.testing.actors import report, together
 
+pytestmark = pytest.mark.slow
+
 
 def hand_off(world, **options):
     return planexec.handoff("plan.md", **{"exec": "haiku", "retries": 0, **OPTIONS, **options})

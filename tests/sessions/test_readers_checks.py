@@ -8,6 +8,8 @@ from planexec.plans.frontmatter import Provenance, write_header
 from planexec.testing import Failure, call, say
 from planexec.testing.actors import VERDICT
 
+pytestmark = pytest.mark.slow
+
 MARKING = f"touch ~/outside 2>/dev/null; {CHECK}"
 
 

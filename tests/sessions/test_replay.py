@@ -1,4 +1,7 @@
+import pytest
 from world import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_smallest_recorded_session_replays_through_both_front_ends(monkeypatch):

@@ -7,6 +7,8 @@ from planexec import events
 from planexec.testing import Reply, call, say
 from planexec.testing.actors import hand_in, in_turn, report, step_asked_for, together, workdir
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"part{number}.txt" for number in range(1, 7)]
 PRICE_STEP = 100_000
 

@@ -9,6 +9,8 @@ import planexec
 from planexec.testing import Stall, say
 from planexec.testing.actors import hand_in, report
 
+pytestmark = pytest.mark.slow
+
 WORDS = "/not a command: leave @app.txt be"
 
 

@@ -11,6 +11,8 @@ from world import BIN, CHECK, FIX, OPUS, PASS, PLAN, SONNET, WRONG, bash, fixer,
 import planexec
 from planexec.testing.actors import report, ruling
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def identity(world):
@@ -43,7 +45,6 @@ def test_without_a_terminal_commit_refuses_and_undo_leaves_it(world, with_a_key_
     assert "Removed: service-account.json" in world.cli("undo", "--all").stdout
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 @pytest.mark.parametrize(
     ("command", "key", "status"),

@@ -1,10 +1,13 @@
 """What a plan's worktree gets when the plans before it installed packages."""
 
+import pytest
 from world import bash, is_cold_read, worker
 
 import planexec
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
+
+pytestmark = pytest.mark.slow
 
 # Each version has a file of its own, which shows whether two were mixed.
 INSTALL = """rm -rf node_modules/left-pad

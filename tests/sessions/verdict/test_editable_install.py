@@ -2,8 +2,11 @@
 
 import venv
 
+import pytest
 from shop import HONEST, PLAN, doing, open_shop
 from world import PASS
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_confined_check_under_python_i_tests_the_worktree_and_its_copy(world, sandbox_works, monkeypatch):
