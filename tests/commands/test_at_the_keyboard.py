@@ -163,7 +163,8 @@ def test_approval_has_a_short_cost_then_the_warnings_and_shows_the_planners_answ
         terminal.press("r")
         terminal.expect("What should change")
         terminal.press("Why app.txt?", "Enter")
-        terminal.expect("It is the only file.\nThe planner left the plan as it was.")
+        terminal.expect("The planner left the plan as it was.")
+        assert terminal.screen.count("It is the only file.") == 1
 
 
 def test_a_clean_receipt_is_short_and_leaves_out_a_block_that_was_then_allowed(world, handoff, sandbox_works):
