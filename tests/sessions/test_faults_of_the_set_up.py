@@ -7,13 +7,13 @@ import planexec
 from planexec.testing import Stall
 from planexec.testing.actors import report
 
+pytestmark = pytest.mark.slow
+
 WATCHES = f'test -n "$CI" || sleep 60; {CHECK}'
 RULES = ".claude/rules/x.md"
 NEEDS_A_SECRET = "python3 settings.py"
 SETTINGS = """\
 import os, sys
-
-pytestmark = pytest.mark.slow
 if not os.environ.get("DJANGO_SECRET_KEY"):
     sys.exit("ImproperlyConfigured: The SECRET_KEY setting must not be empty.")
 sys.exit("fixed" not in open("app.txt").read())
