@@ -39,8 +39,9 @@ def stop(
     from planexec.store import inbox
     from planexec.store.runs import Runs
 
-    folder = inbox.find_going(Runs.near(Path.cwd()), run)
-    stopped = inbox.stop(folder, Runs.near(Path.cwd()))
+    runs = Runs.near(Path.cwd())
+    folder = inbox.find_going(runs, run)
+    stopped = inbox.stop(folder, runs)
     if as_json:
         print_ok(run=folder.id, stopped=stopped)
     else:

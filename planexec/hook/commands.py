@@ -11,7 +11,7 @@ from typing import Any
 from planexec.board import Board
 from planexec.config.credentials import OWN_KEY
 from planexec.errors import Invalid
-from planexec.hook.session import sessions_folder
+from planexec.hook.session import starting_folder
 
 _KEY_OPTION = "CLAUDE_PLUGIN_OPTION_API_KEY"
 # By these, a run's own Claude Code would take itself for a part of the session.
@@ -30,7 +30,7 @@ class SlashCommands:
     def __init__(self, event: dict[str, Any]) -> None:
         self._session = event["session_id"]
         self._board = Board(self._session)
-        self._cwd = sessions_folder(event)
+        self._cwd = starting_folder(event)
         self._text = event.get("command_args") or ""
 
     @property
@@ -83,7 +83,10 @@ class SlashCommands:
 
         runs = Runs.near(self._cwd)
         folder = runs.find(self._run)
-        while not folder.is_running() and not (result := folder.result()).changed and result.parent:
+        while not folder.is_running():
+            result = folder.result()
+            if result.changed or not result.parent:
+                break
             folder = runs.find(result.parent)  # a follow-up that changed nothing has nothing to undo
         said = self._text_of("undo", folder.id, *shlex.split(self._text))
         self._board.write("news", f"The user has run `planexec undo`, which said:\n{said}")
@@ -95,7 +98,7 @@ class SlashCommands:
     def _start(self, command: str, *words: str) -> str:
         done = self._planexec(command, "--detach", "--json", *words)
         if not done.stdout.startswith("{"):  # as after --help
-            return f"{done.stdout}{done.stderr}".strip()
+            return _printed_by(done)
         reply = json.loads(done.stdout)
         if "phases" in reply:  # it has ended already
             return f"{reply['status']}: {reply['error'] or 'see /planexec:status'}"
@@ -105,8 +108,7 @@ class SlashCommands:
         )
 
     def _text_of(self, *words: str) -> str:
-        done = self._planexec(*words)
-        return f"{done.stdout}{done.stderr}".strip()
+        return _printed_by(self._planexec(*words))
 
     def _planexec(self, *words: str) -> subprocess.CompletedProcess[str]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_SESSIONS_VARIABLES)}
@@ -117,6 +119,10 @@ class SlashCommands:
         return subprocess.run(
             program, cwd=self._cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
+
+
+def _printed_by(done: subprocess.CompletedProcess[str]) -> str:
+    return f"{done.stdout}{done.stderr}".strip()
 
 
 def run_command(event: dict[str, Any]) -> dict[str, Any]:

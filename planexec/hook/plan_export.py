@@ -8,7 +8,7 @@ from typing import Any
 from planexec.board import Board
 from planexec.config.load import Config, load
 from planexec.files import read_text, read_text_if_present
-from planexec.hook.session import sessions_folder
+from planexec.hook.session import starting_folder
 from planexec.plans import export
 
 
@@ -18,7 +18,7 @@ def offer_plan(event: dict[str, Any]) -> dict[str, Any]:
     if not body.strip():
         return {}
 
-    cwd = sessions_folder(event)
+    cwd = starting_folder(event)
     config = load(cwd)
     path = save_plan(body, event.get("model", ""), config)
     if "CLAUDE_PLUGIN_ROOT" not in os.environ:  # the hooks alone are installed

@@ -8,7 +8,7 @@ from planexec.board import Board
 from planexec.project import Project
 
 
-def sessions_folder(event: dict[str, Any]) -> Path:
+def starting_folder(event: dict[str, Any]) -> Path:
     """Return the folder that the session began in, unless it has left that checkout. Its `cwd` follows each `cd`."""
     current = Path(event.get("cwd") or ".").resolve()
     first = Path(os.environ.get("CLAUDE_PROJECT_DIR") or current).resolve()

@@ -82,13 +82,13 @@ _CREDENTIAL_STORES = (
     ".rd",
 )
 _CLAUDES_STORES = (".credentials.json", ".claude.json", "settings.json", "backups")
+_NPM_SETTINGS_VARIABLES = ("NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
 _STORE_VARIABLES = (
     "DOCKER_HOST",
     "CONTAINER_HOST",
     "SSH_AUTH_SOCK",
     "KUBECONFIG",
-    "NPM_CONFIG_USERCONFIG",
-    "npm_config_userconfig",
+    *_NPM_SETTINGS_VARIABLES,
     "AWS_SHARED_CREDENTIALS_FILE",
     "GOOGLE_APPLICATION_CREDENTIALS",
 )
@@ -130,8 +130,8 @@ def npm_settings_without_credentials(environment: Mapping[str, str], folder: Pat
 
     With none, it would go to the public registry, and run the install scripts that the user has turned off.
     """
-    names = ("NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
-    original = Path(environment.get(names[0]) or environment.get(names[1]) or Path.home() / ".npmrc")
+    chosen = [environment[name] for name in _NPM_SETTINGS_VARIABLES if environment.get(name)]
+    original = Path(chosen[0]) if chosen else Path.home() / ".npmrc"
     copy = folder / "npmrc"
     if not original.is_file():
         return {}
@@ -139,7 +139,7 @@ def npm_settings_without_credentials(environment: Mapping[str, str], folder: Pat
         lines = claude_files.text_or_empty(original).splitlines(keepends=True)
         settings = [without_passwords(line) for line in lines if not _NPM_CREDENTIAL.match(line)]
         replace_bytes(copy, "".join(settings).encode())
-    return dict.fromkeys(names, str(copy))
+    return dict.fromkeys(_NPM_SETTINGS_VARIABLES, str(copy))
 
 
 def lfs_storage_in(temporary: Path, environment: Mapping[str, str]) -> dict[str, str]:

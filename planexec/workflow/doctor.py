@@ -141,9 +141,9 @@ def _check_endpoint(report: Diagnosis, name: str, endpoint: Endpoint, config: Co
     address = urlsplit(endpoint.base_url)
     try:
         endpoints.require_key(name, endpoint, claude_files.environment(config.project))
-        socket.create_connection(
-            (address.hostname, address.port or socket.getservbyname(address.scheme)), _CONNECT_SECONDS
-        ).close()
+        port = address.port or socket.getservbyname(address.scheme)
+        connection = socket.create_connection((address.hostname, port), _CONNECT_SECONDS)
+        connection.close()
     except Stop as stop:
         report.fail("endpoint", stop)
     except (OSError, ValueError) as error:

@@ -148,8 +148,9 @@ def settings_with(flags: Mapping[str, Any], setup: Setup) -> Settings:
         flagged = load(setup.origin.workdir, flags).settings
         given = {key: getattr(flagged, key) for key in flags}
         # A model that is named now may have been given its server or its price since.
-        facts = {name: facts for name, facts in flagged.models.items() if bare(name) in _models_named_in(given)}
-        settings = replace(settings, **given, models=settings.models | facts)
+        named_now = _models_named_in(given)
+        their_entries = {name: facts for name, facts in flagged.models.items() if bare(name) in named_now}
+        settings = replace(settings, **given, models=settings.models | their_entries)
     if "exec" in flags:
         settings = settings.with_executor(settings.exec, keep_route="via" in flags)
     if settings.policy:
