@@ -16,6 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), rea
 
 FLAGS = ["--exec", "haiku", "--verify", CHECK]
 RUN = [BIN / "planexec", "run", "Fix the app", *FLAGS]
+SMALL_TASK = [BIN / "planexec", "run", "--no-plan", "Write the word fixed in app.txt", *FLAGS]
 TRACEBACK = 'Traceback (most recent call last):\n  File "app.py", line 1\nKeyError: 1\n'
 APPROVAL = "[g]o  [e]dit"
 PAUSED = "[t]ell it something"
@@ -191,3 +192,21 @@ def test_commit_shows_its_message_first(world, handoff):
         terminal.press("n")
         terminal.expect(MENU, times=2)
     assert world.git("log", "--format=%s") == "Work\n"
+
+
+def test_a_small_task_needs_no_approval_and_no_planner(world):
+    world.script(haiku=[FIX])
+    with Terminal(SMALL_TASK) as terminal:
+        terminal.expect("verified:")
+        assert APPROVAL not in terminal.screen
+    assert set(world.models) == {HAIKU}
+
+
+def test_tell_and_stop_reach_a_run_from_another_terminal(world):
+    world.script(haiku=[Stall()])
+    with Terminal(SMALL_TASK) as terminal:
+        terminal.expect("● execute")
+        assert world.cli("tell", "Keep it short").returncode == 0
+        terminal.expect("You: Keep it short")
+        assert world.cli("stop").returncode == 0
+        terminal.expect("exit=130")
