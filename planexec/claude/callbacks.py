@@ -16,7 +16,7 @@ from planexec.claude import calls
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import Arguments, SessionContext, Tool
 from planexec.claude.gate import Gate, HookReply
-from planexec.claude.process import reply, send_message
+from planexec.claude.process import reply, user_message
 from planexec.claude.stream import Stream
 from planexec.errors import Status, Stop
 from planexec.events import Heard
@@ -103,7 +103,7 @@ class Callbacks:
             goes_on = not (gate.stop or gate.finished or self.paused)
             # Sent at any other moment, a message might start a turn of its own.
             if goes_on and not subagent and (words := self.take_new_words()):
-                await send_message(self.client, words, client_composed=True)
+                await self.client.query(user_message(words, client_composed=True))
         if gate.stop or gate.finished or self.paused:
             return {"continue_": False}
         return {}

@@ -15,7 +15,7 @@ from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKClie
 from planexec.claude import endpoints, faults
 from planexec.claude.faults import ApiError
 from planexec.claude.outage import Reachability, with_retries
-from planexec.claude.process import Process, bind, reply, send_message
+from planexec.claude.process import Process, bind, reply, user_message
 from planexec.config import claude_files
 from planexec.config.schema import Endpoint
 from planexec.errors import Status, Stop
@@ -236,7 +236,7 @@ class WrapperTrial:
 
         has_run = False
         with anyio.move_on_after(_TRIAL_SECONDS):
-            await send_message(client, f"/{_TRIAL_SKILL}", shouldQuery=False)
+            await client.query(user_message(f"/{_TRIAL_SKILL}", shouldQuery=False))
             async for response in client.receive_response():
                 if isinstance(response, AssistantMessage) and "Shell command failed" in str(response.content):
                     has_run = True

@@ -120,13 +120,9 @@ class Process:
         return kind(Status.API_ERROR, f"Claude Code exited: {said}.", RESUME)
 
 
-async def send_message(client: ClaudeSDKClient, text: str, **envelope: Any) -> None:
-    """Send a message as the user. `client_composed` keeps a leading / and any @path from meaning something."""
-
-    async def one_message() -> AsyncIterator[dict[str, Any]]:
-        yield {"type": "user", "message": {"role": "user", "content": text}, **envelope}
-
-    await client.query(one_message())
+async def user_message(text: str, **envelope: Any) -> AsyncIterator[dict[str, Any]]:
+    """Yield a message for `client.query`. `client_composed` keeps a leading / and any @path from meaning something."""
+    yield {"type": "user", "message": {"role": "user", "content": text}, **envelope}
 
 
 async def ask_aside(client: ClaudeSDKClient, question: str) -> bool:

@@ -17,7 +17,7 @@ from planexec.claude.callbacks import Callbacks
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
-from planexec.claude.process import Process, bind, receive_messages, send_message
+from planexec.claude.process import Process, bind, receive_messages, user_message
 from planexec.claude.relaying import point_at_relay
 from planexec.claude.stream import Stream
 from planexec.claude.switching import Switcher
@@ -234,7 +234,7 @@ class Session:
         self._callbacks.paused = False
         self._stream.result = None
         try:
-            await send_message(self._client, text, **envelope)
+            await self._client.query(user_message(text, **envelope))
         except ClaudeSDKError as error:
             raise self._process.explain(error) from error
 

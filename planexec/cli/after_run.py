@@ -4,16 +4,14 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import anyio
 
-from planexec import aio
 from planexec.cli import history
 from planexec.cli.exits import show_error, show_next, show_result
-from planexec.cli.terminal import run_with_view
 from planexec.errors import Status, Stop
 from planexec.files import read_text
 from planexec.results import UNCLAIMED, Result
@@ -31,9 +29,10 @@ _LEAVE = "leave"
 class Menu:
     """Offers what can be done with a run. It moves on to each follow-up, and back when one is undone."""
 
-    def __init__(self, result: Result, *, trust: bool) -> None:
+    def __init__(self, result: Result, follow: Callable[..., Result]) -> None:
+        """`follow` is `planexec.follow`, in the live view."""
         self._result = result
-        self._trust = trust
+        self._follow = follow
         self._runs = Runs.near(Path.cwd())
         self._is_committed = False
 
@@ -107,7 +106,7 @@ class Menu:
         request = anyio.run(ask_for_text, "What else?")
         if not request:
             return
-        result = run_with_view(partial(aio.follow, request, run=self._result.run), {}, self._trust)
+        result = self._follow(request, run=self._result.run)
         if result.run:
             self._result = result
         show_result(result, as_json=False)

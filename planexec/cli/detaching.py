@@ -6,6 +6,7 @@ The command starts `serve`, gives it the call to make, and waits for one line in
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 class Call(msgspec.Struct):
     function: str
     """Of `planexec.aio`."""
-    argument: Any
+    arguments: Sequence[Any]
     options: dict[str, Any]
 
 
@@ -38,11 +39,11 @@ class Ended(msgspec.Struct, tag=True):
     result: Result
 
 
-def start(function: str, argument: object, flags: Flags, *, trust: bool, as_json: bool, **options: object) -> NoReturn:
+def start(function: str, arguments: Sequence[Any], flags: Flags, choices: dict[str, Any], *, as_json: bool) -> NoReturn:
     """Exit with the run's id once nothing can refuse it any more, or else with the refusal."""
-    if not trust:
+    if not choices["trust"]:
         _ask_for_trust(flags)
-    call = msgspec.json.encode(Call(function, argument, {**flags, **options, "trust": trust}), enc_hook=os.fspath)
+    call = msgspec.json.encode(Call(function, arguments, flags | choices), enc_hook=os.fspath)
     program = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     answer = subprocess.run(program, input=call, capture_output=True, start_new_session=True)
     if not answer.stdout:
@@ -119,7 +120,7 @@ def serve() -> None:
     from planexec import api
 
     reporter = _Reporter()
-    outcome = getattr(api, call.function)(call.argument, watch=reporter.watch, **call.options)
+    outcome = getattr(api, call.function)(*call.arguments, watch=reporter.watch, **call.options)
     if isinstance(outcome, BatchResults):
         outcome = outcome.whole or outcome[0]
     reporter.reply(Ended(outcome))

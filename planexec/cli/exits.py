@@ -158,12 +158,6 @@ def finish_plans(results: "BatchResults", as_json: bool) -> NoReturn:
     sys.exit(whole.exit_code)
 
 
-def finish_if_chain(results: "BatchResults", as_json: bool) -> None:
-    """Print a resumed chain and exit, or return if it was a single run that was resumed."""
-    if results.whole:
-        finish_plans(results, as_json)
-
-
 def print_json(value: object) -> None:
     try:
         encoded = msgspec.json.encode(value)

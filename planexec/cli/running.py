@@ -2,9 +2,10 @@
 
 import math
 import sys
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 
 import typer
 
@@ -13,7 +14,6 @@ from planexec.cli.exits import (
     batch_status,
     finish,
     finish_batch,
-    finish_if_chain,
     finish_plans,
     print_batch,
     print_json,
@@ -21,22 +21,57 @@ from planexec.cli.exits import (
     show_result,
 )
 from planexec.cli.options import EVERY_KEY, Flags, InOrder, every_key_except, with_flags
-from planexec.cli.terminal import has_terminal_to_itself, read_task, run_with_view
+from planexec.cli.terminal import can_ask, has_terminal_to_itself, read_task
 from planexec.errors import Invalid, Status
 from planexec.results import Result
 
 app = typer.Typer()
 
+T = TypeVar("T")
 
-def _finish_run(result: Result, *, yes: bool, trust: bool, as_json: bool) -> NoReturn:
-    """Print the receipt and exit. A person at a terminal is first offered what can be done next."""
-    if yes or as_json or not result.run or not has_terminal_to_itself():
-        finish(result, as_json)
 
-    from planexec.cli.after_run import Menu
+class Invocation(NamedTuple):
+    """How a command was asked to run: its settings, who answers its questions, and who reads its output."""
 
-    show_result(result, as_json=False)
-    sys.exit(Menu(result, trust=trust).run())
+    flags: Flags
+    trust: bool
+    as_json: bool
+    yes: bool = False
+    detach: bool = False
+
+    def call(self, function: Callable[..., Awaitable[T]], *arguments: Any, many: bool = False, **choices: Any) -> T:
+        """Call a function of `aio`, and show its progress. With `detach`, leave it to another process and exit."""
+        import anyio
+
+        choices |= {"yes": self.yes, "trust": self.trust}
+        if self.detach:
+            detaching.start(function.__name__, arguments, self.flags, choices, as_json=self.as_json)
+        return anyio.run(_in_live_view, partial(function, *arguments, **self.flags, **choices), many)
+
+    def finish(self, result: Result) -> NoReturn:
+        """Print the receipt and exit. A person at a terminal is first offered what can be done next."""
+        if self.yes or self.as_json or not result.run or not has_terminal_to_itself():
+            finish(result, self.as_json)
+
+        from planexec import aio
+        from planexec.cli.after_run import Menu
+
+        show_result(result, as_json=False)
+        follow = partial(self._replace(flags={}).call, aio.follow)  # a follow-up has the settings of its parent
+        sys.exit(Menu(result, follow).run())
+
+
+async def _in_live_view(start: Callable[..., Awaitable[T]], many: bool) -> T:
+    from planexec.ui.live import LiveView
+
+    view = LiveView(many=many)
+    user = None
+    if can_ask():
+        from planexec.ui.terminal_user import TerminalUser
+
+        user = TerminalUser(view)
+    async with view.shown(takes_input=has_terminal_to_itself() and not many):
+        return await start(user=user, watch=view.watch, ends_on_signal=True)
 
 
 @app.command()
@@ -55,11 +90,9 @@ def run(
     """Plan a task on one model, execute it on another, and verify it."""
     from planexec import aio
 
-    task = read_task(task, file)
-    if detach:
-        detaching.start("run", task, flags, trust=trust, as_json=as_json, worktree=worktree, no_plan=no_plan, yes=yes)
-    result = run_with_view(partial(aio.run, task, worktree=worktree, no_plan=no_plan, yes=yes), flags, trust)
-    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
+    invocation = Invocation(flags, trust, as_json, yes, detach)
+    result = invocation.call(aio.run, read_task(task, file), worktree=worktree, no_plan=no_plan)
+    invocation.finish(result)
 
 
 @app.command()
@@ -76,8 +109,7 @@ def plan(
     """Plan a task, save the plan, and stop."""
     from planexec import aio
 
-    task = read_task(task, file)
-    result = run_with_view(partial(aio.plan, task, output=output), flags, trust)
+    result = Invocation(flags, trust, as_json).call(aio.plan, read_task(task, file), output=output)
     finish(result, as_json)
 
 
@@ -99,23 +131,15 @@ def handoff(
     from planexec import aio
     from planexec.cli.plan_sources import plan_files
 
+    invocation = Invocation(flags, trust, as_json, yes, detach)
     plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
-        choices: dict[str, Any] = {"steps": steps, "worktree": worktree, "yes": yes}
-        if detach:
-            detaching.start("handoff", plans[0], flags, trust=trust, as_json=as_json, **choices)
-        result = run_with_view(partial(aio.handoff, plans[0], **choices), flags, trust)
-        _finish_run(result, yes=yes, trust=trust, as_json=as_json)
+        result = invocation.call(aio.handoff, plans[0], steps=steps, worktree=worktree)
+        invocation.finish(result)
 
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
-    if detach:
-        detaching.start(
-            "handoff_all", plans, flags, trust=trust, as_json=as_json, jobs=jobs, in_order=in_order, yes=yes
-        )
-    results = run_with_view(
-        partial(aio.handoff_all, plans, jobs=jobs, in_order=in_order, yes=yes), flags, trust, many=True
-    )
+    results = invocation.call(aio.handoff_all, plans, jobs=jobs, in_order=in_order, many=True)
     finish_plans(results, as_json)
 
 
@@ -134,7 +158,7 @@ def compare(
     from planexec import aio
 
     models = [name.strip() for name in executors.split(",")]
-    results = run_with_view(partial(aio.compare, plan, models, jobs=jobs, yes=yes), flags, trust, many=True)
+    results = Invocation(flags, trust, as_json, yes).call(aio.compare, plan, models, jobs=jobs, many=True)
 
     status = batch_status(results)
     best = _cheapest(results, Status.VERIFIED) or _cheapest(results, Status.PASSED)
@@ -176,7 +200,7 @@ def check(
     else:
         from planexec import aio
 
-        results = run_with_view(partial(aio.check_all, plans, strict=strict), flags, trust, many=len(plans) > 1)
+        results = Invocation(flags, trust, as_json).call(aio.check_all, plans, strict=strict, many=len(plans) > 1)
 
     status = batch_status(results)
     is_single = len(results) == 1
@@ -235,11 +259,11 @@ def resume(
     """Carry on from where a run or a chain stopped. Flags replace the settings that it began with."""
     from planexec import aio
 
-    if detach:
-        detaching.start("resume", run, flags, trust=trust, as_json=as_json, answer=answer, yes=yes)
-    results = run_with_view(partial(aio.resume_all, run, answer=answer, yes=yes), flags, trust)
-    finish_if_chain(results, as_json)
-    _finish_run(results[0], yes=yes, trust=trust, as_json=as_json)
+    invocation = Invocation(flags, trust, as_json, yes, detach)
+    results = invocation.call(aio.resume_all, run, answer=answer)
+    if results.whole:  # it is a chain
+        finish_plans(results, as_json)
+    invocation.finish(results[0])
 
 
 @app.command()
@@ -258,11 +282,9 @@ def follow(
     """Ask for more on top of a finished run. It is judged like any run, and undone on its own."""
     from planexec import aio
 
-    request = read_task(request, file)
-    if detach:
-        detaching.start("follow", request, flags, trust=trust, as_json=as_json, run=run, replan=replan, yes=yes)
-    result = run_with_view(partial(aio.follow, request, run=run, replan=replan, yes=yes), flags, trust)
-    _finish_run(result, yes=yes, trust=trust, as_json=as_json)
+    invocation = Invocation(flags, trust, as_json, yes, detach)
+    result = invocation.call(aio.follow, read_task(request, file), run=run, replan=replan)
+    invocation.finish(result)
 
 
 @app.command()

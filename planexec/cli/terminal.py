@@ -1,38 +1,15 @@
-"""Whether a person is there, the live view that puts a run's questions to them, and reading the task."""
+"""Whether a person is there, and reading the task."""
 
 import os
 import sys
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
-from planexec.cli.options import Flags
 from planexec.errors import Invalid
 from planexec.files import MAX_BYTES, decode, read_text
 
-T = TypeVar("T")
-
 _ESCAPE = "\0"  # no real argument can hold it
-
-
-def run_with_view(start: Callable[..., Awaitable[T]], flags: Flags, trust: bool, *, many: bool = False) -> T:
-    """Call a function of `aio`, and show its progress. A person at a terminal gets its questions."""
-    import anyio
-
-    from planexec.ui.live import LiveView
-
-    async def run() -> T:
-        view = LiveView(many=many)
-        user = None
-        if can_ask():
-            from planexec.ui.terminal_user import TerminalUser
-
-            user = TerminalUser(view)
-        async with view.shown(takes_input=has_terminal_to_itself() and not many):
-            return await start(**flags, trust=trust, user=user, watch=view.watch, ends_on_signal=True)
-
-    return anyio.run(run)
 
 
 def can_ask() -> bool:

@@ -219,8 +219,7 @@ def may_list_steps(journal: Journal, plans: PlanStore) -> bool:
 
 
 def _is_someone_elses(setup: Setup, plans: PlanStore) -> bool:
-    is_handed_in = setup.kind in ("handoff", "check") and not setup.is_unplanned
-    return is_handed_in and not plans.plan.is_labelled
+    return setup.was_given_a_plan and not plans.plan.is_labelled
 
 
 def _unfit(doubtful: Sequence[PlanCheck], verdicts: Sequence[Arguments]) -> tuple[PlanCheck, ...]:

@@ -131,8 +131,8 @@ def _began_as_an_executors(parent: RunState) -> bool:
 async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:
     """Record what a new handoff in the user's own tree takes over from an earlier run."""
     is_new = not (journal.progress.steps or journal.execution.has_begun or journal.execution.continued)
-    started = journal.setup.started
-    if started.kind != "handoff" or started.worktree or journal.setup.is_unplanned or not is_new:
+    setup = journal.setup
+    if not (is_new and setup.was_given_a_plan and setup.executes) or setup.started.worktree:
         return
     continued = await in_thread(_find_work_to_continue, journal, plans.path)
     if continued is None:

@@ -351,7 +351,7 @@ def _skipped_names(plan: Plan, state: RunState) -> set[str]:
 def plan_location(state: RunState) -> Path | None:
     """Return the file that a handoff was given: the worktree's copy, if there is one."""
     setup = state.setup
-    if setup.started.kind not in ("handoff", "check") or setup.is_unplanned or not state.planning.paths:
+    if not (setup.was_given_a_plan and state.planning.paths):
         return None
     given = setup.relocate(str(setup.origin.workdir / state.planning.paths[0])).resolve()
     if not given.is_relative_to(setup.origin.root):
