@@ -29,8 +29,7 @@ from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
-from planexec.workspace.blobs import Blobs
-from planexec.workspace.workspace import Workspace, reopen
+from planexec.workspace.workspace import Workspace, reopen, users_tree
 
 _EDITED_SINCE = "you have changed the run's own lines since"
 _INSEPARABLE = "the run's changes cannot be separated from other uncommitted ones"
@@ -260,7 +259,7 @@ class HookWatch:
     def __init__(self, journal: Journal, paths: Iterable[str]) -> None:
         """Look at the files before any hook runs. `journal` is the last of the family's."""
         self._journal = journal
-        self._blobs = Blobs.of_run(journal.setup.origin, journal.folder)
+        self._blobs = users_tree(journal)
         self._before = self._blobs.add_files(sorted(paths))
 
     def record_rewrites(self) -> list[str]:

@@ -16,7 +16,7 @@ from planexec.store.git import Git
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
 from planexec.workspace import merge
-from planexec.workspace.blobs import Blobs
+from planexec.workspace.workspace import users_tree
 
 _WIDTH = 72
 
@@ -146,12 +146,12 @@ def status_of(states: Sequence[RunState]) -> Status:
 
 def _keep_the_tests_of(verified: RunState, later: Sequence[RunState]) -> bool:
     """Say whether the later runs have left the lines of a run's tests as they were."""
-    blobs = Blobs.of_run(verified.setup.origin, verified.folder)
+    blobs = users_tree(verified)
     histories = merge.by_file(verified.ledger.work_between(0, with_unclaimed=True))
     for state in later:
         final = {change.path: change.new for change in state.ledger.work_between(0, with_unclaimed=True)}
         for path in filter(file_kinds.is_test, histories.keys() & final.keys()):
-            blobs.copy_version(Blobs.of_run(state.setup.origin, state.folder), final[path])
+            blobs.copy_version(users_tree(state), final[path])
             if not merge.is_intact(blobs, histories[path], final[path]):
                 return False
     return True

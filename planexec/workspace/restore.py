@@ -1,27 +1,42 @@
-"""Writes kept versions of files into the working tree, and keeps plain copies of what that replaces."""
+"""Takes changes out of the working tree: works out each file's new version, and writes all of them or none."""
 
 import fcntl
 import os
 import pickle
 import subprocess
 import sys
-import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+from planexec import events
 from planexec.changes import FileChange, Version
 from planexec.disk import Disk
 from planexec.errors import Status, Stop
-from planexec.store.ledger import Ledger
-from planexec.workspace import writer
+from planexec.workspace import merge, writer
 from planexec.workspace.blobs import Blobs
 
 _IMPORT_PATH = Path(writer.__file__).parents[writer.__name__.count(".")]
 _START_WRITER = f"import sys; sys.path.append(sys.argv[1]); from {writer.__name__} import main; main(*sys.argv[2:])"
 
-EARLIER = ".earlier"
-"""In a folder of copies, `.earlier/N/PATH` is a file as it was at checkpoint N."""
+Record = Callable[[events.Event], None]
+
+
+class Reversal(NamedTuple):
+    """What it would take to remove some changes from the tree as it is now."""
+
+    changes: tuple[FileChange, ...]
+    conflicts: list[str]
+    """Files in which someone has since changed the same lines."""
+    obstacles: list[str]
+    """Someone else's files, which stand where a file has to be put back."""
+
+    @property
+    def overwritten(self) -> dict[str, Version]:
+        """The files that are in conflict, as they are now."""
+        conflicts = set(self.conflicts)
+        return {change.path: change.old for change in self.changes if change.old and change.path in conflicts}
 
 
 class NothingWritten(Stop):
@@ -30,6 +45,58 @@ class NothingWritten(Stop):
     def __init__(self, path: str, reason: str) -> None:
         cause = f"No file was changed, because {path} could not be replaced: {reason}."
         super().__init__(Status.FAILED, cause, "Mend that, and run the command again.")
+
+
+def plan_reversal(
+    blobs: Blobs, changes: Iterable[FileChange], *, force: bool = False, adds_work: bool = False
+) -> Reversal:
+    """Work out how to take `changes` back. With `force`, others' edits to the same lines go too.
+
+    Where that `adds_work` to the tree, lines that someone has added at the same place are a conflict too.
+    """
+    disk = blobs.look_at_disk()
+    needed = []
+    conflicts = []
+    for path, history in merge.by_file(changes).items():
+        try:
+            current = blobs.add_file(path, disk)
+        except OSError as error:
+            raise NothingWritten(path, str(error.strerror)) from None
+        wanted, is_clean = merge.revert(blobs, history, current, force=force)
+        if not is_clean or (adds_work and merge.has_rival(blobs, history[-1].reversed(), current)):
+            conflicts.append(path)
+        if wanted != current:
+            needed.append(FileChange(path, current, wanted))
+
+    blocked = obstacles(blobs.project.root, needed)
+    possible = tuple(change for change in needed if change.path not in blocked)
+    return Reversal(possible, conflicts, sorted(set(blocked.values())))
+
+
+def carry_out(blobs: Blobs, outcome: events.Restored, record: Record) -> None:
+    """Make the changes of `outcome` in the tree and record it, or change nothing."""
+    writing = Restore(blobs, outcome.changes)
+    writing.prepare()
+    record(events.Restoring(outcome))
+    try:
+        writing.write()
+    except NothingWritten:
+        record(events.Restoring(None))
+        raise
+    record(outcome)
+
+
+def settle_after_kill(blobs: Blobs, outcome: events.Restored, record: Record) -> bool:
+    """Say whether a restore during which planexec was killed has been made. If not, none of it is left."""
+    if not blobs.project.root.is_dir():
+        return False
+    writing = Restore(blobs, outcome.changes)
+    if not outcome.changes or writing.was_finished():
+        record(outcome)
+        return True
+    writing.back_out()
+    record(events.Restoring(None))
+    return False
 
 
 class Restore:
@@ -148,53 +215,3 @@ def _files_in_the_way(root: Path, path: str) -> Iterator[str]:
         for inner in place.rglob("*"):
             if inner.is_symlink() or not inner.is_dir():
                 yield str(inner.relative_to(root))
-
-
-def write_plain_copies(blobs: Blobs, parent: Path, checkpoint: int, versions: dict[str, Version]) -> str | None:
-    """Write the versions into a new folder under `parent`, and return that folder."""
-    if not versions:
-        return None
-    parent.mkdir(exist_ok=True)
-    folder = tempfile.mkdtemp(dir=parent, prefix=f"{checkpoint}-")
-    for path, version in versions.items():
-        writer.write_file(f"{folder}/{path}", version.mode, blobs.pieces(version))
-    return folder
-
-
-def versions_replaced_by(changes: Iterable[FileChange]) -> dict[str, Version]:
-    return {change.path: change.old for change in changes if change.old}
-
-
-def before_each_edit(ledger: Ledger, start: int, paths: Collection[str]) -> dict[str, Version]:
-    """Return these files as the run found them, at first and after each save by someone else."""
-    found = {}
-    left_as: dict[str, Version | None] = {}
-    for checkpoint, edit in enumerate(ledger.edits[start:], start):
-        for change in edit.changes:
-            if change.path in paths and change.old and change.old != left_as.get(change.path):
-                found[f"{EARLIER}/{checkpoint}/{change.path}"] = change.old
-            left_as[change.path] = change.new
-    return found
-
-
-def overwritten_after_commands(blobs: Blobs, ledger: Ledger, start: int) -> dict[str, Version]:
-    """Return the files to which a command added lines that the run has since removed.
-
-    A save during a command cannot be told from the command's own work, and no later version has those lines.
-    """
-    final = {change.path: change.new for change in ledger.own_changes(start, with_unclaimed=True)}
-    found = {}
-    for checkpoint, edit in enumerate(ledger.edits[start:], start + 1):
-        if edit.cause != "command":
-            continue
-        for change in ledger.own_changes(checkpoint - 1, checkpoint, with_unclaimed=True):
-            if change.new in (None, final[change.path]):
-                continue
-            added = _lines(blobs, change.new) - _lines(blobs, change.old)
-            if change.new and added - _lines(blobs, final[change.path]):
-                found[f"{EARLIER}/{checkpoint}/{change.path}"] = change.new
-    return found
-
-
-def _lines(blobs: Blobs, version: Version | None) -> set[bytes]:
-    return set(blobs.read(version).splitlines())

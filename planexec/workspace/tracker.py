@@ -20,7 +20,7 @@ from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
 from planexec.workspace.attribution import Listing, attribute, describe_edit
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.restore import versions_replaced_by, write_plain_copies
+from planexec.workspace.discards import keep_copies, versions_replaced_by
 from planexec.workspace.scanner import Scan, Scanner, TreeState
 
 _CHECK = "check"
@@ -235,7 +235,7 @@ def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Bl
     """
     blobs.copy_borrowed(change.old for change in changes)
     versions = {path: old for path, old in versions_replaced_by(changes).items() if blobs.has(old.blob)}
-    folder = write_plain_copies(blobs, journal.folder.discarded, journal.ledger.checkpoint, versions)
+    folder = keep_copies(journal, blobs, versions)
     if folder is None:
         return None
     message = (

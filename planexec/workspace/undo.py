@@ -16,7 +16,9 @@ from planexec.store.state import RunState
 from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.workspace import Reversal, Workspace, open_for_reading, reopen
+from planexec.workspace.discards import earlier_versions, keep_copies
+from planexec.workspace.restore import Reversal, carry_out, plan_reversal
+from planexec.workspace.workspace import Workspace, open_for_reading, reopen, users_tree
 
 
 class UndoResult(NamedTuple):
@@ -72,7 +74,7 @@ def _toggle(
     in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
     wants_the_rest = take_all and in_doubt  # which an earlier undo has left
     if journal.ledger.is_undone and not wants_the_rest:
-        return _bring_back(journal, workspace, force=force)
+        return _bring_back(journal, workspace.blobs, force=force)
     if in_doubt and take_all is None and ask:
         take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
     return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
@@ -93,26 +95,26 @@ def _take_back(
         changes = [change for change in recorded if change in own or change.path in taken]
     changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
 
-    reversal = workspace.plan_reversal(changes, force=force)
+    reversal = plan_reversal(workspace.blobs, changes, force=force)
     _refuse_if_in_the_way(reversal, run, force=force)
-    earlier = workspace.earlier_versions(0, reversal.conflicts)
+    earlier = earlier_versions(workspace.blobs, ledger, 0, reversal.conflicts)
     left = [path for path in in_doubt if path not in taken]
     if not reversal.changes:
         had_changes = bool(workspace.all_changes())
         if had_changes or not earlier:
             raise _nothing_to_take_back(run, left, had_changes=had_changes)
-    copies = workspace.keep_copies(reversal.forced_changes(), earlier)
-    undone = events.Undone(undone=True, changes=tuple(reversal.changes))
-    workspace.restore(undone)
+    copies = keep_copies(journal, workspace.blobs, reversal.overwritten | earlier)
+    undone = events.Undone(undone=True, changes=reversal.changes)
+    carry_out(workspace.blobs, undone, journal.add)
     return _outcome(journal, undone, copies)._replace(left=left)
 
 
-def _bring_back(journal: Journal, workspace: Workspace, *, force: bool) -> UndoResult:
-    reversal = workspace.plan_reversal(journal.ledger.last_undo, force=force, adds_work=True)
+def _bring_back(journal: Journal, blobs: Blobs, *, force: bool) -> UndoResult:
+    reversal = plan_reversal(blobs, journal.ledger.last_undo, force=force, adds_work=True)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
-    copies = workspace.keep_copies(reversal.forced_changes())
-    redone = events.Undone(undone=False, changes=tuple(reversal.changes))
-    workspace.restore(redone)
+    copies = keep_copies(journal, blobs, reversal.overwritten)
+    redone = events.Undone(undone=False, changes=reversal.changes)
+    carry_out(blobs, redone, journal.add)
     return _outcome(journal, redone, copies)
 
 
@@ -134,15 +136,15 @@ def apply(folder: RunFolder) -> UndoResult:
             if isinstance(finished, events.Applied) and finished.applied:
                 return _outcome(journal, finished)
             changes, is_edited = _changes_to_apply([*earlier, journal], workspace)
-            users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
+            blobs = users_tree(journal)
             # To make a change is to take back its opposite.
-            reversal = users_tree.plan_reversal((change.reversed() for change in changes), adds_work=True)
+            reversal = plan_reversal(blobs, (change.reversed() for change in changes), adds_work=True)
             if reversal.conflicts or reversal.obstacles:
                 paths = list_some([*reversal.conflicts, *reversal.obstacles])
                 advice = f"See `planexec show {folder.id} --diff`, or merge {setup.worktree.branch} with git."
                 raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
-            applied = events.Applied(True, tuple(reversal.changes), is_edited)
-            users_tree.restore(applied)
+            applied = events.Applied(True, reversal.changes, is_edited)
+            carry_out(blobs, applied, journal.add)
             return _outcome(journal, applied)
 
 
@@ -183,14 +185,14 @@ def _refuse_to_apply_again(state: RunState) -> None:
 
 
 def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> UndoResult:
-    users_tree = Workspace(journal, journal.add, project=journal.setup.origin)
-    reversal = users_tree.plan_reversal(last.changes, force=force, adds_work=not last.applied)
+    blobs = users_tree(journal)
+    reversal = plan_reversal(blobs, last.changes, force=force, adds_work=not last.applied)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
     if last.applied and last.changes and not reversal.changes:
         raise _nothing_to_take_back(journal.folder.id, [], had_changes=True)
-    copies = users_tree.keep_copies(reversal.forced_changes())
-    applied = events.Applied(not last.applied, tuple(reversal.changes), last.is_edited)
-    users_tree.restore(applied)
+    copies = keep_copies(journal, blobs, reversal.overwritten)
+    applied = events.Applied(not last.applied, reversal.changes, last.is_edited)
+    carry_out(blobs, applied, journal.add)
     return _outcome(journal, applied, copies)
 
 

@@ -6,39 +6,16 @@ from typing import NamedTuple
 
 from planexec import events
 from planexec.changes import FileChange, LineCount, Version
-from planexec.disk import Disk
 from planexec.errors import Invalid
-from planexec.project import Project
 from planexec.results import Coverage, Result
 from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
-from planexec.workspace import merge, old_snapshots, restore, tracker
+from planexec.workspace import discards, merge, old_snapshots, restore, tracker
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import count_lines, unified_diff
-from planexec.workspace.restore import (
-    before_each_edit,
-    overwritten_after_commands,
-    versions_replaced_by,
-    write_plain_copies,
-)
 from planexec.workspace.tracker import EditTracker
-
-
-class Reversal(NamedTuple):
-    """What it would take to remove some changes from the tree as it is now."""
-
-    changes: list[FileChange]
-    conflicts: list[str]
-    """Files in which someone has since changed the same lines."""
-    obstacles: list[str]
-    """Someone else's files, which stand where a file has to be put back."""
-
-    def forced_changes(self) -> list[FileChange]:
-        """Return the changes to the files that are in conflict."""
-        conflicts = set(self.conflicts)
-        return [change for change in self.changes if change.path in conflicts]
 
 
 def _refuse_to_record(event: events.Event) -> None:
@@ -46,21 +23,15 @@ def _refuse_to_record(event: events.Event) -> None:
 
 
 class Workspace:
-    def __init__(
-        self,
-        state: RunState,
-        record: Callable[[events.Event], None] = _refuse_to_record,
-        project: Project | None = None,
-    ) -> None:
-        """`record` adds to the run's journal, and `project` stands in for the tree that the run works in."""
-        self.project = project or state.setup.project
+    def __init__(self, state: RunState, record: restore.Record = _refuse_to_record) -> None:
+        """`record` adds to the run's journal."""
+        self.project = state.setup.project
         self.ledger = state.ledger
         self.blobs = Blobs.of_run(self.project, state.folder)
-        self._folder = state.folder
+        self._state = state
         self.record = record
         is_alone = state.setup.started.worktree or _is_in_ci()
         self.tracker = EditTracker(state.folder, self.blobs, self.ledger, self.record, is_alone=is_alone)
-        self._started_at = state.setup.started.at
         self._latest_counts: tuple[list[FileChange], dict[str, LineCount]] = ([], {})
 
     def changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
@@ -101,10 +72,11 @@ class Workspace:
         blocked = restore.obstacles(self.project.root, missing)
         changes = tuple(change for change in missing if change.path not in blocked)
         if changes:
-            self.restore(events.Edited("putback", changes))
+            self._restore(events.Edited("putback", changes))
+        started_at = self._state.setup.started.at
         for change in changes:
             # A build must not take old output for newer than the run's edits.
-            os.utime(self.project.root / change.path, (self._started_at, self._started_at), follow_symlinks=False)
+            os.utime(self.project.root / change.path, (started_at, started_at), follow_symlinks=False)
         return [change.path for change in changes]
 
     def record_as_passed(self) -> None:
@@ -141,80 +113,24 @@ class Workspace:
             return
         new = Version(old.mode, self.blobs.add(tick(self.blobs.read(old))))
         if new != old:
-            self.restore(events.Edited("ticks", (FileChange(path, old, new),)))
+            self._restore(events.Edited("ticks", (FileChange(path, old, new),)))
 
     def roll_back(self, checkpoint: int) -> None:
         """Take back the work done since a checkpoint. Unclaimed changes stay, and a copy is kept of all that goes."""
-        reversal = self.plan_reversal(self.ledger.work_between(checkpoint))
-        earlier = self.earlier_versions(checkpoint, reversal.conflicts)
-        folder = self.keep_copies(reversal.changes, earlier)
-        self.restore(events.Edited("rollback", tuple(reversal.changes), copies=folder))
+        reversal = restore.plan_reversal(self.blobs, self.ledger.work_between(checkpoint))
+        replaced = discards.versions_replaced_by(reversal.changes)
+        earlier = discards.earlier_versions(self.blobs, self.ledger, checkpoint, reversal.conflicts)
+        folder = discards.keep_copies(self._state, self.blobs, replaced | earlier)
+        self._restore(events.Edited("rollback", reversal.changes, copies=folder))
 
-    def plan_reversal(self, changes: Iterable[FileChange], *, force: bool = False, adds_work: bool = False) -> Reversal:
-        """Work out how to take `changes` back. With `force`, others' edits to the same lines go too.
-
-        Where that `adds_work` to the tree, lines that someone has added at the same place are a conflict too.
-        """
-        disk = self.blobs.look_at_disk()
-        needed = []
-        conflicts = []
-        for path, history in merge.by_file(changes).items():
-            current = self._current_version(path, disk)
-            wanted, is_clean = merge.revert(self.blobs, history, current, force=force)
-            if not is_clean or (adds_work and merge.has_rival(self.blobs, history[-1].reversed(), current)):
-                conflicts.append(path)
-            if wanted != current:
-                needed.append(FileChange(path, current, wanted))
-        blocked = restore.obstacles(self.project.root, needed)
-        possible = [change for change in needed if change.path not in blocked]
-        return Reversal(possible, conflicts, sorted(set(blocked.values())))
-
-    def earlier_versions(self, checkpoint: int, conflicts: Collection[str]) -> dict[str, Version]:
-        """Return the versions since a checkpoint that may hold text of the user's which no reversal brings back."""
-        overwritten = overwritten_after_commands(self.blobs, self.ledger, checkpoint)
-        return overwritten | before_each_edit(self.ledger, checkpoint, set(conflicts))
-
-    def keep_copies(self, changes: Iterable[FileChange], earlier: dict[str, Version] | None = None) -> str | None:
-        """Save the files that `changes` will replace, and any `earlier_versions`, in a new folder. Return it."""
-        versions = versions_replaced_by(changes) | (earlier or {})
-        return write_plain_copies(self.blobs, self._folder.discarded, self.ledger.checkpoint, versions)
-
-    def restore(self, outcome: events.Restored) -> None:
-        """Make the changes of `outcome` in the tree and record it, or change nothing."""
-        writing = restore.Restore(self.blobs, outcome.changes)
-        writing.prepare()
-        self.record(events.Restoring(outcome))
-        try:
-            with self.tracker.writing(outcome.changes):
-                writing.write()
-        except restore.NothingWritten:
-            self.record(events.Restoring(None))
-            raise
-        self.record(outcome)
-
-    def finish_restoring(self) -> bool:
-        """Settle a restore during which planexec was killed. Say whether it was made; if not, none of it is left."""
-        outcome = self.ledger.unfinished_restore
-        if outcome is None or not self.project.root.is_dir():
-            return False
-        writing = restore.Restore(self.blobs, outcome.changes)
-        if not outcome.changes or writing.was_finished():
-            self.record(outcome)
-            return True
-        writing.back_out()
-        self.record(events.Restoring(None))
-        return False
+    def _restore(self, edited: events.Edited) -> None:
+        with self.tracker.writing(edited.changes):
+            restore.carry_out(self.blobs, edited, self.record)
 
     def _is_spent_log(self, path: str) -> bool:
         """Say whether SQLite has removed this from beside its database. An old one would take later rows away."""
         database, _, ending = path.rpartition("-")
         return ending in ("wal", "shm", "journal") and (self.project.root / database).is_file()
-
-    def _current_version(self, path: str, disk: Disk) -> Version | None:
-        try:
-            return self.blobs.add_file(path, disk)
-        except OSError as error:
-            raise restore.NothingWritten(path, str(error.strerror)) from None
 
 
 def _is_in_ci() -> bool:
@@ -260,12 +176,16 @@ def reopen(journal: Journal) -> Reopened:
     """Return a stopped run's workspace, put right after any kill or upgrade. The caller holds the run's lock."""
     workspace = _with_complete_ledger(journal)
     unfinished = journal.ledger.unfinished_restore
-    written_to = workspace
-    if isinstance(unfinished, events.Applied):
-        written_to = Workspace(journal, journal.add, project=journal.setup.origin)
-    if written_to.finish_restoring():
-        return Reopened(workspace, unfinished)
-    return Reopened(workspace, None)
+    if unfinished is None:
+        return Reopened(workspace, None)
+    blobs = users_tree(journal) if isinstance(unfinished, events.Applied) else workspace.blobs
+    was_made = restore.settle_after_kill(blobs, unfinished, journal.add)
+    return Reopened(workspace, unfinished if was_made else None)
+
+
+def users_tree(state: RunState) -> Blobs:
+    """Return a run's versions of files beside the user's own tree, wherever the run has worked."""
+    return Blobs.of_run(state.setup.origin, state.folder)
 
 
 def open_for_reading(folder: RunFolder) -> RunState:
