@@ -31,6 +31,8 @@ from planexec.workspace.workspace import Workspace
 
 _MOST_BYTES = 1_000_000
 """At each end."""
+_BUILD_RECORDS = ("CMakeCache.txt", "meson-info/meson-info.json", "config.status")
+"""Where CMake, Meson and Autoconf note the sources of a build folder."""
 
 
 @dataclass(frozen=True)
@@ -218,7 +220,13 @@ def is_mounted(setup: Setup, sandbox: Sandbox) -> bool:
             named = (setup.origin.workdir / word).resolve()
             if not named.is_relative_to(setup.origin.root) and is_marked_by_a_tool(str(named)):
                 return False
-    return sandbox.can_mount
+    return sandbox.can_mount and not _is_built_beside_itself(setup.origin.root)
+
+
+def _is_built_beside_itself(root: Path) -> bool:
+    """Say whether a folder next to the tree is configured to build it. Any script may then use that."""
+    records = [file for name in _BUILD_RECORDS for file in root.parent.glob(f"*/{name}") if root not in file.parents]
+    return any(os.fsencode(f"/{root.name}") in file.read_bytes() for file in records if os.access(file, os.R_OK))
 
 
 def prepare_place(tree: Project, setup: Setup, sandbox: Sandbox, scratch: Path) -> Place:

@@ -40,6 +40,7 @@ def find_targets(plan: Plan, scope: Collection[Step], resolved: dict[str, list[s
         # A new file is not its namesake in another folder.
         existing = [] if mention.path in created else resolved.get(mention.path, [])
         paths = existing or _new_place(mention.path, plan, tree)
+        paths = [tree.past_links(path, follow_last=mention.intent != "delete") for path in paths]
         is_placed = bool(existing) or plan.is_labelled
         # A file that is named outside the steps may belong to one that is not in scope.
         is_in_scope = step is not None or is_whole_plan

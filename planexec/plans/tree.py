@@ -105,6 +105,12 @@ class Tree:
         real = Path(os.path.realpath(place))
         return real if real.is_relative_to(self.root) else None
 
+    def past_links(self, path: str, *, follow_last: bool) -> str:
+        """Return where a path leads, which is where an edit of it is recorded. One that leads outside stays."""
+        place = self.root / path
+        real = Path(os.path.realpath(place)) if follow_last else Path(os.path.realpath(place.parent), place.name)
+        return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else path
+
     def find(self, written: str) -> list[str]:
         """Return what a path means: itself, or else whatever ends with it, as in a plan for a sub-project."""
         exact = self._exact(written)

@@ -44,7 +44,7 @@ class Launchers:
 
     def scrub_failures(self, key_variables: Sequence[str]) -> None:
         """Have secrets taken out of the output of each command that fails."""
-        line = shlex.join([sys.executable, "-I", "-S", str(_SCRUB), *key_variables])
+        line = shlex.join([sys.executable, "-E", "-P", str(_SCRUB), *key_variables])
         replace_bytes(self._folder / "after-failure", os.fsencode(f"exec {line}"))
 
     def issue_ticket(self, call: str, command: str, launcher: str) -> str:

@@ -135,3 +135,17 @@ def test_a_configured_build_folder(world, sandbox_works, build, worktree, status
     world.script(haiku=[PASS, doing(CMAKE_WORK)])
     result = world.handoff(plan, verify=[f"cmake --build {build} && {build}/check"], worktree=worktree)
     assert result.status == status
+
+
+@on_linux
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_a_script_does_not_build_the_copy_into_the_users_folder_beside_the_tree(world, sandbox_works):
+    world.write({**CMAKE_PROJECT, "check.sh": "out=../out; cmake --build $out && $out/check\n"})
+    world.commit()
+    subprocess.run(["cmake", "-B", "../out"], check=True, capture_output=True)
+    plan = "# Tax\n\n### 1. Raise it\n- Modify: `shop.c`, `test_shop.c`\n- Create: `rate.h`\n"
+    world.script(haiku=[PASS, doing(CMAKE_WORK)])
+    assert world.handoff(plan, verify=["sh check.sh"]).status == "passed"
+
+    world.write({"rate.h": "#define RATE 3\n"})  # only the new test minds, so this shows which test was built last
+    assert subprocess.run(["sh", "check.sh"], capture_output=True).returncode == 1

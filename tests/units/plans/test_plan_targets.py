@@ -115,3 +115,20 @@ def test_a_task_is_held_back_if_none_of_its_files_changed(world):
 )
 def test_a_task_that_may_leave_its_files_alone_is_not(world, text):
     assert held_back_by(world, text) == []
+
+
+@pytest.mark.parametrize(
+    ("label", "changed"),
+    [
+        ("Modify: `link/a.py`", "real/a.py"),
+        ("Create: `link/new.py`", "real/new.py"),
+        ("Delete: `link/a.py`", "real/a.py"),
+        ("Modify: `CLAUDE.md`", "AGENTS.md"),
+        ("Delete: `CLAUDE.md`", "CLAUDE.md"),
+    ],
+)
+def test_a_file_that_is_named_through_a_link_changes_where_that_leads(world, label, changed):
+    world.write({"real/a.py": "", "AGENTS.md": ""})
+    (world.repo / "link").symlink_to("real")
+    (world.repo / "CLAUDE.md").symlink_to("AGENTS.md")
+    assert only_target(world, f"1. x\n   - {label}\n").path == changed
