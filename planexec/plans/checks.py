@@ -14,10 +14,12 @@ _SHELLS = ("sh", "bash", "shell", "zsh", "console")
 _LABEL = re.compile(r"\s*[*_]{0,3}(?P<word>check|verify|verification)[*_]{0,3} ?[:：][*_]{0,3}\s*", re.IGNORECASE)
 _CODE = re.compile(r"``(?:[^`]|`(?!`))+``|`[^`]+`")
 # "`a`", "`a` passes", "run `a`, then `b`."
-_COMMANDS = re.compile(rf"(?:[Rr]un )?(?:(?:{_CODE.pattern})(?:[\s,;.&]|and |then |passes|succeeds)*)+")
+_COMMANDS = re.compile(
+    rf"(?:[Rr]un )?(?:(?:{_CODE.pattern})(?:[\s,;.&]|and |then |passes|succeeds|(?:should|must) pass)*)+"
+)
 _REMARK_OPENERS = ("(", "—", "–", "-")
-# `src/a.py`, `docs/`, `total()`; but `./check.sh` and `./gradlew` are programs.
-_PATH_OR_SYMBOL = re.compile(r"(?!\./(?:\S+\.sh|[^\s.]*[^\s./])$)\S*[./(]\S*")
+_PATH_OR_SYMBOL = re.compile(r"\S*[./(]\S*")  # `src/a.py`, `docs/`, `total()`
+_PROGRAM = re.compile(r"\S*/\S+\.sh|(?:\./|bin/|scripts?/)[^\s.]*[^\s./]")  # `ci/check.sh`, `./gradlew`, `bin/test`
 _FENCE = re.compile(r"```\w*\n(?P<text>.*)```", re.DOTALL)
 _OPTION_OR_PATH = re.compile(r"-+\w|\S*[./]\w")
 
@@ -64,6 +66,21 @@ def find_checks(outline: Outline, tasks: Sequence[Span], *, by_planexec: bool) -
     return checks
 
 
+def unread_checks(outline: Outline, checks: Sequence[PlanCheck]) -> list[int]:
+    """Return the lines that say "Check:" and have code, of which no check was made."""
+    lines_of_checks = {check.line for check in checks}
+    unread = []
+    for block in outline.blocks:
+        if block.kind != "text" or block.section.topic == "excluded":
+            continue
+        _, text = split_checkbox(block.text)
+        for number, line in enumerate(text.split("\n"), block.line):
+            label = _LABEL.match(line)
+            if label and label["word"].lower() == "check" and "`" in line and number not in lines_of_checks:
+                unread.append(number)
+    return unread
+
+
 def _in_fence(block: Block, is_verification: bool, by_planexec: bool) -> list[PlanCheck]:
     _, lead = split_checkbox(block.lead)
     is_labelled = bool(_LABEL.fullmatch(lead))
@@ -99,7 +116,11 @@ def _commands_in_backticks(text: str, *, may_have_remark: bool = False) -> list[
     if rest and not (may_have_remark and rest.startswith(_REMARK_OPENERS)):
         return []
     commands = [_without_backticks(code) for code in _CODE.findall(found[0])]
-    return [command for command in commands if command and not _PATH_OR_SYMBOL.fullmatch(command)]
+    return [command for command in commands if _may_be_a_command(command)]
+
+
+def _may_be_a_command(code: str) -> bool:
+    return bool(code) and (bool(_PROGRAM.fullmatch(code)) or not _PATH_OR_SYMBOL.fullmatch(code))
 
 
 def _without_backticks(code: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from planexec.errors import Invalid
 from planexec.files import read_text
-from planexec.plans.checks import PlanCheck, find_checks, join_commands
+from planexec.plans.checks import PlanCheck, find_checks, join_commands, unread_checks
 from planexec.plans.frontmatter import Links, Provenance, read_header
 from planexec.plans.mentions import Mention, find_mentions, with_listed_files
 from planexec.plans.outline import Outline, outline
@@ -44,6 +44,8 @@ class Plan:
     mentions: list[Mention]
     checks: list[PlanCheck]
     """Those that it labels, as they are written. What is to run is in `commands`, and in each step's `check`."""
+    unread_checks: list[int]
+    """The lines that are labelled as checks, and are not plainly commands."""
     links: Links
     has_sure_steps: bool
     """Its format leaves no doubt about what its steps are."""
@@ -179,6 +181,7 @@ def parse(text: str, listed: tuple[int, ...] | None = None) -> Plan:
         steps=[*todos, *steps_from_spans(spans, parts, after=todos)],
         mentions=mentions,
         checks=[],
+        unread_checks=unread_checks(parts, checks),
         links=header.links,
         has_sure_steps=by_planexec or is_marked_up,
         listed=listed,

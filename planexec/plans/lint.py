@@ -19,6 +19,7 @@ from planexec.store.git import Git, GitError
 
 _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 _MOVES = re.compile(r"\b(?:renam|mov)(?:e|ing)|→|->", re.IGNORECASE)
+_UNREAD_CHECK = "this check is not run: write only commands after `Check:`, such as `sh test.sh` or `! grep -q x a.py`"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def lint(plan: Plan, tree: Tree, steps: str | None = None, *, may_be_begun: bool
     findings = []
     unresolved = []
     for path, mentions in mentions_by_path.items():
-        pending = [mention for mention in mentions if _is_pending(mention, plan, scope)]
+        pending = [mention for mention in mentions if _is_pending(mention.line, plan, scope)]
         if not pending or path in ignored:
             continue
         finding = None
@@ -66,7 +67,10 @@ def lint(plan: Plan, tree: Tree, steps: str | None = None, *, may_be_begun: bool
                 unresolved.append(path)
         if finding:
             findings.append(finding)
-    findings += _drift(plan, tree, resolved)
+    findings += _drift(plan, tree, resolved, scope)
+    for line in plan.unread_checks:
+        if _is_pending(line, plan, scope):
+            findings.append(Finding("warning", "unread-check", line, _UNREAD_CHECK))
     findings.sort(key=lambda finding: finding.line or 0)
     return Lint(findings, resolved, unresolved)
 
@@ -80,8 +84,8 @@ def _name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _is_pending(mention: Mention, plan: Plan, scope: set[int]) -> bool:
-    step = plan.step_at(mention.line)
+def _is_pending(line: int, plan: Plan, scope: set[int]) -> bool:
+    step = plan.step_at(line)
     return step is None or step.number in scope
 
 
@@ -155,7 +159,7 @@ def _differ_by_plural(one: str, other: str) -> bool:
     return one != other and one.replace("s.", ".") == other.replace("s.", ".")
 
 
-def _drift(plan: Plan, tree: Tree, resolved: dict[str, list[str]]) -> Iterator[Finding]:
+def _drift(plan: Plan, tree: Tree, resolved: dict[str, list[str]], scope: set[int]) -> Iterator[Finding]:
     """Yield a warning for each named file that has changed since the plan's `base`, where it is first named."""
     if not plan.provenance or not plan.provenance.base:
         return
@@ -172,7 +176,7 @@ def _drift(plan: Plan, tree: Tree, resolved: dict[str, list[str]]) -> Iterator[F
             changed.add(path)
     for mention in plan.mentions:
         for path in resolved.get(mention.path, ()):
-            if path in changed:
+            if path in changed and _is_pending(mention.line, plan, scope):
                 changed.remove(path)
                 yield Finding("warning", "drift", mention.line, f"{path} has changed since the plan was written")
 

@@ -101,3 +101,25 @@ def test_steps_outside_the_selection_may_have_been_done(world):
 def test_a_line_past_the_end_of_a_file_is_stale(world, text, expected):
     world.write({"a.py": "x\ny\n"})
     assert kinds(world, text) == expected
+
+
+@pytest.mark.parametrize("header", ["", OURS], ids=["theirs", "ours"])
+@pytest.mark.parametrize(
+    ("line", "is_unread"),
+    [
+        ("- Check: `grep TODO app.txt` prints nothing", True),
+        ("- Check: `app.txt`", True),
+        ("- Check: `pytest`", False),
+        ("- Check: by eye", False),
+        ("- [x] Check: `app.txt`", False),
+    ],
+)
+def test_a_check_that_is_not_run_is_pointed_out(world, header, line, is_unread):
+    expected = [("warning", "unread-check")] if is_unread else []
+    assert kinds(world, f"{header}### Step 1: Mend\n{line}\n") == expected
+
+
+def test_what_a_ticked_step_has_changed_is_no_drift(world):
+    plan = export.with_provenance("- [x] Modify: `app.txt`\n", "task", "opus", Project(world.repo))
+    world.write({"app.txt": "fixed"})
+    assert kinds(world, plan) == []

@@ -26,6 +26,9 @@ def plan_with(step, header=""):
         ("- Check: `! grep -q TODO a.py`.", "! grep -q TODO a.py"),
         ("- Check: ``test `cat a` = b``", "test `cat a` = b"),
         ("- Check: `./smoke.sh`", "./smoke.sh"),
+        ("- Check: `ci/smoke.sh`", "ci/smoke.sh"),
+        ("- Check: `bin/test`", "bin/test"),
+        ("- Check: `pytest -q` should pass", "pytest -q"),
     ],
 )
 def test_a_labelled_command_is_the_steps_check(step, check):
