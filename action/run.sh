@@ -28,7 +28,9 @@ code=$?
 echo "::$pause::"
 
 field() {
-  "$bin/python" -I -c 'import json, sys; print(*str(json.load(sys.stdin)[sys.argv[1]] or "").splitlines())' "$1" <<<"$result"
+  "$bin/python" -I -c 'import json, sys
+value = json.load(sys.stdin)[sys.argv[1]]
+print(*str("" if value is None else value).splitlines())' "$1" <<<"$result"
 }
 for key in status plan usd; do
   echo "$key=$(field $key)"

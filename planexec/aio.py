@@ -176,12 +176,10 @@ def _load_the_workflow() -> None:
 
 
 def _caller(options: Options) -> Caller:
-    user = options.get("user") or User()
-    if "approve" in options and "user" not in options:
-        user = _Approver(options["approve"])
-    on_event = options.get("on_event", lambda _: None)
+    approve = options.get("approve")
+    on_event = options.get("on_event") or (lambda _: None)
     return Caller(
-        user=user,
+        user=options.get("user") or (_Approver(approve) if approve else User()),
         watch=options.get("watch", lambda _state, event: on_event(event)),
         yes=options.get("yes", False),
         trust=options.get("trust", False),

@@ -234,7 +234,7 @@ def _pull_request_body(history: "Runs", folder: "RunFolder") -> str:
 
 @app.command()
 def stats(as_json: options.Json = False) -> None:
-    """Total this project's runs by model pair and route."""
+    """Total the runs that reached execution, by model pair and route."""
     from planexec.store.runs import Runs
     from planexec.store.statistics import summarise
     from planexec.ui.reports import show_stats

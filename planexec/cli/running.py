@@ -188,7 +188,7 @@ def check(
     trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
-    """Lint plans, and have the executor read them cold. Nothing is written."""
+    """Lint plans, and have the executor read them cold. No file changes."""
     from planexec.ui.reports import show_plan_checks
 
     if static:

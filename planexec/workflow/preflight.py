@@ -11,7 +11,7 @@ from planexec import events
 from planexec.checks.runner import CommandRunner, IgnoredFiles
 from planexec.claude.probe import Extras
 from planexec.claude.process import Unsupported
-from planexec.claude.relay import UNCOUNTED, WITHOUT_PATIENT
+from planexec.claude.relay import UNCOUNTED, UNDELETED, WITHOUT_PATIENT
 from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.config.schema import Settings
 from planexec.errors import Invalid, Stop
@@ -157,6 +157,7 @@ async def _open_relay(journal: Journal, opened: AsyncExitStack, on_retry: Callab
     relay = await opened.enter_async_context(open_relay(environment, setup.settings, proof, journal.add))
     await require_batches(relay, setup.origin, on_retry)
     journal.withdraw_notes(UNCOUNTED)
+    journal.withdraw_notes(UNDELETED)
     for batch in list(journal.batches.open.values()):
         relay.batches.discard(batch)
     return relay

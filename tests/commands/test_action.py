@@ -77,6 +77,12 @@ def test_handoff_runs_the_checks_and_writes_a_summary(world):
     assert f"    Check     {CHECK}: passed" in outcome.summary
 
 
+def test_a_run_that_costs_nothing_says_so(world):
+    world.write({"plan.md": "- [x] Mend it\n"})
+    outputs = run_action(world, command="handoff", plan_file="plan.md").outputs
+    assert (outputs["status"], float(outputs["usd"])) == ("nothing_to_do", 0)
+
+
 def test_a_missing_plan_fails_the_step_and_says_why(world):
     outcome = run_action(world, command="handoff", plan_file="absent.md")
     assert outcome.code == 2

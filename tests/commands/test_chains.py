@@ -247,3 +247,10 @@ def test_the_merged_work_can_be_followed_up_applied_and_committed(world, plans):
     assert world.cli("apply").returncode == 0
     assert world.cli("commit").returncode == 0
     assert world.git("show", "--name-only", "--format=").split() == ["a.txt", "b.txt", "more.txt"]
+
+
+def test_a_plan_with_nothing_to_do_does_not_weaken_the_whole(world, plans):
+    plans.add("a")
+    world.write({"done.md": "- [x] Mend it\n"}, world.home)
+    results = planexec.handoff_all([world.home / "done.md", *plans.paths], in_order=True, require="verified", **OPTIONS)
+    assert [result.status for result in (*results, results.whole)] == ["nothing_to_do", "verified", "verified"]

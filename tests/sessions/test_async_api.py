@@ -95,3 +95,9 @@ def test_two_runs_share_one_loop(world):
 
 def test_bad_input_is_a_result_and_no_exception(world):
     assert asyncio.run(aio.handoff("absent.md")).status == "invalid"
+
+
+def test_none_is_the_same_as_leaving_a_keyword_out(world):
+    world.script()
+    assert (world.run(approve=None).exit_code, world.api.requests) == (2, [])
+    assert world.run(user=None, approve=lambda _: planexec.Go(), on_event=None).status == "verified"

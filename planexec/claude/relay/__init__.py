@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 WITHOUT_PATIENT = "Run it with --no-patient, or see docs/cost.md."
 UNCOUNTED = "uncounted-batch"
+UNDELETED = "undeleted-batch"
 
 
 @dataclass(frozen=True)

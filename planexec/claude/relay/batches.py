@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from planexec import clock, events
-from planexec.claude.relay import Json
+from planexec.claude.relay import UNDELETED, Json
 from planexec.claude.relay.batch_api import LOST, Answer, BatchApi, BatchOutcome, Unanswered, may_have_arrived
 from planexec.claude.relay.messages import HttpError
 from planexec.cost.money import dollars
@@ -263,6 +263,9 @@ class RunningBatches:
     async def _delete(self, batch: Batch) -> None:
         if await batch.delete():
             self._emit(events.BatchClosed(batch.record.order))
+        else:
+            message = f"the batch {batch.id} could not be deleted, so the service keeps its result for 29 days"
+            self._emit(events.Noted(Finding("warning", UNDELETED, None, message)))
 
     def _announce_wait(self, batch: Batch) -> None:
         if batch.id and batch.outcome is None:

@@ -113,9 +113,9 @@ def _require_passed(setup: Setup, checks: Sequence[Check]) -> None:
 
 
 def _weakest_status(setup: Setup, checks: Sequence[Check]) -> Status:
-    """Return `verified` only if every plan was."""
+    """Return `verified` only if every plan that had work to do was."""
     runs = Runs(setup.origin)
-    statuses = {runs.find(run).result().status for run in setup.started.after}
+    statuses = {runs.find(run).result().status for run in setup.started.after} - {Status.NOTHING_TO_DO}
     if not checks:
         return Status.UNVERIFIED
     if statuses == {Status.VERIFIED}:

@@ -346,6 +346,7 @@ async def test_a_batch_that_was_counted_and_not_deleted_is_only_deleted(api, ben
     api.batches.fault = failing_always("delete", Failure(500))
     async with bench.running():
         await bench.send(conversation())
+    assert "could not be deleted" in bench.notes
     api.batches.fault = lambda _: None
     async with bench.running():
         pass
