@@ -167,6 +167,8 @@ class SessionOpened(Event, frozen=True):
     session: str | None
     """None when the role's session must not be carried on."""
     model: str | None = None
+    has_own_tools: bool = False
+    """It has an executor's tools and no others, so a process that resumes it can use its cache."""
 
 
 class SessionEnded(Event, frozen=True):

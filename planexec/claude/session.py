@@ -1,4 +1,4 @@
-"""One Claude Code conversation."""
+"""A conversation with Claude Code."""
 
 import uuid
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from anyio.abc import TaskGroup
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, ResultMessage
 
 from planexec.claude import endpoints, faults, options
-from planexec.claude.callbacks import Callbacks
+from planexec.claude.callbacks import Callbacks, Repetition
 from planexec.claude.context import Arguments, SessionContext, SessionRole, SessionTools
 from planexec.claude.gate import Gate
 from planexec.claude.keep_warm import KeepWarm
@@ -52,6 +52,7 @@ class Session:
     def __init__(self, context: SessionContext, role: SessionRole, tools: SessionTools, resume: str | None) -> None:
         self.id = resume or str(uuid.uuid4())
         self.context = context
+        self.tools = tools
         self._is_resumed = resume is not None
         self._gate = Gate(context, role, tools)
         self._switcher = Switcher(context, self._gate)
@@ -152,6 +153,21 @@ class Session:
                 self._on_close.close()
             await self._gate.shell.close(self.role)
             await self._gate.writing.end_all()
+
+    async def start_over(self) -> bool:
+        """Begin a new conversation, with a new id, and say whether that worked. The MCP servers stay up."""
+        if self.context.settings.stated_budget:
+            return False  # Claude Code would count from nothing again, towards what was left when it started
+        await self._gate.shell.close(self.role)
+        result = await self._run_local_command("/clear")
+        if result.session_id == self.id:
+            return False
+        self.id = result.session_id
+        self._stream.tally = Tally(self.context, self.id)
+        self._stream.files_read.clear()
+        self._callbacks.words_heard = 0
+        self._callbacks.repetition = Repetition()
+        return True
 
     def expected_back(self, chance: float) -> AbstractContextManager[None]:
         """Keep a planner's cache alive for the length of a block, as far as this chance of its going on warrants."""
@@ -318,7 +334,10 @@ class Session:
                 await anyio.sleep(0.05)
 
     async def _set_effort(self, model: Model) -> ResultMessage:
-        await self._begin_turn(f"/effort {model.effort or 'auto'}")
+        return await self._run_local_command(f"/effort {model.effort or 'auto'}")
+
+    async def _run_local_command(self, command: str) -> ResultMessage:
+        await self._begin_turn(command)
         await self._wait_for_model()
         assert self._stream.result, "a local command calls no tool"
         return self._stream.result

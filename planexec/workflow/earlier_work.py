@@ -113,19 +113,10 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
         id=session.session,
         model=session.model,
         tokens=last.tokens.prompt + last.tokens.output,
-        cached_at=last.at if _began_as_an_executors(parent) else 0.0,
+        cached_at=last.at if session.has_own_tools else 0.0,
         hour_cache=last.hour_cache,
         files=tuple(sorted(parent.ledger.worked_on)),
     )
-
-
-def _began_as_an_executors(parent: RunState) -> bool:
-    """Say whether the last session had an executor's tools from its start. With others, its cache is of no use."""
-    sessions = set()
-    for event in parent.folder.events():
-        if isinstance(event, events.SessionOpened) and event.role == "executor":
-            sessions.add(event.session)
-    return len(sessions) > 1 or parent.setup.is_unplanned
 
 
 async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:

@@ -84,11 +84,13 @@ class ExecutorSession:
 
     async def start_on(self, unit: WorkUnit, model: Model) -> Turn:
         """Set `model` to work on a unit, in the session that is open if that may go on, and otherwise in another."""
-        if self._session and not await self._may_go_on(self._session, unit, model):
+        if self._session and not self.can_go_on_with(model):
             await self.close()
         if self._session and self._is_retry(unit):
             # Calls queued behind a report were made in the belief that it would pass.
             return await self.send(unit, self._messages.retry(unit), skip_queued_calls=True)
+        if self._session and await self._is_too_long(self._session, model):
+            return await self.send(unit, await self._enter_fresh_session(unit, model))
         if self._session:
             return await self.send(unit, self._messages.next_step(unit))
         message = (
@@ -127,15 +129,9 @@ class ExecutorSession:
         """Say whether work that has failed is in the tree, as opposed to there being none or its being taken back."""
         return unit.is_whole_plan or self._journal.progress.attempt is not None
 
-    async def _may_go_on(self, session: Session, unit: WorkUnit, model: Model) -> bool:
-        if not self.can_go_on_with(model):
-            return False
-        # A model that has made its next calls already has been paid for them.
-        if self._is_retry(unit) or session.has_queued_calls:
-            return True
-        return not await self._is_too_long(session, model)
-
     async def _is_too_long(self, session: Session, model: Model) -> bool:
+        if session.has_queued_calls:
+            return False  # the model has been paid for its next calls already
         is_too_long = await self._length.should_end_between_steps(session, model)
         if is_too_long:
             self._journal.add(events.SessionEnded(session.tokens))
@@ -147,8 +143,7 @@ class ExecutorSession:
         self._handover = None
         if handover is None or handover.session is None:
             return None
-        was_cold_read = handover.session.role.phase == "check"
-        if was_cold_read and await self._is_too_long(handover.session, model):
+        if _was_a_cold_reader(handover.session) and await self._is_too_long(handover.session, model):
             await handover.session.close()
             return None
         await handover.session.assign(self._role(model))
@@ -186,13 +181,20 @@ class ExecutorSession:
         return True
 
     async def _enter_fresh_session(self, unit: WorkUnit, model: Model, *, note: str = "") -> str:
-        session = await self._sessions.open(self._role(model), self._tools)
+        await self.end_turn()
+        session = self._session
+        if session and not _was_a_cold_reader(session) and await session.start_over():
+            await session.assign(self._role(model))
+        else:
+            await self.close()
+            session = await self._sessions.open(self._role(model), self._tools)
         self._enter(session)
         return await self._messages.to_fresh_session(unit, model, note=note)
 
     def _enter(self, session: Session) -> None:
         self._session = session
-        self._journal.add(events.SessionOpened("executor", session.id, str(session.role.model)))
+        has_own_tools = session.tools == self._tools
+        self._journal.add(events.SessionOpened("executor", session.id, str(session.role.model), has_own_tools))
         self._length.begin_session()
 
     async def _hand_over(self, session: Session, unit: WorkUnit) -> str:
@@ -200,12 +202,16 @@ class ExecutorSession:
         self._journal.add(events.SessionEnded(session.tokens))
         await session.assign(replace(session.role, should_pause=None, may_use_tools=False))
         turn = await session.send(self._messages.handover())
-        await session.close()
         return await self._enter_fresh_session(unit, session.role.model, note=turn.notes)
 
     def _role(self, model: Model) -> SessionRole:
         should_pause = partial(self._length.should_end_within_step, model)
         return SessionRole("execute", model, self._access, should_pause=should_pause)
+
+
+def _was_a_cold_reader(session: Session) -> bool:
+    """Say whether it has the tool for a verdict, with which a fresh conversation might think that it owes one."""
+    return any(tool.ends_turn for tool in session.tools.own)
 
 
 class SessionLength:

@@ -1,8 +1,11 @@
 """When an executor's session gives way to a fresh one, on the real binary."""
 
+import json
+
 import pytest
 from world import HAIKU, OPUS, PASS, bash, is_cold_read, worker, write
 
+import planexec
 from planexec import events
 from planexec.testing import Reply, call, say
 from planexec.testing.actors import hand_in, in_turn, report, step_asked_for, together, workdir
@@ -171,14 +174,47 @@ def test_files_that_no_step_names_count_as_needed_by_the_next(world):
     assert len(sessions_of(world)) == 1
 
 
-def test_what_only_the_planner_needed_is_left_behind_after_the_first_step(world):
+def run_after_a_long_survey(world, haiku=None, **options):
     surveyed = ["one.md", "two.md", "three.md"]
     world.write(dict.fromkeys(surveyed, lines(15_000)))
     names = NAMES[:2]
-    world.script(opus=[read_all(surveyed), hand_in(plan_for(world, names))], haiku=finishing(names))
-    world.run(via="switch", verify=["true"])
-    _, fresh = sessions_of(world)
+    world.script(opus=[read_all(surveyed), hand_in(plan_for(world, names))], haiku=haiku or finishing(names))
+    return world.run(via="switch", verify=["true"], **options)
+
+
+def test_what_only_the_planner_needed_is_left_behind_after_the_first_step(world):
+    result = run_after_a_long_survey(world, exec="haiku:low")
+    switched, fresh = sessions_of(world)
     assert step_asked_for(fresh[0]) == 2
+    assert "word word" not in fresh[0].text
+    assert "plan mode" not in fresh[0].text.lower()
+    assert fresh[0].body["output_config"]["effort"] == switched[0].body["output_config"]["effort"] == "low"
+    assert (result.changed, result.denials) == (NAMES[:2], [])
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
+
+
+@pytest.mark.parametrize(("budget", "second_start"), [(None, "clear"), (5, "startup")])
+def test_a_fresh_session_needs_a_process_of_its_own_only_under_a_budget(world, budget, second_start):
+    starts = world.home / "starts"
+    hook = {"type": "command", "command": f"(cat; echo) >> {starts}"}
+    world.user_settings(hooks={"SessionStart": [{"hooks": [hook]}]})
+    run_after_a_long_survey(world, budget=budget)
+    assert [json.loads(line)["source"] for line in starts.read_text().split("\n") if line] == ["startup", second_start]
+
+
+def test_a_session_that_started_over_can_be_resumed(world):
+    work = finishing(NAMES[:2])
+    question = call("mcp__planexec__ask_user", question="Which colour?")
+    stopped = run_after_a_long_survey(
+        world, lambda request: question if step_asked_for(request) == 2 else work(request)
+    )
+    assert stopped.status == "underspecified"
+
+    world.script(haiku=work)
+    result = planexec.resume(answer="Red.")
+    assert result.changed == NAMES[:2]
+    assert len(sessions_of(world)) == 2
+    assert result.usd == pytest.approx(world.api.usd, rel=0.001)
 
 
 def test_the_cold_reader_of_a_one_step_plan_goes_on(world):
