@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import NamedTuple
 
-import anyio
+from anyio.abc import TaskGroup, TaskStatus
 from msgspec.structs import replace
 
 from planexec import events, prompts
@@ -12,7 +12,7 @@ from planexec.claude import endpoints, faults
 from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.config import claude_files
 from planexec.cost.prices import Prices
-from planexec.errors import Invalid, Status, Stop, unwrapping_groups
+from planexec.errors import Invalid, Status, Stop
 from planexec.names import canonical, describe_lost_effort, same_model
 from planexec.results import Model, Models, Tokens
 from planexec.store.journal import Journal
@@ -64,8 +64,9 @@ class _Names(NamedTuple):
 class ModelChoice:
     """Resolves the models, applies the policy, and makes sure that the executor answers before a plan is paid for."""
 
-    def __init__(self, journal: Journal, account: Account, policy: TeamPolicy) -> None:
+    def __init__(self, journal: Journal, account: Account, policy: TeamPolicy, background: TaskGroup) -> None:
         self._journal = journal
+        self._background = background
         self._account = account
         self._policy = policy
         self._prices = Prices(journal.setup.settings.models)
@@ -75,12 +76,9 @@ class ModelChoice:
         names = _Names.of(self._journal.setup)
         async with self._account.asking:
             if any(name not in self._account.models for name in names.each()):
-                with unwrapping_groups():
-                    async with anyio.create_task_group() as group:
-                        # The price list and the prompts load while Claude Code starts.
-                        group.start_soon(in_thread, self._prices.rates, "claude-opus-5")
-                        group.start_soon(in_thread, prompts.compile_bundled)
-                        await self._ask_claude_code(names)
+                self._background.start_soon(in_thread, self._load_prices_and_prompts)  # while Claude Code starts
+                await self._background.start(self._ask_claude_code, names)
+
         models = names.resolved(self._account.models)
         self._apply_policy(models)
         self._require_prices_for_budget(models)
@@ -96,7 +94,11 @@ class ModelChoice:
         if planner and event.named != planner.id and same_model(event.model, planner.id):
             self._journal.note("no-cheaper", f"{event.named} is served by the planner's own model, {event.model}")
 
-    async def _ask_claude_code(self, names: _Names) -> None:
+    def _load_prices_and_prompts(self) -> None:
+        self._prices.rates("claude-opus-5")
+        prompts.compile_bundled()
+
+    async def _ask_claude_code(self, names: _Names, task_status: TaskStatus[None]) -> None:
         setup = self._journal.setup
         async with open_probe(setup.origin) as claude:
             uses_claudes_endpoint = any(setup.settings.endpoint_of(name) is None for name in names.each())
@@ -112,6 +114,7 @@ class ModelChoice:
             self._account.models |= resolved
             self._account.payer = str(claude.payer) if uses_claudes_endpoint else _NOT_CLAUDES_ACCOUNT
             self._account.extras = await claude.extras()
+            task_status.started()  # nobody need wait for the process to end
 
     async def _vet(self, model: Model, claude: ClaudeProbe, *, is_to_answer: bool) -> None:
         """Make sure, on the model's own endpoint, that it is allowed, and perhaps that it answers."""

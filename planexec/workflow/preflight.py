@@ -48,13 +48,14 @@ class Resources(NamedTuple):
 @asynccontextmanager
 async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> AsyncIterator[Resources]:
     """Yield what the phases work with, or raise Stop. The sessions and the sandbox close on leaving."""
-    policy = TeamPolicy(journal, run_group.budget.spent_this_month)
-    budget = RunBudget(journal, run_group.budget, policy)
-    models = ModelChoice(journal, run_group.account, policy)
-    journal.listeners[:0] = [budget.on_event, policy.on_event, models.on_event]
-
-    journal.add(events.PhaseBegan("preflight"))
     async with AsyncExitStack() as opened:
+        background = await opened.enter_async_context(anyio.create_task_group())
+        policy = TeamPolicy(journal, run_group.budget.spent_this_month)
+        budget = RunBudget(journal, run_group.budget, policy)
+        models = ModelChoice(journal, run_group.account, policy, background)
+        journal.listeners[:0] = [budget.on_event, policy.on_event, models.on_event]
+        journal.add(events.PhaseBegan("preflight"))
+
         relay = await open_relay_if_needed(journal, opened)
         sandbox = await opened.enter_async_context(prepare_sandbox(journal))
         await models.choose()
