@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from statistics import median
 
 from benchmarks.harness import HAIKU, PLANEXEC, FrontEnd, measure, ours, scratch, stock
-from benchmarks.speed.timing import Row, Shell, Usage, milliseconds, ratio_row, time_alone
+from benchmarks.speed.timing import Row, Shell, Usage, milliseconds, time_alone
 from benchmarks.workload import STANDARD, TASK, Job, Workload, make_repository, plan_text
 from planexec.testing import Call, Reply, Request, Script, ScriptedApi, call
 from planexec.testing.actors import VERDICT, in_turn, report, verdict
 
+_ROUNDS = 15
 _CALLS_IN_A_RESPONSE = 10
 _THIRTY_RESPONSES = Workload("thirty responses", explorers=0, reads=0, edits=5, looks=4)
 
@@ -24,12 +25,18 @@ def against_a_bare_script() -> Iterator[Row]:
     ]
     for workload in STANDARD:
         samples: dict[str, list[float]] = {front_end.name: [] for front_end in (bare, *front_ends)}
-        for _ in range(5):
+        for _ in range(_ROUNDS):
             for front_end in (bare, *front_ends):
                 samples[front_end.name].append(measure(front_end, workload).seconds)
-        bare_seconds = median(samples.pop(bare.name))
+        bare_seconds = samples.pop(bare.name)
         for name, seconds in samples.items():
-            yield ratio_row(f"{name}, {workload.name}", median(seconds), bare_seconds, "a bare SDK script")
+            # Within each round, since a shared machine's speed drifts by a fifth from one to the next.
+            ratios = [time / bare_time for time, bare_time in zip(seconds, bare_seconds, strict=True)]
+            yield [
+                f"{name}, {workload.name}",
+                milliseconds(median(seconds)),
+                f"{median(ratios):.2f} × a bare SDK script",
+            ]
 
 
 def many_tool_calls() -> Iterator[Row]:
