@@ -80,8 +80,12 @@ class Credentials:
         return bool(self._redactions)
 
     def appear_in(self, value: object) -> bool:
-        text = str(value) if self._redactions else ""
-        return any(secret in text for secret in self._redactions)
+        """Say whether text, or lists and dictionaries that hold text, have a secret in them."""
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list | tuple):
+            return any(map(self.appear_in, value))
+        return isinstance(value, str) and any(secret in value for secret in self._redactions)
 
     def redact(self, value: Any) -> Any:
         """Return text, or lists and dictionaries that hold text, with each secret taken out."""

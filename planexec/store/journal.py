@@ -11,6 +11,9 @@ from planexec.results import Finding, Level
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
 
+_HOLD_COMMANDS = (events.Configured, events.ChecksListed, events.Approved, events.Checked)
+"""Their commands must run as they are written in the settings or the plan. A check's output is redacted already."""
+
 
 class Journal(RunState):
     """A run's state that can be added to. Whoever adds holds the run's lock."""
@@ -19,13 +22,14 @@ class Journal(RunState):
         super().__init__(folder)
         self.listeners: list[Callable[[events.Event], None]] = []
         self.credentials = Credentials({})
-        """These are taken out of every event that is added."""
+        """These are taken out of the events that are added."""
 
     def add(self, event: events.Event) -> None:
         """Write an event down, and then act on it."""
         event = replace(event, run=self.folder.id)
-        if self.credentials.appear_in(event):
-            event = msgspec.convert(self.credentials.redact(msgspec.to_builtins(event)), type(event))
+        fields = msgspec.to_builtins(event)
+        if self.credentials.appear_in(fields) and not isinstance(event, _HOLD_COMMANDS):
+            event = msgspec.convert(self.credentials.redact(fields), type(event))
         self.folder.append(event)
         self._fold(event)
         for listener in self.listeners:

@@ -69,3 +69,19 @@ def test_git_status_works_under_lfs(world):
     world.write({"big.bin": "two"})
     execute(world, "git status --short; echo exit $?")
     assert "M big.bin\nexit 0" in output_of(world, "git status --short; echo exit $?")
+
+
+@pytest.mark.parametrize("secret", ["-----BEGIN-----\nMIIEvQIBADANBg\n-----END-----", "MIIEvQIBADANBg\\nkqhkiG9w"])
+def test_a_secret_with_a_line_end_or_a_backslash_is_redacted_too(world, monkeypatch, secret):
+    monkeypatch.setenv("APP_PRIVATE_KEY", secret)
+    world.write({"key.txt": secret})
+    execute(world, "cat key.txt")
+    assert output_of(world, "cat key.txt") == "[redacted]"
+
+
+def test_a_check_that_spells_out_a_password_runs_as_it_is_written(world, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2@db/shop")
+    world.write({"url.txt": "postgres://app:hunter2@db/test\n"})
+    world.script()
+    result = world.handoff(verify=[f"grep -qF postgres://app:hunter2@db/test url.txt && {CHECK}"])
+    assert result.status == "verified"
