@@ -105,24 +105,14 @@ def _extendable_prefix(words: list[str]) -> list[str] | None:
     return words
 
 
-def is_allowed(line: str, allow: Sequence[str], deny: Sequence[str]) -> bool:
-    """Return whether Claude Code's `Bash(...)` rules allow every command of the line, and deny none."""
+def is_covered(line: str, allow: Sequence[str]) -> bool:
+    """Return whether `Bash(...)` rules allow the line, bar any of its commands that only read within their folder."""
     commands = split(line)
     if not commands:
         return False
-    if any(_matches_a_rule(command, deny) for command in commands):
-        return False
     if f"Bash({line})" in allow:
         return True
-    return all(_is_command_allowed(command, allow) for command in commands)
-
-
-def is_covered(line: str, allow: Sequence[str]) -> bool:
-    """Return whether the rules allow the line, bar any of its commands that only read within their folder."""
-    if is_allowed(line, allow, deny=()):
-        return True
-    commands = _commands_that_act(line)
-    return bool(commands) and all(_is_command_allowed(command, allow) for command in commands)
+    return all(_is_command_allowed(command, allow) for command in _commands_that_act(line) or commands)
 
 
 def is_forbidden(line: str, rules: Sequence[str]) -> bool:

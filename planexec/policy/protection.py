@@ -263,7 +263,8 @@ def _find_destroys(arguments: list[str]) -> bool:
 def _finds_only_caches(arguments: list[str]) -> bool:
     names = {value for option, value in pairwise(arguments) if option == "-name"}
     is_negated = "!" in arguments or "-not" in arguments
-    if not names or is_negated:
+    alternatives = {following for word, following in pairwise(arguments) if word in ("-o", "-or")}
+    if not names or is_negated or alternatives - {"-name"}:
         return False
     return names <= {*CACHES, "*.pyc"}
 

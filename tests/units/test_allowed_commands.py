@@ -1,6 +1,6 @@
 import pytest
 
-from planexec.policy.commands import is_a_check, is_allowed
+from planexec.policy.commands import is_a_check, is_covered
 
 
 @pytest.mark.parametrize(
@@ -67,13 +67,9 @@ def test_a_line_that_only_reads_is_no_check(line):
 
 @pytest.mark.parametrize(("rule", "line"), [("Bash(make *)", "make && make test"), ("Bash(npm:*)", "npm test")])
 def test_a_rule_allows_a_line_whose_commands_all_match(rule, line):
-    assert is_allowed(line, [rule], [])
+    assert is_covered(line, [rule])
 
 
 @pytest.mark.parametrize("line", ["make; rm a", "maker", "make $(x)"])
 def test_a_rule_allows_nothing_else(line):
-    assert not is_allowed(line, ["Bash(make *)"], [])
-
-
-def test_a_deny_rule_beats_an_allow_rule():
-    assert not is_allowed("make deploy", ["Bash(make *)"], ["Bash(make deploy)"])
+    assert not is_covered(line, ["Bash(make *)"])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from planexec.policy.commands import is_a_check, is_allowed, is_read_only
+from planexec.policy.commands import is_a_check, is_covered, is_read_only
 from planexec.policy.protection import Protection
 
 PROTECTED = [".env", "src/local.db", "build"]
@@ -83,7 +83,7 @@ def test_a_destructive_line_is_caught_by_every_judge(root, line):
     assert Protection(root, PROTECTED).at_risk_from_shell(line, root)
     assert not is_read_only(line)
     assert not is_a_check(line, CHECKS)
-    assert not is_allowed(line, ALLOW, [])
+    assert not is_covered(line, ALLOW)
 
 
 @given(jumbled_lines())
@@ -91,6 +91,6 @@ def test_a_destructive_line_is_caught_by_every_judge(root, line):
 @example("git grep clean")
 def test_no_shell_line_raises(root, line):
     risk = Protection(root, PROTECTED).at_risk_from_shell(line, root)
-    judged_harmless = [is_read_only(line), is_a_check(line, CHECKS), is_allowed(line, ALLOW, [])]
+    judged_harmless = [is_read_only(line), is_a_check(line, CHECKS), is_covered(line, ALLOW)]
     if risk:
         assert not any(judged_harmless)
