@@ -39,11 +39,12 @@ _LONGEST_TASK = 500_000
 async def run(task: str, /, *, worktree: bool = False, no_plan: bool = False, **options: Any) -> Result:
     """Plan, approve, execute and verify. It needs `yes=True` or an `approve` callback.
 
-    With `no_plan` the executor goes first, and the planner is called only if it is blocked or out of tries.
+    With `no_plan` there is nothing to approve: the executor goes first, and the planner is called only if it is
+    blocked or out of tries.
     """
 
     def request() -> Start:
-        kind: Kind = "handoff" if no_plan else "run"
+        kind: Kind = "handoff" if no_plan else "run"  # the task itself is handed off as the plan
         return Start([Job(kind, _config(options), _checked(task), worktree=worktree, unplanned=no_plan)])
 
     return (await _launch(request, options))[0]

@@ -570,6 +570,8 @@ class Undone(Event, frozen=True):
     undone: bool
     """False when the undo was itself taken back."""
     changes: tuple[FileChange, ...] = ()
+    copies: str | None = None
+    """The folder that holds what this overwrote of someone else's."""
 
 
 class Applied(Event, frozen=True):
@@ -580,15 +582,17 @@ class Applied(Event, frozen=True):
     changes: tuple[FileChange, ...]
     is_edited: bool = False
     """They were changed by hand in the worktree, after the run."""
+    copies: str | None = None
 
 
-Restored = Edited | Undone | Applied
+TreeWrite = Edited | Undone | Applied
+"""The events for which planexec itself writes files."""
 
 
 class Restoring(Event, frozen=True):
     """planexec is about to write files, and then to record `outcome`. None says that it has backed out."""
 
-    outcome: Restored | None
+    outcome: TreeWrite | None
 
 
 class Ended(Event, frozen=True):

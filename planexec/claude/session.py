@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKError, ResultMessage
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, ResultMessage
 
 from planexec.claude import endpoints, faults, options
 from planexec.claude.callbacks import Callbacks, Repetition
@@ -62,15 +62,15 @@ class Session:
         self._exit: Exception | None = None
         self.is_closed = False
 
-        setup = options.build(
+        sdk_options = options.build(
             context, role, tools, self._gate.aliases, self._gate.shell.variables, self._callbacks.run_tool
         )
         if resume:
-            setup.resume = self.id
+            sdk_options.resume = self.id
         else:
-            setup.session_id = self.id
-        setup.can_use_tool = self._callbacks.permit
-        setup.hooks = bind(
+            sdk_options.session_id = self.id
+        sdk_options.can_use_tool = self._callbacks.permit
+        sdk_options.hooks = bind(
             PreToolUse=self._callbacks.before_tool,
             PostToolUse=self._callbacks.after_tool,
             PostToolUseFailure=self._callbacks.after_tool,
@@ -78,13 +78,13 @@ class Session:
             PreModelSwitch=self._switcher.before_switch,
             PostModelSwitch=self._switcher.after_switch,
         )
-        endpoints.point_at(setup, context.settings.endpoint_of(role.model.name))
+        endpoints.point_at(sdk_options, context.settings.endpoint_of(role.model.name))
         self._channel: Channel | None = None
         self._on_close = ExitStack()
         if context.relay and role.on_plan:
-            self._channel = self._send_through(context.relay, setup)
-        self._process = Process(setup, context.folder.last_active)
-        self._client = self._process.client
+            self._channel = self._send_through(context.relay, sdk_options)
+        self._process = Process(sdk_options, context.folder.last_active)
+        self._client: ClaudeSDKClient = self._process.client
         self._callbacks.client = self._client
         self._keep_warm = KeepWarm(context, self._gate, self._stream.tally, self._client)
         self._stream.on_side_retry = self._keep_warm.consider_retry
@@ -229,14 +229,14 @@ class Session:
         self._callbacks.answer(text)
         return await self._follow_turn()
 
-    def _send_through(self, relay: "Relay", setup: ClaudeAgentOptions) -> "Channel":
+    def _send_through(self, relay: "Relay", sdk_options: ClaudeAgentOptions) -> "Channel":
         model = self.role.model.id
         channel = relay.new_channel(model)
         channel.on_delivery = partial(self._stream.tally.take_as_charged, model)
         channel.on_waiting = self._put_off_stall_timeout
         channel.on_recovered = self._stream.retries.outage.end
         self._stream.on_response_begun = channel.note_response
-        point_at_relay(setup, self._on_close.enter_context(relay.access_to(channel.handle)))
+        point_at_relay(sdk_options, self._on_close.enter_context(relay.access_to(channel.handle)))
         self._on_close.callback(channel.close)
         return channel
 

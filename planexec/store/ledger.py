@@ -26,7 +26,7 @@ class Ledger:
         self.last_undo: list[FileChange] = []
         """What it took to undo the run, or to bring it back."""
         self.last_apply: events.Applied | None = None
-        self.unfinished_restore: events.Restored | None = None
+        self.unfinished_restore: events.TreeWrite | None = None
 
     @property
     def checkpoint(self) -> int:
@@ -68,7 +68,7 @@ class Ledger:
         return bool(self._changes_of(by_executor, with_unclaimed=True))
 
     def apply(self, event: events.Event) -> None:
-        if isinstance(event, events.Restored):
+        if isinstance(event, events.TreeWrite):
             self.unfinished_restore = None
         match event:
             case events.Edited():

@@ -10,7 +10,7 @@ _LONGEST_TASK = 500
 
 _ORDER = ("plan", "check", "execute", "advisor", "verify", "judge", "review")
 _EXECUTION = ("check", "execute")
-_MAY_FOLLOW_A_KILL = events.Restored | events.Restoring | events.Configured
+_MAY_FOLLOW_A_KILL = events.TreeWrite | events.Restoring | events.Configured
 """A later command can add these, and the time until then is not the run's."""
 
 

@@ -343,7 +343,6 @@ class Execution:
         self.line_counts: dict[str, LineCount] = {}
         """For each changed file, when the work was last compared with the plan."""
         self.weighed: events.Weighed | None = None
-        self.continued: events.Continued | None = None
         self.retry_preexisting = False
         """The user has been told of a failure, and has asked for more work all the same."""
         self._is_stuck = False
@@ -416,7 +415,6 @@ class Execution:
             case events.Checked(baseline=True):
                 self.baseline[event.check.command] = event
             case events.Continued():
-                self.continued = event
                 self.retry_preexisting = True
             case events.GaveUp(reason="preexisting"):
                 self.retry_preexisting = True

@@ -158,7 +158,7 @@ def show_full_receipt(console: Console, result: Result) -> None:
         console.print()
         show_table(console, PHASE_COLUMNS, phase_rows(result))
 
-    if has_step_table(result):
+    if any(step.tries or step.status != "open" for step in result.step_results):
         console.print()
         show_table(console, STEP_COLUMNS, step_rows(result))
 
@@ -393,10 +393,6 @@ def _cost_facts(result: Result) -> Iterator[Fact]:
         verb = "saved" if saving > 0 else "lost"
         alone = f"{dollars(result.planner_alone_usd)} for the same tokens on the planner alone"
         yield "Estimate", f"{alone}: the split {verb} {dollars(abs(saving))}"
-
-
-def has_step_table(result: Result) -> bool:
-    return any(step.tries or step.status != "open" for step in result.step_results)
 
 
 def step_rows(result: Result) -> list[list[str]]:

@@ -132,6 +132,8 @@ def show_restored(run: str, verb: str, outcome: "UndoResult") -> None:
         say(out, f"{verb}: {', '.join(written) or 'nothing, as all was already so'}")
     if removed:
         say(out, f"Removed: {', '.join(removed)}")
+    if outcome.put_back:
+        say(out, f"Put back, since they went missing during a command: {list_some(outcome.put_back)}")
     if outcome.left:
         say(out, f"Left, since they may be yours: {list_some(outcome.left)}")
         say(out, (f"To take those back too: `planexec undo {run} --all`", "dim"))

@@ -167,7 +167,7 @@ class Approval:
         self._journal.add(events.Configured(settings, ("exec",) if change.exec else ()))
         try:
             refuse_mistyped(settings.exec, "executor")
-            await self._models.choose()
+            await self._models.resolve_and_probe()
         except Stop as stop:
             self._journal.add(events.Configured(previous))
             if not self._user.present:

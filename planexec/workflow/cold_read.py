@@ -105,7 +105,7 @@ class ColdReader:
             raise did_not_pass(self._journal)
 
     async def _read_steps(self, steps: Sequence[Step]) -> Reading:
-        render = self._sessions.render_prompt
+        render = self._sessions.templates.render
         verdicts: list[Arguments] = []
 
         async def take_verdict(arguments: Arguments) -> str:
@@ -174,7 +174,7 @@ class ColdReader:
         unresolved = (await self._plans.files()).lint.unresolved
         if text.is_excerpt:
             unresolved = [path for path in unresolved if path in text.plan]
-        return self._sessions.render_prompt(
+        return self._sessions.templates.render(
             "cold-read.md",
             **text._asdict(),
             location=plan_location(self._journal),

@@ -121,7 +121,7 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
 
 async def continue_earlier_run(journal: Journal, plans: PlanStore) -> None:
     """Record what a new handoff in the user's own tree takes over from an earlier run."""
-    is_new = not (journal.progress.steps or journal.execution.has_begun or journal.execution.continued)
+    is_new = not (journal.progress.steps or journal.execution.has_begun or journal.ledger.continued)
     setup = journal.setup
     if not (is_new and setup.was_given_a_plan and setup.executes) or setup.started.worktree:
         return
@@ -189,8 +189,8 @@ def _steps_not_ticked_by_the_user(earlier: Journal, workspace: Workspace, plan_p
     if not plan_path.is_relative_to(root):
         return {step.name for step in earlier.progress.steps_to_do}
     names = {step.name for step in earlier.progress.done_steps}
-    if earlier.execution.continued:
-        names.update(earlier.execution.continued.unfinished)
+    if earlier.ledger.continued:
+        names.update(earlier.ledger.continued.unfinished)
     content = workspace.read_without_the_runs_edits(plan_path.relative_to(root).as_posix()) or b""
     with suppress(Invalid):
         users_version = document.parse(decode(content, str(plan_path)))

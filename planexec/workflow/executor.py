@@ -228,11 +228,11 @@ def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, workspa
     async def advise(arguments: Arguments) -> str:
         advisor = journal.setup.models.advisor
         if advisor is None or journal.execution.advisor_calls >= MAX_ADVISOR_CALLS:
-            return sessions.render_prompt("denied.md", why="advice-used-up")
+            return sessions.templates.render("denied.md", why="advice-used-up")
         diff = await diff_of_all_work(workspace, sessions.templates)
         in_hand = [step for step in plans.steps_to_do if step.number == journal.progress.current]
         text = text_for(advisor, journal.setup, plans, in_hand)
-        prompt = sessions.render_prompt("advise.md", **text._asdict(), question=arguments["question"], diff=diff)
+        prompt = sessions.templates.render("advise.md", **text._asdict(), question=arguments["question"], diff=diff)
         executor = journal.execution.session.model if journal.execution.session else None
         journal.add(events.PhaseBegan("advisor", str(advisor)))
         try:
@@ -243,7 +243,7 @@ def advisor_tool(journal: Journal, plans: PlanStore, sessions: Sessions, workspa
             journal.add(events.PhaseBegan("execute", executor))
         return turn.text or turn.notes
 
-    description = sessions.render_prompt("tools.md", tool="advisor")
+    description = sessions.templates.render("tools.md", tool="advisor")
     return Tool("advisor", description, object_of(question={"type": "string"}), advise)
 
 

@@ -280,7 +280,7 @@ class EvidenceGatherer:
 
     def _keep_output(self) -> None:
         began_at = self._state.execution.work_began_at
-        continued = self._state.execution.continued
+        continued = self._state.ledger.continued
         if continued:
             began_at = Runs(self._state.setup.origin).open(continued.earlier).started_at()
         self._output.keep(changed_before=began_at)

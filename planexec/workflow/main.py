@@ -79,7 +79,7 @@ async def _run_through_pauses(journal: Journal, plans: PlanStore, run_group: Run
             with unwrapping_groups(), anyio.CancelScope() as pausable:
                 run_group.pausable[journal.folder.id] = pausable
                 return await _run_phases(journal, plans, run_group)
-            await steering.consult_user(journal, plans, run_group.user)
+            await steering.consult_user(journal, plans, run_group.user)  # their pause has cancelled the scope
         except RateLimited as limit:
             if not await waiter.sit_out(limit):
                 raise
@@ -185,7 +185,7 @@ class _Phases:
 
 def _is_all_ticked(journal: Journal) -> bool:
     """Say whether the plan's author has left no step to do. An unfinished run's work still has to pass its checks."""
-    return not (journal.progress.open_steps or journal.execution.continued or journal.execution.has_begun)
+    return not (journal.progress.open_steps or journal.ledger.continued or journal.execution.has_begun)
 
 
 async def _may_hide_work(journal: Journal, plans: PlanStore) -> bool:

@@ -71,7 +71,7 @@ class ModelChoice:
         self._policy = policy
         self._prices = Prices(journal.setup.settings.models)
 
-    async def choose(self) -> None:
+    async def resolve_and_probe(self) -> None:
         """Record the models that the settings now name, or raise Stop if they cannot be used."""
         names = _Names.of(self._journal.setup)
         async with self._account.asking:

@@ -315,7 +315,7 @@ def _done_names(plan: Plan, state: RunState) -> set[str]:
     progress = state.progress
     steps = steps_of(plan)
     if not progress.steps or not state.execution.has_begun:
-        continued = state.execution.continued
+        continued = state.ledger.continued
         passed_earlier = set(continued.done if continued else ())
         # A journal of the first format has the numbers of the steps that are done, and no steps.
         numbers = set() if progress.steps else progress.done
@@ -330,8 +330,8 @@ def _done_names(plan: Plan, state: RunState) -> set[str]:
 
 def _names_whose_ticks_do_not_count(state: RunState, *, is_in_tree: bool) -> set[str]:
     names: set[str] = set()
-    if state.execution.continued:
-        names.update(state.execution.continued.unfinished)
+    if state.ledger.continued:
+        names.update(state.ledger.continued.unfinished)
     if state.execution.has_begun and not is_in_tree:
         # Outside the tree, a tick that an executor's command made cannot be told from the user's.
         names.update(step.name for step in state.progress.steps_to_do)

@@ -28,7 +28,7 @@ from planexec.workspace.workspace import Workspace
 
 MAX_REPAIRS = 2
 _LONGEST_QUOTE = 500
-_NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do\b", re.IGNORECASE | re.MULTILINE)
+_NOTHING_TO_DO = re.compile(r"^[\W_]*nothing[ _]to[ _]do[*_ ]*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Planner:
@@ -58,12 +58,12 @@ class Planner:
         """Have the task planned, and say whether there is anything to do."""
         started = self._journal.setup.started
         if await self.surviving_session():
-            message = self._sessions.render_prompt("plan-again.md", why="resumed", task=started.task)
+            message = self._sessions.templates.render("plan-again.md", why="resumed", task=started.task)
         else:
             checks = self._journal.setup.settings.verify
-            message = self._sessions.render_prompt("plan.md", task=started.task, checks=checks)
+            message = self._sessions.templates.render("plan.md", task=started.task, checks=checks)
             if followed := self._journal.planning.followed:
-                message = f"{self._sessions.render_prompt('earlier.md', earlier=followed)}\n\n{message}"
+                message = f"{self._sessions.templates.render('earlier.md', earlier=followed)}\n\n{message}"
         turn = await self._converse(message, insist=True)
         if self._plans.has_plan:
             return True
@@ -89,7 +89,7 @@ class Planner:
         await self.close()
         self._journal.add(events.SessionOpened("planner", None))
         before = self._plans.plan
-        how_to_amend = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=True)
+        how_to_amend = self._sessions.templates.render("edit-plan.md", draft=self._draft, is_unread=True)
         turn = await self._converse(f"{message}\n\n{how_to_amend}", insist=False)
         self._journal.add(events.SentBack(during_execution=True))
         if self._plans.plan is before:
@@ -126,10 +126,10 @@ class Planner:
         session = await self.surviving_session()
         body = self._plans.text_for_models
         knows_plan = session is not None and body == self._handed_in
-        message = self._sessions.render_prompt("plan-again.md", plan=None if knows_plan else body, **request)
+        message = self._sessions.templates.render("plan-again.md", plan=None if knows_plan else body, **request)
         if session is None:
             message = f"{self._plans.task}\n\n{message}"
-        how = self._sessions.render_prompt("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
+        how = self._sessions.templates.render("edit-plan.md", draft=self._draft, is_unread=not knows_plan)
         return await self._converse(f"{message}\n\n{how}", insist=insist)
 
     @property
@@ -138,7 +138,8 @@ class Planner:
         if self._journal.planning.draft:
             return Path(self._journal.planning.draft)
         folder = self._journal.folder
-        place = _digest(folder.path)[:8]  # runs of different projects may have the same id
+        # Runs of different projects may have the same id.
+        place = hashlib.sha256(ascii(folder.path).encode()).hexdigest()[:8]
         return claude_home() / "plans" / f"planexec-{folder.id}-{place}.md"
 
     async def _converse(self, message: str, *, insist: bool) -> Turn:
@@ -151,11 +152,11 @@ class Planner:
                 self._session.offer_draft(self._draft, self._plans.text_for_models)
             turn = await self._session.send(message)
             while not self._session.has_heard_the_user:  # they spoke during its last response
-                turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="told"))
+                turn = await self._session.send(self._sessions.templates.render("plan-again.md", why="told"))
                 insist = insist and not self._plans.has_plan
             owes_a_plan = insist or self._session.has_changed_draft
             if owes_a_plan and not turn.handed_in and not _NOTHING_TO_DO.search(turn.text):
-                turn = await self._session.send(self._sessions.render_prompt("plan-again.md", why="missing"))
+                turn = await self._session.send(self._sessions.templates.render("plan-again.md", why="missing"))
         return turn
 
     async def _open(self, resume: str | None) -> Session:
@@ -164,7 +165,7 @@ class Planner:
         # Plan mode names a file for the plan, so a fresh session that is to edit ours goes without it.
         has_own_file = not self._plans.has_plan or (resume is not None and not self._journal.execution.has_begun)
         role = SessionRole("plan", model, on_plan=self._take_plan, is_in_plan_mode=has_own_file)
-        instructions = self._sessions.render_prompt(
+        instructions = self._sessions.templates.render(
             "plan-mode.md",
             attended=self._sessions.is_attended,
             deferred=self._sessions.has_mcp_servers,
@@ -207,10 +208,6 @@ class Planner:
         return await in_thread(
             export.with_provenance, body, task, str(setup.models.planner), setup.project, labelled=labelled
         )
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 async def lint_plan(journal: Journal, plans: PlanStore) -> Lint:

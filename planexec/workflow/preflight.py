@@ -58,7 +58,7 @@ async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> 
 
         relay = await open_relay_if_needed(journal, opened)
         sandbox = await opened.enter_async_context(prepare_sandbox(journal))
-        await models.choose()
+        await models.resolve_and_probe()
         await settle_sandbox(journal, sandbox, run_group.account.extras)
         if journal.setup.started.worktree:
             await worktree.make_worktree(journal)

@@ -22,7 +22,7 @@ _NO_ANSWER = "The judge gave no answer."
 
 async def review(journal: Journal, plans: PlanStore, sessions: Sessions, reviewer: Model, diff: str) -> list[Finding]:
     """Return the findings that are serious enough to send the work back."""
-    render = sessions.render_prompt
+    render = sessions.templates.render
     findings: list[Finding] = []
 
     async def take_findings(arguments: Arguments) -> str:
@@ -69,7 +69,7 @@ class ChangedTestsJudge:
         return ruling
 
     async def _ask(self, model: Model, old_tests: OldTestsFail) -> Arguments | None:
-        render = self._sessions.render_prompt
+        render = self._sessions.templates.render
         answers: list[Arguments] = []
 
         async def take_ruling(arguments: Arguments) -> str:

@@ -62,9 +62,6 @@ class Sessions:
     def has_mcp_servers(self) -> bool:
         return self._run_group.account.extras.mcp_servers
 
-    def render_prompt(self, template: str, /, **values: object) -> str:
-        return self.templates.render(template, **values)
-
     async def open(self, role: SessionRole, tools: SessionTools, resume: str | None = None) -> Session:
         session = Session(self._context(role.model), role, tools, resume)
         self._opened = [*(earlier for earlier in self._opened if not earlier.is_closed), session]
@@ -75,7 +72,7 @@ class Sessions:
         """Send a prompt that is to be answered by a call of `tool`, and say whether it was. Prose gets one reminder."""
         turn = await session.send(prompt)
         if not turn.handed_in:
-            turn = await session.send(self.render_prompt("insist.md", tool=tool.name))
+            turn = await session.send(self.templates.render("insist.md", tool=tool.name))
         return turn.handed_in
 
     async def close_all(self) -> None:

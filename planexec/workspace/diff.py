@@ -24,11 +24,6 @@ def unified_diff(blobs: Blobs, changes: Collection[FileChange]) -> str:
     return _run_diff(blobs, changes, "-p").decode(errors="surrogateescape")
 
 
-def write_diff(blobs: Blobs, changes: Collection[FileChange], file: Path) -> None:
-    """Write the same to a file, without holding it in memory."""
-    _run_diff(blobs, changes, "-p", f"--output={file}")
-
-
 def count_lines(blobs: Blobs, changes: Collection[FileChange]) -> dict[str, LineCount]:
     """Return the lines that are added and removed in each file. A binary one has none."""
     if not changes:
@@ -73,7 +68,7 @@ def make_excerpt(blobs: Blobs, changes: list[FileChange]) -> Excerpt:
 
     with tempfile.TemporaryDirectory() as scratch:
         patch = Path(scratch, "patch")
-        write_diff(blobs, compared, patch)
+        _run_diff(blobs, compared, "-p", f"--output={patch}")  # it may be too large for memory
         with patch.open("rb") as file:
             shown, is_cut = _read_within_limits(file)
     return Excerpt(shown.decode(errors="replace"), is_cut or bool(too_large), too_large)

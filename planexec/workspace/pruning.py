@@ -39,7 +39,7 @@ def prune_runs(runs: Runs, days: float) -> tuple[list[str], dict[str, str]]:
             if reason:
                 kept[folder.id] = reason
             else:
-                shutil.rmtree(folder.path)
+                delete(folder.path)
                 removed.append(folder.id)
     clear_shared(runs.shared_copies)
     return removed, kept
@@ -65,7 +65,7 @@ def _remove_worktree(runs: Runs, members: list[Member]) -> str | None:
     for state in states:
         run_files |= state.ledger.worked_on
         check_artifacts |= state.ledger.check_artifacts
-    root = open_for_reading(first.folder).setup.project.root
+    root = states[0].setup.project.root
     return remove_if_merged(
         runs.project,
         first.result.branch,

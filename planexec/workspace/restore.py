@@ -73,8 +73,11 @@ def plan_reversal(
     return Reversal(possible, conflicts, sorted(set(blocked.values())))
 
 
-def carry_out(blobs: Blobs, outcome: events.Restored, record: Record) -> None:
-    """Make the changes of `outcome` in the tree and record it, or change nothing."""
+def carry_out(blobs: Blobs, outcome: events.TreeWrite, record: Record) -> None:
+    """Make all the changes of an event such as `Undone`, or none.
+
+    The intent is recorded first and the event last, so that a kill in between can be settled.
+    """
     writing = Restore(blobs, outcome.changes)
     writing.prepare()
     record(events.Restoring(outcome))
@@ -86,7 +89,7 @@ def carry_out(blobs: Blobs, outcome: events.Restored, record: Record) -> None:
     record(outcome)
 
 
-def settle_after_kill(blobs: Blobs, outcome: events.Restored, record: Record) -> bool:
+def settle_after_kill(blobs: Blobs, outcome: events.TreeWrite, record: Record) -> bool:
     """Say whether a restore during which planexec was killed has been made. If not, none of it is left."""
     if not blobs.project.root.is_dir():
         return False

@@ -33,29 +33,33 @@ class UndoResult(NamedTuple):
     """The run whose `undo` takes an apply back."""
     left: Sequence[str] = ()
     """The unclaimed files that are as they were."""
+    put_back: Sequence[str] = ()
+    """The ignored files that had gone missing during a command of a run that was killed."""
 
     @property
     def paths(self) -> list[str]:
-        return [change.path for change in self.changes]
+        return [*(change.path for change in self.changes), *self.put_back]
 
 
 def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None, ask: Ask | None = None) -> UndoResult:
     """Take the run's changes back, or bring them back if they have been undone.
 
-    A change is unclaimed if it came during a command, in a file that the plan does not list: it may be the user's.
-    Those go too with `take_all`. If that is None it is up to `ask`, and without that they stay.
+    The journal's ledger has each file's version before and after each edit. An edit is the run's own, or unclaimed: it
+    came during a command, in a file that the plan does not list, and so may be the user's. Those go too with
+    `take_all`. If that is None it is up to `ask`, and without that they stay.
     """
     with locks.hold_run(folder.path):
         journal = Journal(folder)
+        ledger = journal.ledger
         # Once a worktree's changes have been applied, it is the user's own tree that they mean.
-        is_about_apply = journal.ledger.last_apply or isinstance(journal.ledger.unfinished_restore, events.Applied)
+        is_about_apply = ledger.last_apply or isinstance(ledger.unfinished_restore, events.Applied)
         project = journal.setup.origin if is_about_apply else journal.setup.project
         with locks.hold_tree(project, "an undo"):
             workspace, finished = reopen(journal)
-            if isinstance(finished, events.Undone | events.Applied):
+            if isinstance(finished, events.Undone | events.Applied):  # this repeats a command that was killed
                 return _outcome(journal, finished)
-            if journal.ledger.last_apply:
-                return _toggle_apply(journal, journal.ledger.last_apply, force=force)
+            if ledger.last_apply:
+                return _toggle_apply(journal, ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
                 return UndoResult(is_present=False, changes=[])
             return _toggle(journal, workspace, force=force, take_all=take_all, ask=ask)
@@ -65,57 +69,64 @@ def _toggle(
     journal: Journal, workspace: Workspace, *, force: bool, take_all: bool | None, ask: Ask | None
 ) -> UndoResult:
     """Undo or redo a run in the tree in which it worked."""
+    ledger = journal.ledger
     if not workspace.project.root.is_dir():
         advice = f"`planexec show {journal.folder.id} --diff` has the changes."
         raise Invalid(f"{workspace.project.root} is gone.", advice)
-    if journal.setup.ended is None:  # a run that was killed has not done this itself
-        workspace.put_back_missing()
-    unclaimed = workspace.still_on_disk(journal.ledger.unclaimed_between(0))
-    in_doubt = [change.path for change in (*unclaimed, *workspace.changes_to_ignored_files())]
-    wants_the_rest = take_all and in_doubt  # which an earlier undo has left
-    if journal.ledger.is_undone and not wants_the_rest:
+    was_killed = journal.setup.ended is None
+    put_back = workspace.put_back_missing() if was_killed else []  # any other run has done this itself
+
+    unclaimed = workspace.still_on_disk(ledger.unclaimed_between(0))
+    in_ignored_files = workspace.changes_to_ignored_files()
+    in_doubt = [change.path for change in (*unclaimed, *in_ignored_files)]
+    if ledger.is_undone and not (take_all and in_doubt):
         return _bring_back(journal, workspace.blobs, force=force)
     if in_doubt and take_all is None and ask:
         take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
-    return _take_back(journal, workspace, in_doubt, force=force, take_all=bool(take_all))
+
+    if take_all:
+        changes = [*_edits_in_the_tree(ledger, set(in_doubt)), *in_ignored_files]
+        left = []
+    else:
+        changes = ledger.own_changes()
+        left = in_doubt
+    undone = _take_back(journal, workspace, changes, left, force=force)
+    return _outcome(journal, undone)._replace(left=left, put_back=put_back)
+
+
+def _edits_in_the_tree(ledger: Ledger, in_doubt: set[str]) -> list[FileChange]:
+    """Return the unclaimed edits to these files and, unless they have been undone already, the run's own."""
+    if ledger.is_undone:
+        return [change for change in ledger.unclaimed_between(0) if change.path in in_doubt]
+    own = set(ledger.own_changes())
+    return [change for change in ledger.own_changes(with_unclaimed=True) if change in own or change.path in in_doubt]
 
 
 def _take_back(
-    journal: Journal, workspace: Workspace, in_doubt: list[str], *, force: bool, take_all: bool
-) -> UndoResult:
-    """Undo the run. If it is undone already, take back what was left then."""
-    run = journal.folder.id
-    ledger = journal.ledger
-    taken = set(in_doubt) if take_all else set()
-    if ledger.is_undone:
-        changes = [change for change in ledger.unclaimed_between(0) if change.path in taken]
-    else:
-        own = set(ledger.own_changes())
-        recorded = ledger.own_changes(with_unclaimed=True)
-        changes = [change for change in recorded if change in own or change.path in taken]
-    changes += [change for change in workspace.changes_to_ignored_files() if change.path in taken]
-
-    reversal = plan_reversal(workspace.blobs, changes, force=force)
-    _refuse_if_in_the_way(reversal, run, force=force)
-    earlier = earlier_versions(workspace.blobs, ledger, 0, reversal.conflicts)
-    left = [path for path in in_doubt if path not in taken]
+    journal: Journal, workspace: Workspace, changes: list[FileChange], left: list[str], *, force: bool
+) -> events.Undone:
+    blobs = workspace.blobs
+    reversal = plan_reversal(blobs, changes, force=force)
+    _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
+    earlier = earlier_versions(blobs, journal.ledger, 0, reversal.conflicts)
     if not reversal.changes:
         had_changes = bool(workspace.all_changes())
+        # A run with no net change is undone only to save lines that came during a command, and that it removed.
         if had_changes or not earlier:
-            raise _nothing_to_take_back(run, left, had_changes=had_changes)
-    copies = keep_copies(journal, workspace.blobs, reversal.overwritten | earlier)
-    undone = events.Undone(undone=True, changes=reversal.changes)
-    carry_out(workspace.blobs, undone, journal.add)
-    return _outcome(journal, undone, copies)._replace(left=left)
+            raise _nothing_to_take_back(journal.folder.id, left, had_changes=had_changes)
+
+    undone = events.Undone(True, reversal.changes, keep_copies(journal, blobs, reversal.overwritten | earlier))
+    carry_out(blobs, undone, journal.add)
+    return undone
 
 
 def _bring_back(journal: Journal, blobs: Blobs, *, force: bool) -> UndoResult:
+    """Take back what the last undo did."""
     reversal = plan_reversal(blobs, journal.ledger.last_undo, force=force, adds_work=True)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
-    copies = keep_copies(journal, blobs, reversal.overwritten)
-    redone = events.Undone(undone=False, changes=reversal.changes)
+    redone = events.Undone(False, reversal.changes, keep_copies(journal, blobs, reversal.overwritten))
     carry_out(blobs, redone, journal.add)
-    return _outcome(journal, redone, copies)
+    return _outcome(journal, redone)
 
 
 def apply(folder: RunFolder) -> UndoResult:
@@ -191,9 +202,9 @@ def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Und
     if last.applied and last.changes and not reversal.changes:
         raise _nothing_to_take_back(journal.folder.id, [], had_changes=True)
     copies = keep_copies(journal, blobs, reversal.overwritten)
-    applied = events.Applied(not last.applied, reversal.changes, last.is_edited)
+    applied = events.Applied(not last.applied, reversal.changes, last.is_edited, copies)
     carry_out(blobs, applied, journal.add)
-    return _outcome(journal, applied, copies)
+    return _outcome(journal, applied)
 
 
 def _nothing_to_take_back(run: str, left: list[str], *, had_changes: bool) -> Invalid:
@@ -217,8 +228,8 @@ def _refuse_if_in_the_way(reversal: Reversal, run: str, *, force: bool) -> None:
         raise Stop(Status.FAILED, cause, f"`planexec undo {run} --force` restores them too, and keeps a copy.")
 
 
-def _outcome(journal: Journal, event: events.Undone | events.Applied, copies: str | None = None) -> UndoResult:
+def _outcome(journal: Journal, event: events.Undone | events.Applied) -> UndoResult:
     if isinstance(event, events.Applied):
-        return UndoResult(event.applied, event.changes, copies, applied_run=journal.folder.id)
+        return UndoResult(event.applied, event.changes, event.copies, applied_run=journal.folder.id)
     worktree = journal.setup.worktree
-    return UndoResult(not event.undone, event.changes, copies, worktree.branch if worktree else None)
+    return UndoResult(not event.undone, event.changes, event.copies, worktree.branch if worktree else None)

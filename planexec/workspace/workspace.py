@@ -168,7 +168,7 @@ def _checkpoints_of_try(result: Result, number: int) -> tuple[int, int]:
 
 class Reopened(NamedTuple):
     workspace: Workspace
-    finished: events.Restored | None
+    finished: events.TreeWrite | None
     """The restore during which planexec was killed, if there was one and it was made all the same."""
 
 

@@ -132,6 +132,7 @@ def test_a_plan_never_replaces_a_file(world):
         ([say("NOTHING TO DO: it works.")], "nothing_to_do", 1),
         ([hand_in("Nothing to do: it works.")], "nothing_to_do", 1),
         ([say("Hmm."), say("Well.")], "failed", 2),
+        ([say("1. Edit app.txt\n- Nothing to do in the docs."), say("Well.")], "failed", 2),
     ],
 )
 def test_a_planner_without_a_plan(world, replies, status, requests):

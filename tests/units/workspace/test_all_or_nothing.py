@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -137,3 +138,19 @@ def test_undo_after_both_were_killed_keeps_a_save_since(world, half_done):
     half_done.run.undo()
     assert {world.read(name) for name in NAMES[:-1]} == {"mine\n"}
     assert world.read(NAMES[-1]) == "mine\nsaved since\n"
+
+
+def test_repeating_a_killed_undo_names_the_copies_that_it_kept(world, monkeypatch):
+    run = StoredRun(world.repo)
+    run.write("app.txt", "fixed\n")
+    world.write({"app.txt": "mine\n"})
+    write = restore.Restore.write
+
+    def write_and_die(self):
+        write(self)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(restore.Restore, "write", write_and_die)
+        run.undo(force=True)
+    assert Path(run.undo(force=True).copies, "app.txt").read_text() == "mine\n"
