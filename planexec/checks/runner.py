@@ -1,6 +1,7 @@
 """Runs a check or the set-up command: in the run's tree or in a copy of it, and confined or not."""
 
 import os
+import re
 import subprocess
 import threading
 import time
@@ -226,7 +227,9 @@ def is_mounted(setup: Setup, sandbox: Sandbox) -> bool:
 def _is_built_beside_itself(root: Path) -> bool:
     """Say whether a folder next to the tree is configured to build it. Any script may then use that."""
     records = [file for name in _BUILD_RECORDS for file in root.parent.glob(f"*/{name}") if root not in file.parents]
-    return any(os.fsencode(f"/{root.name}") in file.read_bytes() for file in records if os.access(file, os.R_OK))
+    paths = "|".join(map(re.escape, [str(root), f"../{root.name}"]))
+    names_the_tree = re.compile(os.fsencode(rf"(?:{paths})(?![\w.-])"))
+    return any(names_the_tree.search(file.read_bytes()) for file in records if os.access(file, os.R_OK))
 
 
 def prepare_place(tree: Project, setup: Setup, sandbox: Sandbox, scratch: Path) -> Place:

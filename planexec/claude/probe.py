@@ -209,7 +209,7 @@ def _has_notebooks(project: Project) -> bool:
 async def open_probe(
     project: Project, *, trusted: bool = True, model: str = _NO_MODEL, endpoint: Endpoint | None = None
 ) -> AsyncIterator[ClaudeProbe]:
-    with tempfile.TemporaryDirectory(prefix="planexec-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="planexec-", ignore_cleanup_errors=True) as scratch:
         probe = ClaudeProbe(project, Path(scratch), trusted=trusted, model=model, endpoint=endpoint)
         try:
             await probe.process.start()

@@ -158,12 +158,15 @@ class Session:
         """Begin a new conversation, with a new id, and say whether that worked. The MCP servers stay up."""
         if self.context.settings.stated_budget:
             return False  # Claude Code would count from nothing again, towards what was left when it started
+        if "clear" in self.context.extras.skills:
+            return False
         await self._gate.shell.close(self.role)
         result = await self._run_local_command("/clear")
         if result.session_id == self.id:
             return False
         self.id = result.session_id
         self._stream.tally = Tally(self.context, self.id)
+        self._stream.tally.start_from(result.model_usage or {})
         self._stream.files_read.clear()
         self._callbacks.words_heard = 0
         self._callbacks.repetition = Repetition()

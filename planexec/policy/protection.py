@@ -261,12 +261,15 @@ def _find_destroys(arguments: list[str]) -> bool:
 
 
 def _finds_only_caches(arguments: list[str]) -> bool:
-    names = {value for option, value in pairwise(arguments) if option == "-name"}
-    is_negated = "!" in arguments or "-not" in arguments
-    alternatives = {following for word, following in pairwise(arguments) if word in ("-o", "-or")}
-    if not names or is_negated or alternatives - {"-name"}:
+    if "!" in arguments or "-not" in arguments:
         return False
-    return names <= {*CACHES, "*.pyc"}
+    names_by_alternative: list[set[str]] = [set()]
+    for option, value in pairwise(arguments):
+        if option in ("-o", "-or"):
+            names_by_alternative.append(set())
+        elif option == "-name":
+            names_by_alternative[-1].add(value)
+    return all(names and names <= {*CACHES, "*.pyc"} for names in names_by_alternative)
 
 
 def _find_start_folders(arguments: list[str]) -> list[str]:

@@ -154,6 +154,7 @@ async def start_chain(
 
 
 def _open_journal(folder: RunFolder, job: Job, caller: Caller, trusted: tuple[str, ...], place: _Place) -> Journal:
+    """Write the job down. From here on, the run reads its task and its settings from `journal.setup`."""
     project = job.config.project
     started = events.Started(
         run=folder.id,

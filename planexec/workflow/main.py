@@ -43,6 +43,7 @@ from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.planning import Planner, lint_and_repair
 from planexec.workflow.preflight import Resources, preflight
 from planexec.workflow.run_group import RunGroup
+from planexec.workflow.sessions import Sessions, open_sessions
 from planexec.workflow.steps import tick_steps
 from planexec.workflow.waiting import LimitWaiter
 from planexec.workspace.pruning import clear_after
@@ -89,29 +90,41 @@ async def _run_through_pauses(journal: Journal, plans: PlanStore, run_group: Run
 async def _run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
     refuse_unreachable_requirement(journal.setup)
+    await _load_what_was_given(journal, plans)
+    if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
+        return _nothing_to_do(journal)
+
+    # The preflight tries out the models and the sandbox, so that no plan is paid for in vain.
+    async with (
+        preflight(journal, plans, run_group) as resources,
+        open_sessions(journal, run_group, resources.budget, resources.checks.runner, resources.relay) as sessions,
+    ):
+        return await _Phases(journal, plans, resources, sessions, run_group.user).run()
+
+
+async def _load_what_was_given(journal: Journal, plans: PlanStore) -> None:
+    """Take in any plan or earlier work that the run starts from. A new `run` has neither."""
     await continue_earlier_run(journal, plans)  # if this hands an unfinished plan off again
     await plans.load()
     await take_over_from_parent(journal)  # if this is a follow-up
     await plans.take_task_as_plan()  # if it is to have no other
-    if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
-        return _nothing_to_do(journal)
-
-    async with preflight(journal, plans, run_group) as resources:
-        return await _Phases(journal, plans, resources, run_group.user).run()
 
 
 class _Phases:
-    def __init__(self, journal: Journal, plans: PlanStore, resources: Resources, user: User) -> None:
+    def __init__(
+        self, journal: Journal, plans: PlanStore, resources: Resources, sessions: Sessions, user: User
+    ) -> None:
         self._journal = journal
         self._plans = plans
         self._resources = resources
+        self._sessions = sessions
         self._user = user
-        self._tools = [report_tool(resources.sessions.templates)]
+        self._tools = [report_tool(sessions.templates)]
         if journal.setup.models.advisor:
-            self._tools.append(advisor_tool(journal, plans, resources.sessions, resources.workspace))
-        self._messages = Messages(journal, plans, resources.sessions.templates, resources.workspace, resources.policy)
-        self._planner = Planner(journal, plans, resources.sessions, resources.workspace, self._tools)
-        self._reader = ColdReader(journal, plans, resources.sessions, resources.workspace, self._tools)
+            self._tools.append(advisor_tool(journal, plans, sessions, resources.workspace))
+        self._messages = Messages(journal, plans, sessions.templates, resources.workspace, resources.policy)
+        self._planner = Planner(journal, plans, sessions, resources.workspace, self._tools)
+        self._reader = ColdReader(journal, plans, sessions, resources.workspace, self._tools)
         self._approval = Approval(journal, plans, self._planner, resources.models, user)
         self._handover: Handover | None = None
 
@@ -133,8 +146,10 @@ class _Phases:
         plans = self._plans
         if journal.execution.has_begun:
             await self._approval.renew()
-        if journal.stage is Stage.PLANNING and not await self._planner.write_plan():
-            return Status.NOTHING_TO_DO
+        if journal.stage is Stage.PLANNING:
+            has_work = await self._planner.write_plan()
+            if not has_work:
+                return Status.NOTHING_TO_DO
 
         while journal.stage is Stage.APPROVAL:
             await lint_and_repair(journal, plans, self._planner)
@@ -172,7 +187,7 @@ class _Phases:
         plans = self._plans
         workspace = self._resources.workspace
         checks = self._resources.checks
-        sessions = self._resources.sessions
+        sessions = self._sessions
         access = TreeAccess(journal, plans, workspace, checks.runner)
         session = ExecutorSession(journal, plans, sessions, self._messages, access, self._tools, self._handover)
         executor = Executor(journal, plans, session, self._messages, self._user)

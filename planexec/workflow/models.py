@@ -114,7 +114,11 @@ class ModelChoice:
             self._account.models |= resolved
             self._account.payer = str(claude.payer) if uses_claudes_endpoint else _NOT_CLAUDES_ACCOUNT
             self._account.extras = await claude.extras()
-            task_status.started()  # nobody need wait for the process to end
+            may_go_on_at_once = not self._account.extras.mcp_servers  # which may hold a port until they have ended
+            if may_go_on_at_once:
+                task_status.started()
+        if not may_go_on_at_once:
+            task_status.started()
 
     async def _vet(self, model: Model, claude: ClaudeProbe, *, is_to_answer: bool) -> None:
         """Make sure, on the model's own endpoint, that it is allowed, and perhaps that it answers."""

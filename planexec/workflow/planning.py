@@ -160,6 +160,7 @@ class Planner:
         return turn
 
     async def _open(self, resume: str | None) -> Session:
+        """Start a Claude Code process on the planner's model, for a new conversation or one to `resume`."""
         model = self._journal.setup.models.planner
         assert model, "only a run with a planner plans"
         # Plan mode names a file for the plan, so a fresh session that is to edit ours goes without it.

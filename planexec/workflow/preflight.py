@@ -28,7 +28,6 @@ from planexec.workflow.checking import Checks
 from planexec.workflow.models import ModelChoice
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.run_group import RunGroup
-from planexec.workflow.sessions import Sessions, open_sessions
 from planexec.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -42,12 +41,13 @@ class Resources(NamedTuple):
     models: ModelChoice
     workspace: Workspace
     checks: Checks
-    sessions: Sessions
+    budget: RunBudget
+    relay: "Relay | None"
 
 
 @asynccontextmanager
 async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> AsyncIterator[Resources]:
-    """Yield what the phases work with, or raise Stop. The sessions and the sandbox close on leaving."""
+    """Yield what the phases work with, or raise Stop. The sandbox and the relay close on leaving."""
     async with AsyncExitStack() as opened:
         background = await opened.enter_async_context(anyio.create_task_group())
         policy = TeamPolicy(journal, run_group.budget.spent_this_month)
@@ -71,8 +71,7 @@ async def preflight(journal: Journal, plans: PlanStore, run_group: RunGroup) -> 
         if journal.setup.worktree:
             await worktree.prepare_worktree(journal, checks)
 
-        sessions = await opened.enter_async_context(open_sessions(journal, run_group, budget, runner, relay))
-        yield Resources(policy, models, workspace, checks, sessions)
+        yield Resources(policy, models, workspace, checks, budget, relay)
 
 
 @asynccontextmanager

@@ -117,7 +117,7 @@ class Restore:
         self._progress_file.unlink(missing_ok=True)
 
     def write(self) -> None:
-        """Have `writer.py` make the prepared changes, in a process that outlives a kill, or raise NothingWritten."""
+        """Have `writer.main` make the prepared changes, in a process that outlives a kill, or raise NothingWritten."""
         if not self._replacements:
             return
         project = self._blobs.project

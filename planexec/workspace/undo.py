@@ -18,7 +18,7 @@ from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.discards import earlier_versions, keep_copies
 from planexec.workspace.restore import Reversal, carry_out, plan_reversal
-from planexec.workspace.workspace import Workspace, open_for_reading, reopen, users_tree
+from planexec.workspace.workspace import Workspace, open_for_reading, recover_workspace, users_tree
 
 
 class UndoResult(NamedTuple):
@@ -55,7 +55,7 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
         is_about_apply = ledger.last_apply or isinstance(ledger.unfinished_restore, events.Applied)
         project = journal.setup.origin if is_about_apply else journal.setup.project
         with locks.hold_tree(project, "an undo"):
-            workspace, finished = reopen(journal)
+            workspace, finished = recover_workspace(journal)
             if isinstance(finished, events.Undone | events.Applied):  # this repeats a command that was killed
                 return _outcome(journal, finished)
             if ledger.last_apply:
@@ -75,11 +75,14 @@ def _toggle(
         raise Invalid(f"{workspace.project.root} is gone.", advice)
     was_killed = journal.setup.ended is None
     put_back = workspace.put_back_missing() if was_killed else []  # any other run has done this itself
+    if put_back and not ledger.own_changes(with_unclaimed=True):
+        return UndoResult(is_present=False, changes=[], put_back=put_back)
 
     unclaimed = workspace.still_on_disk(ledger.unclaimed_between(0))
     in_ignored_files = workspace.changes_to_ignored_files()
     in_doubt = [change.path for change in (*unclaimed, *in_ignored_files)]
-    if ledger.is_undone and not (take_all and in_doubt):
+    wants_what_an_undo_left = take_all and in_doubt
+    if ledger.is_undone and not wants_what_an_undo_left:
         return _bring_back(journal, workspace.blobs, force=force)
     if in_doubt and take_all is None and ask:
         take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
@@ -108,14 +111,15 @@ def _take_back(
     blobs = workspace.blobs
     reversal = plan_reversal(blobs, changes, force=force)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
-    earlier = earlier_versions(blobs, journal.ledger, 0, reversal.conflicts)
+    to_rescue = earlier_versions(blobs, journal.ledger, 0, reversal.conflicts)
     if not reversal.changes:
         had_changes = bool(workspace.all_changes())
         # A run with no net change is undone only to save lines that came during a command, and that it removed.
-        if had_changes or not earlier:
+        if had_changes or not to_rescue:
             raise _nothing_to_take_back(journal.folder.id, left, had_changes=had_changes)
 
-    undone = events.Undone(True, reversal.changes, keep_copies(journal, blobs, reversal.overwritten | earlier))
+    copies = keep_copies(journal, blobs, reversal.overwritten | to_rescue)
+    undone = events.Undone(undone=True, changes=reversal.changes, copies=copies)
     carry_out(blobs, undone, journal.add)
     return undone
 
@@ -124,7 +128,8 @@ def _bring_back(journal: Journal, blobs: Blobs, *, force: bool) -> UndoResult:
     """Take back what the last undo did."""
     reversal = plan_reversal(blobs, journal.ledger.last_undo, force=force, adds_work=True)
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
-    redone = events.Undone(False, reversal.changes, keep_copies(journal, blobs, reversal.overwritten))
+    copies = keep_copies(journal, blobs, reversal.overwritten)
+    redone = events.Undone(undone=False, changes=reversal.changes, copies=copies)
     carry_out(blobs, redone, journal.add)
     return _outcome(journal, redone)
 
@@ -143,7 +148,7 @@ def apply(folder: RunFolder) -> UndoResult:
     with locks.hold_run(folder.path):
         journal = Journal(folder)
         with locks.hold_tree(journal.setup.origin, "an apply"):
-            workspace, finished = reopen(journal)
+            workspace, finished = recover_workspace(journal)
             if isinstance(finished, events.Applied) and finished.applied:
                 return _outcome(journal, finished)
             changes, is_edited = _changes_to_apply([*earlier, journal], workspace)

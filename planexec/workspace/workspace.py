@@ -166,21 +166,21 @@ def _checkpoints_of_try(result: Result, number: int) -> tuple[int, int]:
     return checkpoints
 
 
-class Reopened(NamedTuple):
+class Recovered(NamedTuple):
     workspace: Workspace
     finished: events.TreeWrite | None
     """The restore during which planexec was killed, if there was one and it was made all the same."""
 
 
-def reopen(journal: Journal) -> Reopened:
+def recover_workspace(journal: Journal) -> Recovered:
     """Return a stopped run's workspace, put right after any kill or upgrade. The caller holds the run's lock."""
     workspace = _with_complete_ledger(journal)
     unfinished = journal.ledger.unfinished_restore
     if unfinished is None:
-        return Reopened(workspace, None)
+        return Recovered(workspace, None)
     blobs = users_tree(journal) if isinstance(unfinished, events.Applied) else workspace.blobs
     was_made = restore.settle_after_kill(blobs, unfinished, journal.add)
-    return Reopened(workspace, unfinished if was_made else None)
+    return Recovered(workspace, unfinished if was_made else None)
 
 
 def users_tree(state: RunState) -> Blobs:

@@ -24,6 +24,7 @@ def protection(world):
         "sed -i s/a/b/ .env",
         "git clean -fdx",
         "find . -name '*.db' -delete",
+        "find . '(' -iname '*.db' -o -name '*.pyc' ')' -delete",
         "find . -name __pycache__ -prune -o -type f -delete",
         "ls -A | xargs rm",
         "f=.env; rm $f",

@@ -105,13 +105,15 @@ def test_a_databases_log_is_put_back_only_with_the_database(world, removed, put_
     assert run.workspace.put_back_missing() == put_back
 
 
-def test_undo_after_a_kill_says_what_it_has_put_back(world):
+@pytest.mark.parametrize("edited", [[], ["app.txt"]])
+def test_undo_after_a_kill_says_what_it_has_put_back(world, edited):
     world.write({"build/lost": "mine"})
     run = StoredRun(world.repo)
     with run.command():
         (world.repo / "build/lost").unlink()
-    run.write("app.txt", "fixed\n")
-    assert run.undo().paths == ["app.txt", "build/lost"]
+    for name in edited:
+        run.write(name, "fixed\n")
+    assert run.undo().paths == [*edited, "build/lost"]
 
 
 def test_a_link_to_installed_packages_is_put_back(world):
