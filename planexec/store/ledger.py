@@ -17,7 +17,7 @@ class Ledger:
         """The files that changed during an executor's calls, claimed or not."""
         self.created: set[str] = set()
         self.byproducts: set[str] = set()
-        """Ignored files that changed during a command or a check, and are no part of the work."""
+        """Ignored files that changed during a command, or untracked ones during a check. They are not the work."""
         self.unsaved: set[str] = set()
         self.check_artifacts: set[str] = set()
         self.passed: dict[str, Version | None] = {}

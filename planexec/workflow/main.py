@@ -230,7 +230,7 @@ async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     workspace = Workspace(journal, on_the_loop(journal.add))
     put_back = await in_thread(workspace.put_back_missing)
     if put_back:
-        remark = f"these ignored files went missing during a command, and were put back: {list_some(put_back)}"
+        remark = f"these files went missing during a command or a check, and were put back: {list_some(put_back)}"
         journal.note("put-back", replace_surrogates(remark), "info")
     has_passed = status.exit_code == 0
     if has_passed:

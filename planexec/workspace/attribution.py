@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from planexec import events
 from planexec.changes import FileChange
-from planexec.paths import is_within
+from planexec.paths import Kind, is_within, kind_of
 from planexec.project import Project
 from planexec.store.git import Git
 from planexec.store.ledger import Ledger
@@ -78,6 +78,7 @@ def attribute(
     if cause == "check":
         left_by_check = untracked_among(others - ledger.worked_on, scanner.blobs.project)
         others -= left_by_check
+        ignored |= _were_there_before(left_by_check, scan.changes, ledger, scanner.blobs.project)
         left_by_check.update(unsaved)
         unsaved = []
     if is_alone:
@@ -114,6 +115,13 @@ def describe_edit(
         ignored=tuple(sorted(ignored)),
         unsaved=(*unsaved, *sorted(lost)),
     )
+
+
+def _were_there_before(paths: set[str], changes: list[FileChange], ledger: Ledger, project: Project) -> set[str]:
+    """Return those untracked files that may be the user's. They are saved, and put back, as ignored ones are."""
+    made_by_checks = ledger.check_artifacts - ledger.byproducts
+    existing = {change.path for change in changes if change.old} & (paths - made_by_checks)
+    return {path for path in existing if kind_of(project.root, path) is not Kind.REBUILT}
 
 
 def _claimed(scanner: Scanner, paths: set[str], ledger: Ledger, listing: Listing) -> set[str]:

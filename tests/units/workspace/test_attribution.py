@@ -113,6 +113,19 @@ def test_of_what_changes_during_a_check_only_tracked_files_are_unclaimed(world, 
     assert (run.changed(), run.unclaimed()) == (["app.txt"], ["theirs.txt"])
 
 
+def test_untracked_files_that_a_check_destroys_are_not_lost(world, run):
+    world.write({"survey.csv": "mine", "notes.csv": "mine"})
+    with run.check():
+        world.write({"notes.csv": "spoilt", "report.xml": "1"})
+    with run.check():
+        (world.repo / "survey.csv").unlink()
+        (world.repo / "report.xml").unlink()
+    assert (run.changed(), run.unclaimed()) == ([], [])
+    assert run.workspace.put_back_missing() == ["survey.csv"]
+    run.undo(take_all=True)
+    assert (world.read("survey.csv"), world.read("notes.csv")) == ("mine", "mine")
+
+
 @pytest.mark.parametrize(("value", "unclaimed"), [("true", []), ("false", ["theirs.txt"])])
 def test_nothing_is_unclaimed_in_ci(world, run, monkeypatch, value, unclaimed):
     monkeypatch.setenv("CI", value)
