@@ -39,8 +39,8 @@ def initialise(start: Path) -> tuple[Path, str]:
 
 def add_waiver(start: Path, waiver: Waiver) -> Path:
     """Add an exception to the project's policy, and return the file that holds it."""
-    existing = layers.find_project_file(start)
-    if not existing or "policy" not in existing.table:
+    existing = layers.find_project_file(start, having="policy")
+    if not existing:
         raise Invalid("This project has no policy to make an exception to.", "docs/configuration.md shows one.")
 
     heading = "policy.exceptions"

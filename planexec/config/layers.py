@@ -57,13 +57,15 @@ def _read(path: Path) -> Table | None:
     return parse(path, read_text(path))
 
 
-def find_project_file(start: Path) -> ProjectFile | None:
-    """Return the nearest configuration at or above `start`, within its repository."""
+def find_project_file(start: Path, *, having: str | None = None) -> ProjectFile | None:
+    """Return the nearest configuration at or above `start`, within its repository, perhaps `having` some key."""
     repository = git_root(start)
     for folder in (start, *start.parents):
         found = _project_file_in(folder)
-        if found or folder == repository:
+        if found and (having is None or having in found.table):
             return found
+        if folder == repository:
+            break
     return None
 
 
@@ -89,12 +91,14 @@ def user_table() -> Table:
 
 
 def file_layers(start: Path) -> list[Layer]:
-    """Read the user's file, then the project's."""
+    """Read the user's file, then the project's. A policy holds for the packages below it too."""
     layers = []
     user_table = _read(user_file())
     if user_table is not None:
         layers.append(Layer("user", str(user_file()), user_table))
     project_file = find_project_file(start)
+    if project_file and "policy" not in project_file.table and (outer := find_project_file(start, having="policy")):
+        layers.append(Layer("project", str(outer.path), {"policy": outer.table["policy"]}))
     if project_file:
         layers.append(Layer("project", str(project_file.path), project_file.table))
     return layers
@@ -122,7 +126,10 @@ def stack(files: list[Layer], overrides: list[Layer]) -> list[Layer]:
     known = presets(files)
     if name not in known:
         raise Invalid(f"{strongest.source}: unknown preset {name!r}.", did_you_mean(name, known))
-    return [*files, known[name], *overrides]
+    preset = known[name]
+    if strongest.origin == "project":  # it may not set, by naming one of the user's presets, what it could not itself
+        preset = preset._replace(origin="project")
+    return [*files, preset, *overrides]
 
 
 def variable_layers(keys: list[str], environment: Mapping[str, str]) -> list[Layer]:

@@ -117,7 +117,8 @@ def follow_up_job(runs: Runs, run_id: str | None, request: str, flags: Mapping[s
     parent = line[-1]
     _refuse_unless_finished(parent)
     setup = parent.setup
-    config = load(setup.origin.workdir, flags)._replace(settings=settings_with(flags, setup))
+    config = load(setup.origin.workdir, flags)
+    config = config._replace(settings=replace(settings_with(flags, setup), policy=config.settings.policy))
     # Once a worktree's changes have been applied, the work goes on in the user's own tree.
     in_worktree = setup.started.worktree and not parent.ledger.is_applied
     if in_worktree and not setup.project.workdir.is_dir():

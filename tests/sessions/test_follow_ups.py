@@ -147,3 +147,10 @@ def test_commit_takes_the_run_and_its_follow_up(world, worktree):
     assert world.git("show", "--name-only", "--format=%s").split() == ["Fix", "the", "app", "app.txt", "notes.txt"]
     assert MORE in world.git("log", "-1")
     assert MORE in world.cli("show", "--markdown").stdout
+
+
+def test_a_follow_up_is_held_to_the_policy_as_it_is_now(world):
+    world.script()
+    world.handoff()
+    world.write({"planexec.toml": '[policy]\nmodels = ["haiku"]\n'})
+    assert follow(world, exec="opus").status == "refused"

@@ -136,3 +136,17 @@ def test_the_variables_in_claude_codes_account_file_are_known_even_if_that_is_da
 
     world.write({".claude.json": '{"env": {"DEPLOY'}, world.home)
     assert "DEPLOY_TOKEN" not in claude_files.environment(project)
+
+
+def test_a_project_cannot_choose_the_users_preset_for_bypass(world):
+    world.write({".config/planexec/config.toml": '[presets.yolo]\npermissions = "bypass"'}, world.home)
+    world.write({"planexec.toml": 'preset = "yolo"'})
+    with pytest.raises(Invalid, match="only from a flag or your own file"):
+        load(world.repo)
+    assert load(world.repo, {"preset": "yolo"}).settings.permissions == "bypass"
+
+
+def test_a_packages_own_file_does_not_hide_the_repositorys_policy(world):
+    world.write({"planexec.toml": 'exec = "haiku"\n[policy]\nmodels = ["haiku"]', "pkg/planexec.toml": "retries = 1"})
+    settings = load(world.repo / "pkg").settings
+    assert (list(settings.policy.models), settings.exec) == (["haiku"], "sonnet")
