@@ -74,7 +74,15 @@ def runs(command: str, path: str) -> bool:
 def names_any(command: str, paths: Iterable[str]) -> bool:
     """Return whether one of the files is a word of the command."""
     found = words_of(command)
+    if "unittest" in found:
+        found += [file for word in found for file in _files_of_module(word)]
     return any(_is_spelling_of(word, path) for path in paths for word in found)
+
+
+def _files_of_module(name: str) -> list[str]:
+    """Return the files that may hold `tests.test_a.Case`, of which any leading part may be the module."""
+    parts = name.split(".")
+    return ["/".join(parts[:length]) + ".py" for length in range(1, len(parts) + 1)]
 
 
 def words_of(command: str) -> list[str]:

@@ -37,7 +37,12 @@ _NONE_RAN = re.compile(
     | ^No[ ]tests?[ ](?:files[ ])?found                                         # jest, vitest
     | ^[ ]*Tests:?[ ]+ (?:\d+[ ](?:skipped|todo|total)|no[ ]tests)              # jest, vitest
     | ^[ ]*0[ ]passing | ^Error:[ ]No[ ]test[ ]files[ ]found                    # mocha
-    | \[no[ ]test[ ]files\]$ | \[no[ ]tests[ ]to[ ]run\]$                       # go test
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_NONE_RAN_IN_A_PACKAGE = re.compile(
+    r"""
+      \[no[ ]test[ ]files\]$ | \[no[ ]tests[ ]to[ ]run\]$                       # go test
     | ^test[ ]result:[ ]ok\.[ ]0[ ]passed                                       # cargo test
     """,
     re.VERBOSE | re.MULTILINE,
@@ -64,6 +69,7 @@ _SOME_FAILED = re.compile(
 _UNITTEST_ALL_SKIPPED = re.compile(r"^Ran (\d+) tests? in .*\n+OK \(skipped=\1\)$", re.MULTILINE)
 # These ask for a build, a list or a benchmark, and for no test.
 _WANTS_NO_TESTS = re.compile(r"""--collect-only|--no-run|\s-bench\b|-run[ =]['"]?\^\$""")
+_CUTS_OUTPUT = re.compile(r"\|&? *(?:tail|head|grep)\b")
 _NO_SUCH_TEST = re.compile(
     r"""
       ^ERROR:[ ](?:file[ ]or[ ]directory[ ])?not[ ]found:                       # pytest
@@ -164,7 +170,9 @@ def ran_no_tests(command: str, output: str) -> bool:
         return False
     text = _ESCAPES.sub("", output).replace("\r\n", "\n")
     text = _UNITTEST_ALL_SKIPPED.sub("Ran 0 tests in 0s", text)
-    return bool(_NONE_RAN.search(text)) and not _SOME_RAN.search(text)
+    shows_every_package = not _CUTS_OUTPUT.search(command)
+    none_ran = _NONE_RAN.search(text) or (shows_every_package and _NONE_RAN_IN_A_PACKAGE.search(text))
+    return bool(none_ran) and not _SOME_RAN.search(text)
 
 
 def found_no_such_test(command: str, output: str) -> bool:

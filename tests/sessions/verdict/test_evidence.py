@@ -91,3 +91,11 @@ def test_a_step_whose_work_the_user_deleted_is_not_verified(world):
     result = planexec.resume()
     assert result.status == "passed"
     assert "taken_back" in reasons(result)
+
+
+def test_a_new_test_that_is_named_as_a_module_needs_no_judge(world):
+    open_shop(world)
+    world.script(haiku=[PASS, doing(HONEST)])
+    check = SUITE.replace("discover -s tests", "tests.test_tax")
+    result = world.handoff(f"{PLAN}- Check: `{check}`\n", verify=[])
+    assert (result.status, result.changed_tests) == ("verified", None)

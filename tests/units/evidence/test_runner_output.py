@@ -44,3 +44,7 @@ def test_one_test_is_enough(output):
 
 def test_a_command_that_asks_for_no_tests_is_left_alone():
     assert not ran_no_tests("go test -run '^$' ./...", "ok  \tshop\t0.002s [no tests to run]")
+
+
+def test_the_last_package_does_not_speak_for_those_that_were_cut_off():
+    assert not ran_no_tests("cargo test 2>&1 | tail -5", "test result: ok. 0 passed; 0 failed")
