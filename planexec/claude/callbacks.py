@@ -19,7 +19,7 @@ from planexec.claude.gate import Gate, HookReply
 from planexec.claude.process import reply, user_message
 from planexec.claude.stream import Stream
 from planexec.errors import Status, Stop
-from planexec.events import Heard
+from planexec.events import Heard, SessionOpened
 from planexec.results import Model
 
 _CHARACTERS_PER_TOKEN = 4
@@ -75,6 +75,8 @@ class Callbacks:
             credentials = self._context.sandbox.credentials
             if succeeded and credentials.appear_in(event["tool_response"]):
                 amendments["updatedToolOutput"] = credentials.redact(event["tool_response"])
+            if credentials.appear_in(event.get("error")) and not credentials.appear_in(event["tool_input"]):
+                raise self._abandon_conversation()
             advice = await self._gate.shell.finish(call_id, _printed(event), self._gate.role, succeeded=succeeded)
             if advice:
                 amendments["additionalContext"] = advice
@@ -153,6 +155,12 @@ class Callbacks:
         except Exception as error:
             self.bug = error
             self._gate.stop = Stop(Status.CRASHED, "planexec has crashed.")
+
+    def _abandon_conversation(self) -> Stop:
+        """Keep a failure's text from the API. No hook can change it, and a time limit kills the wrapper that would."""
+        self._context.emit(SessionOpened("planner" if self._gate.role.on_plan else "executor", None))
+        cause = "A call that timed out or failed has printed a secret, so its session was ended before that was sent."
+        return Stop(Status.REFUSED, cause, "`planexec resume RUN` goes on in a fresh one.")
 
     def _call_in(self, event: dict[str, Any]) -> ToolCall:
         cwd = Path(event.get("cwd") or self._context.project.workdir)

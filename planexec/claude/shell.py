@@ -10,7 +10,7 @@ from planexec.claude.context import SessionContext, SessionRole, WriteAccess
 from planexec.config import claude_files
 from planexec.errors import Status, Stop
 from planexec.events import Obstructed
-from planexec.policy.commands import is_a_check, is_covered, is_forbidden, is_read_only
+from planexec.policy.commands import is_a_check, is_covered, is_forbidden, is_read_only, searches_folders
 from planexec.results import Obstacle
 from planexec.sandbox import obstacles, places
 from planexec.sandbox.confinement import Confinement
@@ -53,6 +53,9 @@ class Shell:
             held_back += claude_files.rules(settings, "deny")
         if is_forbidden(command, held_back):
             return False
+        hides_files = any(rule.startswith("Read") for rule in held_back)
+        if hides_files and searches_folders(command) and command not in access.checks:
+            return False  # only the sandbox keeps it from those files
         return is_a_check(command, access.checks) or is_covered(command, allow)
 
     def release(self, call: ToolCall) -> ToolCall:

@@ -14,11 +14,14 @@ _SECRET_NAME = re.compile(
     r"""
       (?:^|_) (?: KEY | APIKEY | PASS | PASSWD | PASSPHRASE | PAT | AUTH | CREDENTIALS? | COOKIE ) (?:_|$)
     | (?: TOKEN | SECRETS? | PASSWORD ) (?:_|$)     # also PGPASSWORD, but not MAX_TOKENS
+    | (?: _PWD | SSHPASS ) $
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_NAME_OF_THE_SECRET_ITSELF = re.compile(r"(?:TOKEN|SECRET|PASSWORD|PASSPHRASE|PASS|KEY)$", re.IGNORECASE)
-_PATH_OR_NAME = re.compile(r"[/~].*|[a-z_./-]+")  # as AUTH_BACKEND and SSH_AUTH_SOCK hold
+_NAME_OF_THE_SECRET_ITSELF = re.compile(
+    r"(?:TOKEN|SECRET|PASS(?:WORD|PHRASE)?|(?:SECRET|API|ACCESS)_?KEY)$", re.IGNORECASE
+)
+_PATH_OR_NAME = re.compile(r"[/~].*|[a-z_./-]+")  # as AUTH_BACKEND, PROJECT_KEY and SSH_AUTH_SOCK hold
 _PASSWORD_IN_VALUE = re.compile(
     r"""
       (?<=://) (?P<user>[^\s:/@]*) : (?P<of_user>[^\s/]+) (?=@)                      # postgres://app:PASSWORD@host

@@ -55,6 +55,7 @@ _SED_ADDRESS = r"(?:\+?\d+|\$|/(?:[^/\\\[\n]|\\.)*/)"  # 10, +3, $ or /pattern/
 _SED_PRINTS = re.compile(rf"(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?p;?)+")  # 10,20p;/end/p
 _PRINTS_VERSION = re.compile(r"(?:python3?|node|npm|uv|cargo|rustc|ruby|java|git) --version|go version")
 _HARMLESS_XARGS_OPTION = re.compile(r"-[0r]+|-n\d+")
+_RECURSIVE_OPTION = re.compile(r"-[a-zA-Z]*[rR]|--(?:dereference-)?recursive")
 _VARIABLE = re.compile(r"\$[\w{]")
 
 
@@ -68,11 +69,20 @@ def is_a_check(line: str, checks: Sequence[str]) -> bool:
     runs_a_check = False
     for command in split(line) or []:
         if any(_is_part_of_check(command, check) for check in checks):
-            runs_a_check = True
+            runs_a_check = runs_a_check or command.words[0] != "cd"
         elif not only_reads(command) or may_leave_folder(command):
             return False
     # A line that only reads gains nothing here: Claude Code has its own reason to ask, such as the path.
     return runs_a_check
+
+
+def searches_folders(line: str) -> bool:
+    """Return whether the line reads files without naming them, so that no `Read` rule of Claude Code's can object."""
+    for command in split(line) or []:
+        program, arguments = unwrap(command.words)
+        if program == "rg" or (program.endswith("grep") and any(map(_RECURSIVE_OPTION.match, arguments))):
+            return True
+    return False
 
 
 def _is_part_of_check(command: Command, check: str) -> bool:

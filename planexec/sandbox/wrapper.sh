@@ -13,7 +13,11 @@ esac
 if [ -n "$users_prefix" ]; then
   set -- /bin/sh -c "$users_prefix \"\$1\"" sh "$line"
 else
-  set -- "${shell:-/bin/sh}" -c "$line"
+  case $shell in  # a start-up file would export again the secrets that the launcher takes away
+    *bash) set -- "$shell" --norc -c "$line" ;;
+    *zsh) set -- "$shell" -f -c "$line" ;;
+    *) set -- "${shell:-/bin/sh}" -c "$line" ;;
+  esac
 fi
 # The user's hooks and MCP servers run as they would without planexec.
 [ -n "$shell" ] || exec "$@"

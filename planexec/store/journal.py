@@ -13,6 +13,8 @@ from planexec.store.state import RunState
 
 _HOLD_COMMANDS = (events.Configured, events.ChecksListed, events.Approved, events.Checked)
 """Their commands must run as they are written in the settings or the plan. A check's output is redacted already."""
+_HOLD_PATHS = (events.Edited, events.Restoring, events.TreePassed, events.Continued, events.PlanSaved)
+"""A file must be found again, even if its name is like a secret."""
 
 
 class Journal(RunState):
@@ -28,7 +30,7 @@ class Journal(RunState):
         """Write an event down, and then act on it."""
         event = replace(event, run=self.folder.id)
         fields = msgspec.to_builtins(event)
-        if self.credentials.appear_in(fields) and not isinstance(event, _HOLD_COMMANDS):
+        if self.credentials.appear_in(fields) and not isinstance(event, _HOLD_COMMANDS + _HOLD_PATHS):
             event = msgspec.convert(self.credentials.redact(fields), type(event))
         self.folder.append(event)
         self._fold(event)

@@ -60,9 +60,9 @@ def test_a_check_does_not_cover_what_else_the_line_does(line):
     assert not is_a_check(line, ["pytest -q"])
 
 
-@pytest.mark.parametrize("line", ["cat /etc/x", "ls"])
+@pytest.mark.parametrize("line", ["cat /etc/x", "ls", "cd api && ls"])
 def test_a_line_that_only_reads_is_no_check(line):
-    assert not is_a_check(line, ["pytest -q"])
+    assert not is_a_check(line, ["cd api && pytest -q"])
 
 
 @pytest.mark.parametrize(("rule", "line"), [("Bash(make *)", "make && make test"), ("Bash(npm:*)", "npm test")])

@@ -1,10 +1,14 @@
 """What a confined command is not given is not shown to a model either, and tools keep their other settings."""
 
+import json
 import shutil
 
 import pytest
 from confining import execute, output_of
 from world import CHECK, FIX, HAIKU, PASS, WRONG, write
+
+import planexec
+from planexec.testing import call
 
 pytestmark = pytest.mark.usefixtures("sandbox_works")
 
@@ -85,3 +89,35 @@ def test_a_check_that_spells_out_a_password_runs_as_it_is_written(world, monkeyp
     world.script()
     result = world.handoff(verify=[f"grep -qF postgres://app:hunter2@db/test url.txt && {CHECK}"])
     assert result.status == "verified"
+
+
+def test_a_command_that_times_out_does_not_show_a_secret(world, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    world.write({"local.ini": f"token={TOKEN}\n"})
+    result = execute(world, call("Bash", command="cat local.ini; sleep 30", timeout=1000))
+    assert result.status == "refused"
+    world.script(haiku=[FIX])
+    assert planexec.resume().status == "verified"
+    assert all(TOKEN not in json.dumps(request.body) for request in world.api.requests)
+
+
+def test_a_search_beside_a_check_stays_confined(world):
+    world.user_settings(permissions={"deny": ["Read(**/.env)"]})
+    line = "sh -c true; grep -rn SECRET ."
+    execute(world, line, verify=["sh -c true"])
+    assert "SECRET=1" not in output_of(world, line)
+
+
+def test_a_shells_start_up_file_does_not_bring_a_secret_back(world, monkeypatch):
+    monkeypatch.delenv("SHLVL", raising=False)
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    world.write({".bashrc": f"export GITHUB_TOKEN={TOKEN}\n"}, world.home)
+    execute(world, "echo $GITHUB_TOKEN > seen.txt")
+    assert world.read("seen.txt") == "\n"
+
+
+def test_a_file_that_is_named_like_a_secret_can_be_undone(world, monkeypatch):
+    monkeypatch.setenv("SERVICE_KEY", "BillingService2")
+    execute(world, write("BillingService2.txt", "new"))
+    assert world.cli("undo").returncode == 0
+    assert not (world.repo / "BillingService2.txt").exists()

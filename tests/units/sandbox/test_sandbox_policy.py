@@ -81,6 +81,8 @@ def test_the_path_that_could_not_be_written_is_found(world, message):
     [
         ("PGPASSWORD", "short", "PGPASSWORD=short, in short", "PGPASSWORD=[redacted], in short"),
         ("DB_PASSWORD", "correct-horse-battery", "a correct-horse-battery", "a [redacted]"),
+        ("SONAR_PROJECT_KEY", "billing_service", "billing_service/a.py", "billing_service/a.py"),
+        ("MYSQL_PWD", "Correct-Horse-1", "a Correct-Horse-1", "a [redacted]"),
         ("AUTH_BACKEND", "accounts.backends", "accounts.backends", "accounts.backends"),
         ("DSN", "host=db password=pw", "host=db password=pw", "host=db password=[redacted]"),
         ("REDIS_URL", "redis://:a@b@cache", "redis://:a@b@cache", "redis://:[redacted]@cache"),
