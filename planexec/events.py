@@ -439,6 +439,8 @@ class Edited(Event, frozen=True):
     """What else changed meanwhile, which may be the user's doing."""
     unplanned: tuple[str, ...] = ()
     """Those of `changes` that the plan does not list."""
+    untracked: tuple[FileChange, ...] = ()
+    """What a check did to untracked data that was there before. It is nobody's work, but the old versions are kept."""
 
 
 class TreePassed(Event, frozen=True):

@@ -26,6 +26,9 @@ _SECRET = re.compile(
     """,
     re.VERBOSE,
 )
+_SOURCE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|[ch]|cc|[ch]pp|java|kt|scala|cs|swift|rb|php|lua|pl|exs?|zig|dart|hs|ml)$"
+)
 _PACKAGE_FOLDERS = ("node_modules", ".venv")
 _PACKAGE_MARKS = (VIRTUALENV_MARK, "conda-meta")
 _REBUILT_NAMES = {
@@ -70,6 +73,10 @@ def kind_of(root: Path, path: str) -> Kind:
     if is_marked_by_a_tool(place) or _holds_any(place, _BUILD_FILES.get(name, ())):
         return Kind.REBUILT
     return Kind.OTHER
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
 
 
 def is_marked_by_a_tool(folder: str) -> bool:

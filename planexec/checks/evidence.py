@@ -12,6 +12,7 @@ from planexec.checks.memory import CheckMemory
 from planexec.checks.sides import Overlay, Sides, divide
 from planexec.checks.tree_copy import TreeCopy
 from planexec.checks.trials import NoCopy, RunCheck, Trials, Work
+from planexec.paths import is_source
 from planexec.results import Check
 from planexec.workspace.blobs import Blobs
 
@@ -192,7 +193,7 @@ class OldCode:
 
     def _hollow(self, command: str, tests: tuple[str, ...]) -> Shortfall:
         """Return the shortfall for tests that passed, which are not to blame if the tree kept some new code."""
-        kept = tuple(path for path in self._sides.old_unclear if file_kinds.is_source(path))
+        kept = tuple(path for path in self._sides.old_unclear if is_source(path))
         if kept:
             return Shortfall(Reason.UNCLEAR_FILES, command, kept)
         return Shortfall(Reason.NEW_TESTS_PASS, command, tests)
@@ -207,7 +208,7 @@ class OldCode:
 
 
 def _can_call(path: str) -> bool:
-    return file_kinds.is_source(path) or file_kinds.is_script(path) or file_kinds.is_task_file(path)
+    return is_source(path) or file_kinds.is_script(path) or file_kinds.is_task_file(path)
 
 
 class OldTests:

@@ -37,9 +37,6 @@ _PROSE = re.compile(
     """,
     re.VERBOSE,
 )
-_SOURCE = re.compile(
-    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|[ch]|cc|[ch]pp|java|kt|scala|cs|swift|rb|php|lua|pl|exs?|zig|dart|hs|ml)$"
-)
 _SCRIPT = re.compile(r"\.(?:sh|bash|awk|sed)$|(?:^|/)[^./]+$")
 _CHECKING_WORD = re.compile(r"(?<![a-z])(?:tests?|checks?|verify|smoke|ci)(?![a-z])")
 
@@ -68,10 +65,6 @@ def lists_dependencies(path: str) -> bool:
 
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
-
-
-def is_source(path: str) -> bool:
-    return bool(_SOURCE.search(path))
 
 
 def is_script(path: str) -> bool:

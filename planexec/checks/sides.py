@@ -10,6 +10,7 @@ from pathlib import Path
 
 from planexec.changes import FileChange, Version
 from planexec.checks import commands, file_kinds, inline_tests, stand_ins
+from planexec.paths import is_source
 from planexec.project import Project
 from planexec.workspace import merge
 from planexec.workspace.blobs import Blobs
@@ -102,7 +103,7 @@ class Roles:
             return Role.TEST
         if path in self._product or file_kinds.is_prose(path):
             return Role.CODE
-        is_plain_source = file_kinds.is_source(path) and not self._is_run_by_a_task(path)
+        is_plain_source = is_source(path) and not self._is_run_by_a_task(path)
         if is_plain_source and (not self._product or self._is_used_by_the_product(path)):
             return Role.CODE
         return Role.UNCLEAR
@@ -119,7 +120,7 @@ class Roles:
     def _likeliest_product(self, planned: Collection[str]) -> set[str]:
         """Return the plan's source files; failing those its scripts; and failing those its data."""
         candidates = {path for path in planned if self._may_be_product(path)}
-        sources = {path for path in candidates if file_kinds.is_source(path)}
+        sources = {path for path in candidates if is_source(path)}
         scripts = {path for path in candidates if file_kinds.is_script(path)}
         run_by_tasks = {path for path in sources | scripts if self._is_run_by_a_task(path)}
         return sources - run_by_tasks or scripts - run_by_tasks or run_by_tasks or candidates
@@ -229,7 +230,7 @@ class _Divider:
         new = self._text(change.new)
         for other in self._sides.changes:
             came_or_went = other.old is None or other.new is None
-            if came_or_went and file_kinds.is_source(other.path) and self._roles.of(other.path) != Role.TEST:
+            if came_or_went and is_source(other.path) and self._roles.of(other.path) != Role.TEST:
                 stem = posixpath.splitext(posixpath.basename(other.path))[0]
                 if old.count(f"{stem}.") != new.count(f"{stem}."):
                     return True

@@ -17,7 +17,10 @@ class Ledger:
         """The files that changed during an executor's calls, claimed or not."""
         self.created: set[str] = set()
         self.byproducts: set[str] = set()
-        """Ignored files that changed during a command, or untracked ones during a check. They are not the work."""
+        """Ignored files that changed during a command or a check, and are no part of the work."""
+        self.built_by_commands: dict[str, Version | None] = {}
+        """Those that the executor's commands changed, as they last left them."""
+        self.untracked_by_checks: list[FileChange] = []
         self.unsaved: set[str] = set()
         self.check_artifacts: set[str] = set()
         self.passed: dict[str, Version | None] = {}
@@ -98,6 +101,8 @@ class Ledger:
     def _changes_of(self, edits: Iterable[events.Edited], with_unclaimed: bool) -> list[FileChange]:
         changes: list[FileChange] = []
         for edit in edits:
+            if edit.cause == "putback":
+                continue
             changes += [change for change in edit.changes if change.path not in self.byproducts]
             if with_unclaimed:
                 changes += edit.unclaimed
@@ -106,7 +111,11 @@ class Ledger:
     def _add(self, edit: events.Edited) -> None:
         self.edits.append(edit)
         self.unsaved.update(edit.unsaved)
+        self.untracked_by_checks += edit.untracked
         self.byproducts.update(edit.ignored)
+        if edit.cause == "command":
+            built = [change for change in edit.changes if change.path in self.byproducts]
+            self.built_by_commands |= {change.path: change.new for change in built}
         if edit.cause == "edit":
             self.byproducts.difference_update(change.path for change in edit.changes)
         own = [change for change in edit.changes if change.path not in self.byproducts]

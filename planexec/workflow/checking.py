@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from planexec import events
-from planexec.checks import file_kinds, output
+from planexec.checks import output
 from planexec.checks.bash import CANNOT_START, why_cannot_run
 from planexec.checks.memory import CheckMemory, CommandResult, How, TreeId
 from planexec.checks.runner import CommandRunner
@@ -21,7 +21,7 @@ from planexec.threads import in_thread
 from planexec.workflow import hindrances
 from planexec.workflow.plan_store import PlanStore
 from planexec.workspace import merge
-from planexec.workspace.attribution import untracked_among
+from planexec.workspace.attribution import checks_output_among
 from planexec.workspace.workspace import Workspace
 
 Run = Callable[[str], Awaitable[CommandResult]]
@@ -211,6 +211,7 @@ class TreeIdentity:
         for path, history in merge.by_file(self._workspace.ledger.work_between(0, with_unclaimed=True)).items():
             if history[0].old != history[-1].new and path not in plan_paths:
                 work.add((path, history[-1].new))
+        work.update(self._workspace.ledger.built_by_commands.items())  # a check may read these too
         return TreeId(self._edits_that_matter, frozenset(work))
 
     def _count_outside_edits(self) -> None:
@@ -219,12 +220,7 @@ class TreeIdentity:
         plan_paths = self._plans.paths_in_tree
         edits = [edit for edit in edits if edit.path not in plan_paths]
         during_checks = {edit.path for edit in edits if edit.during_check}
-        artifacts = self._artifacts_among(during_checks)
+        artifacts = checks_output_among(during_checks, self._workspace.ledger, self._workspace.project)
         for edit in edits:
             if not (edit.during_check and edit.path in artifacts):
                 self._edits_that_matter += 1
-
-    def _artifacts_among(self, paths: set[str]) -> set[str]:
-        """Return those that are a check's own output. The others could as well have been saved by the user."""
-        paths = untracked_among(paths, self._workspace.project) - self._workspace.ledger.worked_on
-        return {path for path in paths if not file_kinds.is_source(path)}

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import anyio
 
 from planexec import events
-from planexec.checks import file_kinds
 from planexec.checks.commands import builds, can_be_broken, only_analyses, only_searches
 from planexec.committing.message import commit_message
 from planexec.errors import Invalid, Status, Stop
 from planexec.files import replace_surrogates
+from planexec.paths import is_source
 from planexec.results import Check
 from planexec.spelling import list_some
 from planexec.store.git import Git
@@ -86,7 +86,7 @@ async def _require_checks_to_see_it(setup: Setup, checks: Checks) -> None:
     # A linter would fail wherever the tests run.
     tests = [check for check in verify if builds(check) or not (only_analyses(check) or only_searches(check, ()))]
     tracked = await in_thread(Git(setup.project.root).tracked)
-    sources = [path for path in tracked if file_kinds.is_source(path) and can_be_broken(path, verify)]
+    sources = [path for path in tracked if is_source(path) and can_be_broken(path, verify)]
     if not (tests and sources):
         return
     try:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from planexec import events
 from planexec.changes import FileChange
-from planexec.paths import Kind, is_within, kind_of
+from planexec.paths import Kind, is_source, is_within, kind_of
 from planexec.project import Project
 from planexec.store.git import Git
 from planexec.store.ledger import Ledger
@@ -63,22 +63,27 @@ class Attributed(NamedTuple):
 
 
 def attribute(
-    scanner: Scanner, scan: Scan, cause: Literal["command", "check"], ledger: Ledger, listing: Listing | None
+    scanner: Scanner,
+    scan: Scan,
+    cause: Literal["command", "check"],
+    ledger: Ledger,
+    listing: Listing,
+    *,
+    is_alone: bool,
 ) -> Attributed:
-    """Divide what changed during a command or a check. With no `listing`, nobody else works in the tree."""
+    """Divide what changed during a command or a check. `is_alone` says that nobody else works in the tree."""
+    project = scanner.blobs.project
     paths = {change.path for change in scan.changes}
-    is_alone = listing is None
     users, mixed = (set(), set()) if is_alone else scanner.index.moved_with_head(paths)
-    own = _claimed(scanner, paths - users - mixed, ledger, listing or Listing())
+    own = _claimed(scanner, paths - users - mixed, ledger, listing)
     ignored = (paths - users - own) & scanner.state.saved
     others = paths - users - own - ignored
 
     left_by_check: set[str] = set()
     unsaved = scan.unsaved
     if cause == "check":
-        left_by_check = untracked_among(others - ledger.worked_on, scanner.blobs.project)
+        left_by_check = checks_output_among(others, ledger, project)
         others -= left_by_check
-        ignored |= _were_there_before(left_by_check, scan.changes, ledger, scanner.blobs.project)
         left_by_check.update(unsaved)
         unsaved = []
     if is_alone:
@@ -86,9 +91,15 @@ def attribute(
     else:
         own |= _other_ends_of_renames(own, others, scan.changes)
 
-    changes = [change for change in scan.changes if change.path in own or change.path in ignored]
-    unclaimed = [change for change in scan.changes if change.path in others and change.path not in own]
-    edited = describe_edit(scanner.blobs, cause, changes, unclaimed=unclaimed, ignored=ignored, unsaved=unsaved)
+    edited = describe_edit(
+        scanner.blobs,
+        cause,
+        [change for change in scan.changes if change.path in own or change.path in ignored],
+        unclaimed=[change for change in scan.changes if change.path in others and change.path not in own],
+        untracked=_losses(scan.changes, left_by_check, ledger, project),
+        ignored=ignored,
+        unsaved=unsaved,
+    )
     return Attributed(edited, sorted(users), sorted(left_by_check))
 
 
@@ -98,11 +109,12 @@ def describe_edit(
     changes: Collection[FileChange],
     *,
     unclaimed: Collection[FileChange] = (),
+    untracked: Collection[FileChange] = (),
     ignored: Collection[str] = (),
     unsaved: Collection[str] = (),
 ) -> events.Edited | None:
     """Return the ledger's entry, once the run has its own copy of both sides. Return None for no change."""
-    everything = [*changes, *unclaimed]
+    everything = [*changes, *unclaimed, *untracked]
     if not (everything or unsaved):
         return None
     blobs.copy_borrowed(change.old for change in everything)
@@ -112,16 +124,19 @@ def describe_edit(
         cause,
         changes=tuple(change for change in changes if change.path not in lost),
         unclaimed=tuple(change for change in unclaimed if change.path not in lost),
+        untracked=tuple(change for change in untracked if change.path not in lost),
         ignored=tuple(sorted(ignored)),
         unsaved=(*unsaved, *sorted(lost)),
     )
 
 
-def _were_there_before(paths: set[str], changes: list[FileChange], ledger: Ledger, project: Project) -> set[str]:
-    """Return those untracked files that may be the user's. They are saved, and put back, as ignored ones are."""
-    made_by_checks = ledger.check_artifacts - ledger.byproducts
-    existing = {change.path for change in changes if change.old} & (paths - made_by_checks)
-    return {path for path in existing if kind_of(project.root, path) is not Kind.REBUILT}
+def _losses(changes: list[FileChange], paths: set[str], ledger: Ledger, project: Project) -> list[FileChange]:
+    """Return the changes to these paths that took away a version which no check made, and that was not just moved."""
+    made_by_checks = ledger.check_artifacts - {change.path for change in ledger.untracked_by_checks}
+    paths = paths - made_by_checks
+    present = {change.new for change in changes}
+    replaced = [change for change in changes if change.path in paths and change.old and change.old not in present]
+    return [change for change in replaced if kind_of(project.root, change.path) is not Kind.REBUILT]
 
 
 def _claimed(scanner: Scanner, paths: set[str], ledger: Ledger, listing: Listing) -> set[str]:
@@ -149,7 +164,9 @@ def _other_ends_of_renames(own: set[str], others: set[str], changes: list[FileCh
     return {change.path for change in changes if change.path in others and (change.old, change.new) in opposites}
 
 
-def untracked_among(paths: set[str], project: Project) -> set[str]:
+def checks_output_among(paths: set[str], ledger: Ledger, project: Project) -> set[str]:
+    """Return those that are taken for a check's reports and logs: they are untracked, and neither work nor source."""
+    paths = {path for path in paths - ledger.worked_on if not is_source(path)}
     if paths and project.is_git:
         return paths - Git(project.root).tracked()
     return paths

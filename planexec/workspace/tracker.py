@@ -136,7 +136,7 @@ class EditTracker:
         """Record what the commands in flight have changed so far."""
         cause: Literal["command", "check"] = "check" if self._commands == {_CHECK} else "command"
         scan = self._scanner.scan()
-        found = attribute(self._scanner, scan, cause, self._ledger, self._claims)
+        found = attribute(self._scanner, scan, cause, self._ledger, self._listing, is_alone=self._is_alone)
         self._take_changes(found.edited, scan.changes)
         if found.left_by_check:
             self._record(events.ChecksLeft(tuple(found.left_by_check)))
@@ -173,16 +173,13 @@ class EditTracker:
             message = f"too large to keep a copy of, so `undo` does not cover {list_some(too_large)}"
             self._record(events.Noted(Finding("warning", "too-large", None, replace_surrogates(message))))
 
-    @property
-    def _claims(self) -> Listing | None:
-        return None if self._is_alone else self._listing
-
     def _save_calls_in_flight(self) -> None:
         if not (self._commands or self._edits):
             self._folder.calls_in_flight.unlink(missing_ok=True)
             return
         tree = self._scanner.state if self._commands else None
-        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, self._claims).save(self._folder)
+        listing = None if self._is_alone else self._listing
+        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, listing).save(self._folder)
 
 
 class CallsInFlight(msgspec.Struct):
@@ -192,6 +189,7 @@ class CallsInFlight(msgspec.Struct):
     files: dict[str, Version | None]
     tree: TreeState | None
     listing: Listing | None = None
+    """None if nobody else works in the tree."""
 
     def save(self, folder: RunFolder) -> None:
         replace_bytes(folder.calls_in_flight, lines.encode(self))
@@ -219,8 +217,9 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
         journal.add(events.Noted(note, at=ended))  # dated back, since the time until now is not the run's
     users = {change.path for change in saved_since}
     by_commands = Scan([change for change in scan.changes if change.path not in users], [])
+    listing = calls.listing or Listing()
     entries = [
-        attribute(scanner, by_commands, "command", journal.ledger, calls.listing).edited,
+        attribute(scanner, by_commands, "command", journal.ledger, listing, is_alone=calls.listing is None).edited,
         describe_edit(blobs, "edit", [change for change in edits if change.path not in users]),
     ]
     for edited in filter(None, entries):

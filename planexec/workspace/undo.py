@@ -180,7 +180,11 @@ def _changes_to_apply(line: list[RunState], workspace: Workspace) -> tuple[list[
     passed = line[-1].ledger.passed
     as_left = {path: passed.get(path, changes[-1].new) for path, changes in histories.items()}
     now = workspace.blobs.add_files(histories) if workspace.project.root.is_dir() else as_left
-    to_apply = [FileChange(path, changes[0].old, now[path]) for path, changes in histories.items()]
+    # The user may have merged the branch before a follow-up, and so have some of the work already.
+    users = users_tree(line[-1]).add_files(histories)
+    first = {path: changes[0].old for path, changes in histories.items()}
+    first |= {change.path: change.new for change in history if change.new == users.get(change.path, change.old)}
+    to_apply = [FileChange(path, first[path], now[path]) for path in histories]
     is_edited = now != as_left
     return to_apply, is_edited
 

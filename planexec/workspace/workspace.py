@@ -58,8 +58,12 @@ class Workspace:
         return [change for change in standing if change.old != change.new]
 
     def changes_to_ignored_files(self) -> list[FileChange]:
-        """Return the changes to ignored files that were there before, as far as they are still on disk."""
+        """Return the changes to ignored files that were there before, as far as they are still on disk.
+
+        What a check did to untracked data is treated in the same way.
+        """
         changes = [change for change in self.ledger.everything_since(0) if change.path in self.ledger.byproducts]
+        changes += self.ledger.untracked_by_checks
         latest = [history[-1] for history in merge.by_file(changes).values()]
         latest = [change for change in latest if change.old and change.path not in self.ledger.unsaved]
         on_disk = self.blobs.add_files(change.path for change in latest)

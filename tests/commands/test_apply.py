@@ -5,6 +5,7 @@ import stat
 import pytest
 from world import CHECK, FIX, PASS, PLAN, Person, bash, fixer, step, write
 
+import planexec
 from planexec.store.journal import Journal
 from planexec.testing import say
 
@@ -163,3 +164,19 @@ def test_a_fix_made_by_hand_makes_the_commit_edited(world, finished):
     world.write({"app.txt": "fixed by hand\nend\n"}, Journal(world.latest).setup.project.root)
     world.cli("apply")
     assert world.json("commit")[1]["commit_status"] == "edited"
+
+
+def test_a_listed_file_that_a_check_generates_is_part_of_the_work(world):
+    world.script()
+    generate = "if grep -q fixed app.txt; then echo made > made.txt; fi"
+    result = world.handoff(f"{PLAN}- Create: `made.txt`\n", verify=[generate, CHECK], worktree=True, retries=0)
+    assert (result.exit_code, result.changed) == (0, ["app.txt", "made.txt"])
+
+
+def test_a_follow_up_applies_after_its_parent_was_merged(world):
+    world.script()
+    world.git("merge", world.handoff(worktree=True).branch)
+    world.script(haiku=[step(1, "app.txt", "fixed again\n")])
+    planexec.follow("Say it again in app.txt")
+    assert world.cli("apply").returncode == 0
+    assert world.read("app.txt") == "fixed again\n"

@@ -5,7 +5,7 @@ import signal
 from shop import HOLLOW, HONEST, PLAN, SUITE, doing, hand_off, open_shop, reasons, writing
 from stepwise import ONE, TWO, UNCHECKED_PLAN
 from stepwise import PLAN as COUNTING_PLAN
-from world import HAIKU, PASS, wait_for
+from world import CHECK, FIX, HAIKU, PASS, bash, wait_for
 
 import planexec
 from planexec import events
@@ -99,3 +99,11 @@ def test_a_new_test_that_is_named_as_a_module_needs_no_judge(world):
     check = SUITE.replace("discover -s tests", "tests.test_tax")
     result = world.handoff(f"{PLAN}- Check: `{check}`\n", verify=[])
     assert (result.status, result.changed_tests) == ("verified", None)
+
+
+def test_a_pass_does_not_outlast_a_command_that_changes_an_ignored_file(world):
+    world.write({"build/setting": "ok\n"})
+    check = f"{CHECK} && grep -q ok build/setting"
+    plan = f"### Step 1: Mend\n- Modify: `app.txt`\n- Check: `{check}`\n\n### Step 2: Tidy up\n"
+    world.script(haiku=[PASS, FIX, bash("echo bad > build/setting"), report(2), DONE])
+    assert world.handoff(plan, verify=[check], retries=0, permissions="bypass").status == "failed"

@@ -107,10 +107,27 @@ def test_a_rename_is_taken_back_whole_although_the_plan_lists_one_end(world, run
     assert contents(world.repo) == before
 
 
-def test_of_what_changes_during_a_check_only_tracked_files_are_unclaimed(world, run):
+def test_of_what_changes_during_a_check_only_tracked_and_source_files_are_unclaimed(world, run):
     with run.check():
-        world.write({"app.txt": "formatted\n", "theirs.txt": "formatted\n", "report.xml": ""})
-    assert (run.changed(), run.unclaimed()) == (["app.txt"], ["theirs.txt"])
+        world.write({"app.txt": "formatted\n", "theirs.txt": "formatted\n", "report.xml": "", "gen.py": ""})
+    assert (run.changed(), run.unclaimed()) == (["app.txt"], ["gen.py", "theirs.txt"])
+
+
+@pytest.mark.parametrize("name", ["util.py", "notes.csv"])
+def test_a_save_during_a_check_does_not_become_the_runs_by_a_later_edit(world, run, name):
+    world.write({name: "one\n\ntwo\n"})
+    with run.check():
+        world.write({name: "mine\none\n\ntwo\n"})
+    run.write(name, "mine\none\n\nTWO\n")
+    run.undo()
+    assert world.read(name) == "mine\none\n\ntwo\n"
+
+
+def test_an_untracked_file_that_is_moved_during_a_check_is_not_put_back(world, run):
+    world.write({"draft.csv": "mine"})
+    with run.check():
+        (world.repo / "draft.csv").rename(world.repo / "final.csv")
+    assert run.workspace.put_back_missing() == []
 
 
 def test_untracked_files_that_a_check_destroys_are_not_lost(world, run):
