@@ -124,6 +124,8 @@ class Ledger:
         if edit.cause in ("edit", "command"):
             self.own_files.update(change.path for change in own)
             self._note_work(own, edit.unclaimed)
+        elif edit.cause == "check":
+            self.created.update(change.path for change in own if change.old is None)
 
     def _note_work(self, own: Iterable[FileChange], unclaimed: Iterable[FileChange]) -> None:
         for change in own:

@@ -171,6 +171,7 @@ def test_a_listed_file_that_a_check_generates_is_part_of_the_work(world):
     generate = "if grep -q fixed app.txt; then echo made > made.txt; fi"
     result = world.handoff(f"{PLAN}- Create: `made.txt`\n", verify=[generate, CHECK], worktree=True, retries=0)
     assert (result.exit_code, result.changed) == (0, ["app.txt", "made.txt"])
+    assert world.git("show", f"{result.branch}:made.txt") == "made\n"
 
 
 def test_a_follow_up_applies_after_its_parent_was_merged(world):
