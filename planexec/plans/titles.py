@@ -37,7 +37,7 @@ _NUMBER_IN_WORDS = re.compile(
     re.VERBOSE,
 )
 _AFTER_LABEL = re.compile(r"[a-z]?\b[*_ ]*(?:[.:)：、](?!\d)|[—–-]\s)|[.:)：、]")
-TASK_ID = re.compile(r"\W*T\d{2,}")
+TASK_ID = re.compile(r"\W*T-?\d{2,}")
 
 DONE_MARK = re.compile(
     r"""

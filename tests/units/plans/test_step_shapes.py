@@ -70,3 +70,8 @@ SHAPES = {
 @pytest.mark.parametrize(("text", "ticked"), SHAPES.values(), ids=SHAPES)
 def test_steps_are_found_however_they_are_marked(text, ticked):
     assert [step.ticked for step in parse(text).steps] == ticked
+
+
+def test_a_box_with_a_task_id_is_work_under_any_heading():
+    plan = parse("# Tasks\n## Decision\n- [ ] T-10 Write it down\n## Core\n- [ ] T-11 Add it\n- [ ] T-12 Use it\n")
+    assert len(plan.steps) == 3
