@@ -9,13 +9,13 @@ import gc
 import importlib
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import anyio
+from msgspec.structs import replace
 
 from planexec.config.load import Config, load
 from planexec.errors import Invalid, Stop

@@ -27,12 +27,6 @@ def _bundled_environment() -> SandboxedEnvironment:
     return _make_environment(bundled("templates"))
 
 
-def compile_bundled() -> None:
-    """Compile the bundled prompts now, so that no request has to wait for it."""
-    for path in bundled("templates").glob("*.md"):
-        _bundled_environment().get_template(path.name)
-
-
 class Templates:
     """The bundled templates. A file of the same name in the folder `overrides` replaces one."""
 

@@ -7,11 +7,11 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import anyio
+from msgspec import Struct
 
 from planexec import guard
 from planexec.checks.bash import shell_command
@@ -36,10 +36,9 @@ _BUILD_RECORDS = ("CMakeCache.txt", "meson-info/meson-info.json", "config.status
 """Where CMake, Meson and Autoconf note the sources of a build folder."""
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     tree: Project
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = {}
     start: Path | None = None
     """Where checks start, if the tree is mounted at the user's."""
     replaces: Sequence[Path] = ()

@@ -5,8 +5,9 @@ import posixpath
 import re
 import stat
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from planexec.changes import FileChange, Version
 from planexec.checks import commands, file_kinds, inline_tests, stand_ins
@@ -27,19 +28,18 @@ _IMPORT_LINE = re.compile(
 _INTERPRETED = r"(?:python[\d.]*|\$\(PYTHON\)|node|ruby|perl|lua|php|sh|bash) (?:-\S+ )*|\./"
 
 
-@dataclass
-class Sides:
+class Sides(Struct):
     """Each overlay takes one side of the changes back. A file that holds both code and tests is in two of them."""
 
     changes: list[FileChange]
     nonsense: Version
-    old_code: Overlay = field(default_factory=dict)
-    old_tests: Overlay = field(default_factory=dict)
-    old_unclear: Overlay = field(default_factory=dict)
+    old_code: Overlay = {}
+    old_tests: Overlay = {}
+    old_unclear: Overlay = {}
     """Files that could be on either side, such as one that the plan does not name."""
-    inseparable: list[str] = field(default_factory=list)
+    inseparable: list[str] = []
     """Code with old tests inside it that cannot be put back."""
-    emptied: Overlay = field(default_factory=dict)
+    emptied: Overlay = {}
     """Empty stand-ins for the new files of code that a plan's check names."""
 
     @property

@@ -1,9 +1,9 @@
 """Runs checks on mixes of old and new files in the copy: one at a time, none twice, and a slow one seldom."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import anyio
+from msgspec import Struct
 
 from planexec.changes import FileChange
 from planexec.checks import commands, output
@@ -23,8 +23,7 @@ _QUICK_SECONDS = 2.0
 _QUICK_SHARE_OF_SUITE = 0.25
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     """A finished piece of work, and what is known of its checks."""
 
     changes: Sequence[FileChange]
@@ -35,13 +34,13 @@ class Work:
     """Those of the steps and of the whole plan."""
     latest: Mapping[str, Check]
     """Each check's result on the working tree as it is. One that is missing or has failed is never evidence."""
-    baseline: Mapping[str, Check] = field(default_factory=dict)
+    baseline: Mapping[str, Check] = {}
     """Results from before any of `changes` was made."""
     outside_edits: int = 0
     """How many edits others have made, each of which makes every tree a new one."""
     flaky: Collection[str] = ()
     """The checks that have been seen to fail and to pass on one tree."""
-    step_files: Mapping[str, Collection[str]] = field(default_factory=dict)
+    step_files: Mapping[str, Collection[str]] = {}
     """For a step's own check, the files that the step names."""
 
     def passing(self, commands: Sequence[str]) -> list[str]:

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import anyio
 from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultDeny, ToolPermissionContext
+from msgspec import Struct, field
 
 from planexec.claude import calls
 from planexec.claude.calls import ToolCall
@@ -28,8 +28,7 @@ MAX_REQUESTS_WITHOUT_NEWS = 20
 _NUMBER = re.compile(r"\d+")
 
 
-@dataclass
-class WaitingCall:
+class WaitingCall(Struct):
     """A call of one of our tools, which holds the turn up until it is answered."""
 
     arguments: Arguments

@@ -1,8 +1,9 @@
 """Calls of Claude Code's own tools: which of them write, what each is about, and which are under way."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from planexec.claude.context import WriteAccess
 from planexec.config import claude_files
@@ -69,8 +70,7 @@ def _extension_runs_commands(name: str, project: Project) -> bool:
     return any(runs_commands(path) for path in paths if claude_files.is_named(path, short_name))
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str
     tool: str
     arguments: dict[str, Any]

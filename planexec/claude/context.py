@@ -1,9 +1,10 @@
 """What a session is told about its job, the tools that planexec gives it, and what it may ask of the run."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct
 
 from planexec.claude.outage import Reachability
 from planexec.claude.probe import Extras
@@ -29,8 +30,7 @@ Arguments = dict[str, Any]
 Schema = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True):
     """A tool of planexec's own."""
 
     name: str
@@ -89,8 +89,7 @@ class Budget(Protocol):
         """Keep every run of this command from making a request for a while."""
 
 
-@dataclass(frozen=True)
-class SessionRole:
+class SessionRole(Struct, frozen=True):
     """What a session is doing now. A switch or a passed cold read gives the same session a new role."""
 
     phase: str
@@ -108,8 +107,7 @@ class SessionRole:
         return self.write_access is None
 
 
-@dataclass(frozen=True)
-class SessionTools:
+class SessionTools(Struct, frozen=True):
     """Fixed for the life of a session, because any change would throw its cache away."""
 
     built_in: Sequence[str]
@@ -118,8 +116,7 @@ class SessionTools:
     """Set for a session that starts in plan mode."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SessionContext:
+class SessionContext(Struct, frozen=True, kw_only=True):
     """The run, as it stood when a session opened."""
 
     project: Project
@@ -137,7 +134,7 @@ class SessionContext:
     folder: RunFolder
     users_words: Sequence[str]
     """All that the user has said to the run. It grows as they say more."""
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     """Variables for the session's commands."""
     plan_file: Path | None = None
     """The plan that was handed off, beside which the model may read."""

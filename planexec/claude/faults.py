@@ -3,11 +3,11 @@
 import json
 import re
 import time
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
 from claude_agent_sdk import ResultMessage
+from msgspec import Struct
 
 from planexec.claude.process import upgrade_command
 from planexec.cost.money import dollars
@@ -40,8 +40,7 @@ _RAISE_THE_BUDGET = "Continue with `planexec resume RUN --budget USD`, giving a 
 _CHECK_THE_CONNECTION = f"Check the network, and any ANTHROPIC_BASE_URL or `base-url`. {RESUME}"
 
 
-@dataclass(frozen=True)
-class ApiError:
+class ApiError(Struct, frozen=True):
     status: int | None
     """None if no response came, or if one broke off after its HTTP 200."""
     kind: str = _UNKNOWN

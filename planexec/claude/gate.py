@@ -1,10 +1,10 @@
 """Every tool call passes here first. As a PreToolUse hook, this holds against allow rules and every mode."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from claude_agent_sdk import ClaudeSDKClient, PermissionResult, PermissionResultAllow
+from msgspec.structs import replace
 
 from planexec.claude import options
 from planexec.claude.calls import AGENTS, ToolCall, WritingCalls, why_not_read_only

@@ -3,10 +3,10 @@
 import itertools
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, Self
 
 import anyio
+from msgspec import Struct
 
 from planexec.claude.faults import ApiError
 from planexec.events import Waiting
@@ -27,8 +27,7 @@ def back_off(attempt: int) -> float:
     return float(min(_FIRST_BACK_OFF_SECONDS * 2 ** (attempt - 1), OUTAGE_SECONDS))
 
 
-@dataclass(frozen=True)
-class FailedRequest:
+class FailedRequest(Struct, frozen=True):
     """A request that has failed, and is about to be made again."""
 
     error: ApiError
@@ -67,8 +66,7 @@ class FailedRequest:
         return None
 
 
-@dataclass
-class Reachability:
+class Reachability(Struct):
     """Whether the API has answered this command at all. Until it has, the address may simply be wrong."""
 
     has_answered: bool = False

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskGroup
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError, ResultMessage
+from msgspec import Struct
 
 from planexec.claude import endpoints, faults, options
 from planexec.claude.callbacks import Callbacks, Repetition
@@ -32,8 +32,7 @@ _SETTLE_SECONDS = 1.0
 _MCP_SECONDS = 20
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """How far the model got with a message."""
 
     text: str

@@ -1,9 +1,9 @@
 """Decides where each shell command of a session runs, and tells the model what the sandbox stopped."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from planexec.claude.calls import ToolCall
 from planexec.claude.context import SessionContext, SessionRole, WriteAccess

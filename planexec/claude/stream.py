@@ -4,7 +4,6 @@ import json
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from claude_agent_sdk import (
     ToolUseBlock,
     UserMessage,
 )
+from msgspec import Struct
 
 from planexec.claude import calls, faults
 from planexec.claude.calls import ToolCall
@@ -52,8 +52,7 @@ TIMEOUTS_WITHOUT_PROGRESS = 3
 """A response may think for this many stall timeouts."""
 
 
-@dataclass
-class _OpenResponse:
+class _OpenResponse(Struct):
     """A response of the main conversation whose output has not been counted yet."""
 
     named: str

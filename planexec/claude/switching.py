@@ -1,12 +1,12 @@
 """Changes a session's model in place, and refuses any change that planexec did not ask for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import anyio
 from claude_agent_sdk import ClaudeSDKClient
+from msgspec import Struct, field
 
 from planexec.claude import faults
 from planexec.claude.context import SessionContext
@@ -23,8 +23,7 @@ _HOOK_SECONDS = 5
 _ADVICE = "The plan is saved; continue with `planexec resume RUN --via handoff`."
 
 
-@dataclass
-class _Request:
+class _Request(Struct):
     target: Model
     object_to_fee: Callable[[float | None], str | None]
     briefing: str

@@ -3,9 +3,9 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planexec import clock
@@ -26,15 +26,13 @@ from planexec.results import Speaker, Tokens
 from planexec.store import unsettled
 
 
-@dataclass
-class _Account:
+class _Account(Struct):
     name: str = ""
     tokens: Tokens = field(default_factory=Tokens)
     usd: float = 0.0
 
 
-@dataclass
-class Cache:
+class Cache(Struct):
     """What the API holds of the main conversation."""
 
     tokens: int = 0

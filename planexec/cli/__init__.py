@@ -73,6 +73,7 @@ def _keep_only(name: str) -> None:
     for command in app.registered_commands:
         if name == (command.name or getattr(command.callback, "__name__", None)):
             app.registered_commands = [command]
+            app.registered_groups = []
 
 
 def main() -> None:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from planexec import events
 from planexec.changes import FileChange, Version
@@ -26,29 +26,27 @@ class _Edit(NamedTuple):
     change: FileChange
 
 
-@dataclass
-class Part:
+class Part(Struct):
     state: RunState
     changes: list[FileChange]
-    steps: list[str] = field(default_factory=list)
+    steps: list[str] = []
     """The titles of the steps that it holds, when the run is cut by step."""
 
 
-@dataclass
-class Contents:
+class Contents(Struct):
     """Every version here is as git stores it: filtered, and with one of git's three modes."""
 
     parts: list[Part]
     by_part: list[Files]
     left_out: dict[str, str]
-    final: Files = field(default_factory=dict)
-    as_on_disk: set[str] = field(default_factory=set)
+    final: Files = {}
+    as_on_disk: set[str] = set()
     """The files that on disk are just what will be committed."""
-    inseparable: list[str] = field(default_factory=list)
+    inseparable: list[str] = []
     """The run's change to these rests on other uncommitted work."""
-    edited: list[str] = field(default_factory=list)
+    edited: list[str] = []
     """The user has changed the run's own lines in these."""
-    unclaimed: list[str] = field(default_factory=list)
+    unclaimed: list[str] = []
     """Those that are left out, and still on disk."""
     differs_from_what_passed: bool = False
 

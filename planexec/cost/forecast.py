@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from planexec.config.schema import Route, Via
 from planexec.cost.prices import Pricing, Rates
@@ -24,8 +25,7 @@ _GROWTH_PER_OUTPUT = 1.3
 _OUTPUT_OF_A_READ = 150
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     """What is left to do, as far as the plan shows."""
 
     steps: int
@@ -65,8 +65,7 @@ class _Cost(NamedTuple):
         return self.to_start + requests * self.per_request
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(Struct, frozen=True):
     """A plan that is about to be executed, and the planner's session that wrote it."""
 
     planner: Pricing

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planexec.config.schema import ModelFacts
 from planexec.names import LONG_CONTEXT, bare, canonical
 from planexec.results import Tokens
+
+if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
 
 STANDARD_WINDOW = 200_000
 LONG_WINDOW = 1_000_000
@@ -132,21 +135,26 @@ class _Listing(NamedTuple):
     window: int | None = None
 
 
+def load_price_list() -> "DataSnapshot":
+    """Return genai-prices' list, which takes a moment the first time."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    return get_snapshot()
+
+
 @cache
 def _look_up(model: str) -> _Listing:
     """Return the list price and window. Only Claude models are looked up: `qwen3` may be someone's own GPU."""
     plain_id = canonical(model)
     if not plain_id:
         return _Listing()
-    from genai_prices.data_snapshot import get_snapshot
-
     candidates = [("anthropic", model), ("anthropic", plain_id)]
     if "anthropic.claude" in model:
         bedrock_id = model.rpartition("/")[2]
         candidates.insert(0, ("aws", bedrock_id))
     for provider, name in candidates:
         try:
-            _, listed = get_snapshot().find_provider_model(name, None, provider, None)
+            _, listed = load_price_list().find_provider_model(name, None, provider, None)
         except LookupError:
             continue
         prices = listed.get_prices(datetime.now(UTC))

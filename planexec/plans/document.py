@@ -4,10 +4,12 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from planexec.errors import Invalid
 from planexec.files import read_text
@@ -32,8 +34,7 @@ class DroppedCheck(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     text: str
     body: str
     """The text without its front matter."""
@@ -53,7 +54,7 @@ class Plan:
     """The first lines of its steps, where a cold reader has given them. With none, the plan is taken whole."""
     in_parts: bool = False
     """It is too large for an executor to be sent at once."""
-    commands: list[str] = field(default_factory=list)
+    commands: list[str] = []
     """The checks of the whole plan."""
     readers_checks: tuple[str, ...] = ()
     """Those of `commands` that a cold reader found."""

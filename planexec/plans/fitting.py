@@ -4,8 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import PurePosixPath
+
+from msgspec.structs import replace
 
 from planexec import events
 from planexec.plans import xml_tasks

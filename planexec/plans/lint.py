@@ -4,9 +4,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from planexec.errors import Status, Stop
 from planexec.plans.document import Plan, load
@@ -22,8 +23,7 @@ _MOVES = re.compile(r"\b(?:renam|mov)(?:e|ing)|→|->", re.IGNORECASE)
 _UNREAD_CHECK = "this check is not run: write only commands after `Check:`, such as `sh test.sh` or `! grep -q x a.py`"
 
 
-@dataclass(frozen=True)
-class Lint:
+class Lint(Struct, frozen=True):
     findings: list[Finding]
     resolved: dict[str, list[str]]
     """For each path as written, the real ones that it may mean."""

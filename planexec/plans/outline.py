@@ -3,12 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from msgspec import Struct
 
 from planexec.plans import titles
 from planexec.plans.titles import Topic
@@ -48,8 +48,7 @@ class Mark(NamedTuple):
     open_text: str = " "
 
 
-@dataclass(slots=True)
-class Section:
+class Section(Struct):
     title: str = ""
     level: int = 0
     line: int = 0
@@ -68,8 +67,7 @@ class Section:
         return self.topic in ("steps", None)
 
 
-@dataclass(slots=True)
-class Item:
+class Item(Struct):
     line: int
     end: int
     section: Section
@@ -81,8 +79,7 @@ class Item:
     box: Mark | None = None
 
 
-@dataclass(slots=True)
-class Block:
+class Block(Struct):
     kind: Literal["heading", "text", "code"]
     line: int
     text: str
@@ -93,16 +90,15 @@ class Block:
     language: str = ""
 
 
-@dataclass
-class Outline:
+class Outline(Struct):
     """Lines are numbered as in the whole file, and an `end` is the first line past its block."""
 
     lines: list[str]
     first_line: int
-    sections: list[Section] = field(default_factory=list)
-    items: list[Item] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    fenced_lines: set[int] = field(default_factory=set)
+    sections: list[Section] = []
+    items: list[Item] = []
+    blocks: list[Block] = []
+    fenced_lines: set[int] = set()
 
     @property
     def all_lines(self) -> range:
@@ -167,8 +163,7 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join", "reference", "html_block"])
 
 
-@dataclass(slots=True)
-class _List:
+class _List(Struct):
     ordered: bool
     lead: str
 

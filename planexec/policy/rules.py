@@ -1,9 +1,10 @@
 """The team's policy, as pure functions. Each `against_` method returns the reason for a refusal, or None."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from planexec.config.schema import Policy, Settings
 from planexec.cost.money import dollars
@@ -17,8 +18,7 @@ class Ruling(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     policy: Policy
     model_aliases: Mapping[str, str]
     """The model that each opaque name stands for."""

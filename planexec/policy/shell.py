@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 _TOKEN = re.compile(
     r"""
@@ -71,10 +72,9 @@ _NEVER_A_PROGRAM = re.compile(
 )
 
 
-@dataclass
-class Command:
-    words: list[str] = field(default_factory=list)
-    writes: list[str | None] = field(default_factory=list)
+class Command(Struct):
+    words: list[str] = []
+    writes: list[str | None] = []
     """Where its output goes; None where a variable says."""
     dynamic: bool = False
     """A variable, a brace or a substitution decides some of it."""

@@ -3,11 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from planexec.files import replace_bytes
 from planexec.paths import NODE_CACHES, Kind, outermost, parent_folders
@@ -30,8 +31,7 @@ class Access(Enum):
     HIDDEN = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Confinement:
+class Confinement(Struct, frozen=True, kw_only=True):
     paths: Mapping[Path, Access]
     """Real paths, each with all that is inside it. The innermost counts, and whatever is not listed can be read."""
     may_linger: bool = False
@@ -101,8 +101,7 @@ def _by_whole_folders(paths: list[str]) -> list[str]:
     return sorted(outermost(guarded))
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(Struct, frozen=True):
     """Puts a copy at the tree's own path, so that scripts, editable installs and build caches all reach it."""
 
     copy: Path

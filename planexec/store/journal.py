@@ -29,13 +29,18 @@ class Journal(RunState):
     def add(self, event: events.Event) -> None:
         """Write an event down, and then act on it."""
         event = replace(event, run=self.folder.id)
-        fields = msgspec.to_builtins(event)
-        if self.credentials.appear_in(fields) and not isinstance(event, _HOLD_COMMANDS + _HOLD_PATHS):
-            event = msgspec.convert(self.credentials.redact(fields), type(event))
+        if not isinstance(event, _HOLD_COMMANDS + _HOLD_PATHS):
+            event = self._redacted(event)
         self.folder.append(event)
         self._fold(event)
         for listener in self.listeners:
             listener(event)
+
+    def _redacted(self, event: events.Event) -> events.Event:
+        fields = msgspec.to_builtins(event)
+        if not self.credentials.appear_in(fields):
+            return event
+        return msgspec.convert(self.credentials.redact(fields), type(event))
 
     def note(self, code: str, message: str, level: Level = "warning") -> None:
         """Put a remark on the receipt, once."""

@@ -1,10 +1,10 @@
 """Which steps are done, what has been tried on the others, and what the run has to do next."""
 
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from planexec import events
 from planexec.work import WHOLE_PLAN, Attempt, HollowTests, Problem, ScopedStep, StepNumber, StepState, Verdict
@@ -23,8 +23,7 @@ class Stage(Enum):
     ROLL_BACK = auto()
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """What has been tried on one unit of work."""
 
     step: StepNumber
@@ -91,7 +90,7 @@ class Progress:
         states: dict[int, StepState] = dict.fromkeys(self.done, "done")
         for step in self.open_steps:
             states[step.number] = "open"
-        return tuple(msgspec.structs.replace(step, state=states.get(step.number, step.state)) for step in self.steps)
+        return tuple(replace(step, state=states.get(step.number, step.state)) for step in self.steps)
 
     @property
     def current(self) -> StepNumber:

@@ -106,9 +106,7 @@ class RunFolder:
     def result(self) -> Result:
         """Return the receipt. A run that ended has it on its last line, which spares lists of runs the rest."""
         with suppress(msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
-            last = _decoder().decode(lines.last_line(self.journal))
-            if isinstance(last, events.Ended):
-                return last.result
+            return msgspec.json.decode(lines.last_line(self.journal), type=events.Ended).result
 
         from planexec.store.state import RunState
 

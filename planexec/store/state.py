@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from planexec import events
 from planexec.changes import LineCount
@@ -450,8 +451,7 @@ class Execution:
             self.for_person.discard(name)
 
 
-@dataclass
-class OpenBatch:
+class OpenBatch(Struct):
     record: events.BatchOrdered
     name: str | None = None
     """None if the run stopped before the service had answered."""

@@ -1,7 +1,8 @@
 """What happens after a verdict. This is the whole policy on retries, and it is pure."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from planexec.config.schema import Settings
 from planexec.store.progress import History
@@ -10,42 +11,35 @@ from planexec.work import WHOLE_PLAN, Blocked, CheckCannotRun, CheckFailed, Holl
 MAX_REVIEWS = 3
 
 
-@dataclass(frozen=True)
-class Accept:
+class Accept(Struct, frozen=True):
     """The unit is done."""
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(Struct, frozen=True):
     """The same model tries again, in its session and on top of its work."""
 
 
-@dataclass(frozen=True)
-class AskForEvidence:
+class AskForEvidence(Struct, frozen=True):
     """The same, though nothing has failed: it costs no retry, and happens once a run."""
 
     problem: HollowTests
 
 
-@dataclass(frozen=True)
-class Restart:
+class Restart(Struct, frozen=True):
     """The same model tries again, in a fresh session and from the checkpoint before the unit."""
 
 
-@dataclass(frozen=True)
-class Escalate:
+class Escalate(Struct, frozen=True):
     """The same, with a stronger model: level 1 is the first of `escalate`."""
 
     level: int
 
 
-@dataclass(frozen=True)
-class AskPlanner:
+class AskPlanner(Struct, frozen=True):
     """The plan may be what is wrong. With no planner to ask, it is the user's to mend."""
 
 
-@dataclass(frozen=True)
-class GiveUp:
+class GiveUp(Struct, frozen=True):
     reason: Literal["tries", "reviews", "preexisting"]
 
 

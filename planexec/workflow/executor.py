@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from planexec import events
 from planexec.checks.runner import CommandRunner
@@ -37,8 +38,7 @@ _MOST_DIGITS = 9
 MAX_ADVISOR_CALLS = 3
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     step: int | None
     """None if what it gave is no number."""
     outcome: Outcome

@@ -3,10 +3,12 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from planexec import events
 from planexec.claude import options
@@ -27,8 +29,7 @@ from planexec.workflow.sessions import Sessions
 from planexec.workflow.steps import WorkUnit
 
 
-@dataclass(frozen=True)
-class Handover:
+class Handover(Struct, frozen=True):
     """The session that planned or that read the plan cold, ready to execute."""
 
     session: Session | None

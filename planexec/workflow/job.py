@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from planexec.config.load import Config, load
@@ -22,8 +22,7 @@ from planexec.user import User
 from planexec.workspace import family
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """One new run."""
 
     kind: Kind
@@ -75,8 +74,7 @@ class Job:
         return source is not None and source.origin == "flag"
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     jobs: Sequence[Job]
     at_once: int = 1
 
@@ -89,8 +87,7 @@ class Start:
         return any(job.ancestors for job in self.jobs)
 
 
-@dataclass(frozen=True)
-class Resume:
+class Resume(Struct, frozen=True):
     folder: RunFolder
     flags: Mapping[str, Any]
     answer: str | None
@@ -100,8 +97,7 @@ class Resume:
 Request = Start | Resume
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     user: User
     watch: Callable[[RunState, Event], None]
     """Is told of each event, once the run's state has taken it in."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from planexec import events
@@ -50,8 +50,7 @@ from planexec.workspace.workspace import Workspace
 EDITED_MEANWHILE = Doubt("edited_meanwhile", "the tree was edited after the checks had run")
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     work: list[FileChange]
     """What changed during the run's calls and checks, claimed or not, apart from the plan's own file."""
     has_executor_worked: bool

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from planexec import events
 from planexec.claude.relay import uncounted_warning
@@ -29,12 +30,11 @@ class _Charge(NamedTuple):
     hour_cache: bool = False
 
 
-@dataclass
-class _Line:
+class _Line(Struct):
     """One model and speaker since a session was last settled: as Claude Code has it, and as the journal has."""
 
-    made: list[_Charge] = field(default_factory=list)
-    counted: list[_Charge] = field(default_factory=list)
+    made: list[_Charge] = []
+    counted: list[_Charge] = []
     uncounted_requests: int = 0
 
 

@@ -8,7 +8,6 @@
 The run goes by its stage, so one that is resumed passes over what is already done.
 """
 
-import dataclasses
 import traceback
 from contextlib import ExitStack, suppress
 
@@ -54,7 +53,7 @@ async def run_and_record(journal: Journal, run_group: RunGroup, slots: anyio.Sem
     """Run when one of `slots` is free. Then record the end, release `locks`, and tell the user."""
     plans = PlanStore(journal)
     notifier = Notifier(journal)
-    run_group = dataclasses.replace(run_group, user=NotifiedUser(run_group.user, notifier))
+    run_group = replace(run_group, user=NotifiedUser(run_group.user, notifier))
     outcome: Status | Stop = Stop(Status.INTERRUPTED, "Interrupted.", RESUME)
     try:
         await notifier.load()

@@ -1,9 +1,9 @@
 """What executors are told. The words are in `templates/`; this gathers the facts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from planexec.plans.document import GAP
 from planexec.plans.sizing import BYTES_PER_TOKEN
@@ -28,8 +28,7 @@ _MOST_UNCLAIMED = 50
 _MOST_STEPS_LISTED = 200
 
 
-@dataclass
-class Background:
+class Background(Struct):
     """What a session has yet to be told when it starts to execute. Each field is a variable of `execute.md`."""
 
     briefing: str = ""
@@ -97,7 +96,7 @@ class Messages:
         encoded = followed.plan.encode(errors="replace")
         if len(encoded) > longest:
             start = encoded[:longest].decode(errors="ignore")
-            followed = msgspec.structs.replace(followed, plan=f"{start}\n{GAP}")
+            followed = replace(followed, plan=f"{start}\n{GAP}")
         return self._render("earlier.md", earlier=followed)
 
     def to_resumed_session(self, unit: WorkUnit, model: Model) -> str:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from anyio.abc import TaskGroup, TaskStatus
 from msgspec.structs import replace
 
-from planexec import events, prompts
+from planexec import events
 from planexec.claude import endpoints, faults
 from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.config import claude_files
-from planexec.cost.prices import Prices
+from planexec.cost.prices import Prices, load_price_list
 from planexec.errors import Invalid, Status, Stop
 from planexec.names import canonical, describe_lost_effort, same_model
 from planexec.results import Model, Models, Tokens
@@ -76,7 +76,7 @@ class ModelChoice:
         names = _Names.of(self._journal.setup)
         async with self._account.asking:
             if any(name not in self._account.models for name in names.each()):
-                self._background.start_soon(in_thread, self._load_prices_and_prompts)  # while Claude Code starts
+                self._background.start_soon(in_thread, load_price_list)  # while Claude Code starts
                 await self._background.start(self._ask_claude_code, names)
 
         models = names.resolved(self._account.models)
@@ -93,10 +93,6 @@ class ModelChoice:
         planner = self._journal.setup.models.planner
         if planner and event.named != planner.id and same_model(event.model, planner.id):
             self._journal.note("no-cheaper", f"{event.named} is served by the planner's own model, {event.model}")
-
-    def _load_prices_and_prompts(self) -> None:
-        self._prices.rates("claude-opus-5")
-        prompts.compile_bundled()
 
     async def _ask_claude_code(self, names: _Names, task_status: TaskStatus[None]) -> None:
         setup = self._journal.setup

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from planexec import events
 from planexec.files import decode, replace_bytes
@@ -26,8 +28,7 @@ _READERS_NOTE = "checks-listed"
 _LONGEST_TITLE = 200
 
 
-@dataclass(frozen=True)
-class PlanFiles:
+class PlanFiles(Struct, frozen=True):
     """The plan, held against the files of the tree."""
 
     lint: Lint

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 import anyio
-import msgspec
+from msgspec.structs import replace
 
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
@@ -38,7 +37,7 @@ async def quote_run(state: RunState, plans: PlanStore, via: Via | None = None) -
 def _choose_route(situation: Situation, via: Via, settings: Settings) -> Quote:
     if via != "stay" and settings.endpoint_of(settings.plan) != settings.endpoint_of(settings.exec):
         quote = situation.quote("handoff", None)
-        return msgspec.structs.replace(quote, reason="the executor is on another endpoint")
+        return replace(quote, reason="the executor is on another endpoint")
     return situation.quote(via, settings.policy.max_switch_usd if settings.policy else None)
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from planexec.changes import FileChange
 from planexec.errors import Invalid
@@ -22,8 +23,7 @@ from planexec.workflow.plan_store import PlanStore, steps_of
 from planexec.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class WorkUnit:
+class WorkUnit(Struct, frozen=True):
     """One step or, once every step is done, the whole plan."""
 
     step: StepNumber

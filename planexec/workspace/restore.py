@@ -1,8 +1,8 @@
 """Takes changes out of the working tree: works out each file's new version, and writes all of them or none."""
 
 import fcntl
+import marshal
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -131,12 +131,12 @@ class Restore:
                 command, stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=[lock], start_new_session=True
             ) as process,
         ):
-            answer, complaint = process.communicate(pickle.dumps(self._replacements))
+            answer, complaint = process.communicate(marshal.dumps(self._replacements))
         if process.returncode != 0:
             self.back_out()
             reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
             raise NothingWritten("the files", reason or "the process that wrote them was killed")
-        failure = pickle.loads(answer)
+        failure = marshal.loads(answer)
         if failure:
             raise NothingWritten(*failure)
 

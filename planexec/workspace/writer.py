@@ -4,8 +4,8 @@
 this imports so little: it has to start quickly.
 """
 
+import marshal
 import os
-import pickle
 import signal
 import stat
 import sys
@@ -115,15 +115,15 @@ def _remove_if_present(place: str) -> None:
 
 
 def main(root: str, workdir: str, progress_file: str) -> None:
-    """Make the replacements that come pickled on stdin, and pickle any failure to stdout."""
+    """Make the replacements that come marshalled on stdin, and marshal any failure to stdout."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     # If planexec is killed while it is still sending these, this fails before any file is touched.
-    replacements = pickle.load(sys.stdin.buffer)
+    replacements = marshal.loads(sys.stdin.buffer.read())
     write_file(progress_file, 0o600, [BEGUN])
     failure = replace_all(root, workdir, replacements)
     if failure:
         os.unlink(progress_file)
     else:
         write_file(progress_file, 0o600, [DONE])
-    pickle.dump(failure, sys.stdout.buffer)
+    marshal.dump(failure, sys.stdout.buffer)

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from planexec.config.schema import ModelFacts
 from planexec.cost.forecast import Situation, Work

@@ -3,9 +3,10 @@
 Start at `relay.py`. This file has only what every run may import, because the API's client takes seconds to load.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from planexec.results import Finding
 
@@ -16,8 +17,7 @@ UNCOUNTED = "uncounted-batch"
 UNDELETED = "undeleted-batch"
 
 
-@dataclass(frozen=True)
-class RelayAccess:
+class RelayAccess(Struct, frozen=True):
     """What a Claude Code process needs in order to use the relay."""
 
     variables: dict[str, str]

@@ -1,13 +1,13 @@
 """The Message Batches API, called through Anthropic's client with the headers that Claude Code sent."""
 
 from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import anthropic
 import httpx2
 import msgspec
+from msgspec import Struct
 
 from planexec.claude.relay import Json
 from planexec.claude.relay.messages import HttpError, is_end_to_end
@@ -20,13 +20,11 @@ _ABOUT_ONE_REQUEST = ("accept", "content-", "idempotency-key", "x-client-request
 _STATUSES_OF_DOUBT = (408, 500, 501, 502, 503, 504)
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     message: Json
 
 
-@dataclass(frozen=True)
-class Unanswered:
+class Unanswered(Struct, frozen=True):
     reason: str
     """It completes "a batch ..."."""
 

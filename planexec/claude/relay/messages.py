@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import anyio
+from msgspec import Struct
 from starlette.types import Send
 
 from planexec.claude.relay import Json
@@ -53,8 +54,7 @@ def is_end_to_end(header: str) -> bool:
     return header.lower() not in _ABOUT_THE_CONNECTION
 
 
-@dataclass(frozen=True)
-class IncomingRequest:
+class IncomingRequest(Struct, frozen=True, dict=True):
     method: str
     target: str
     """The path and query, less the session's secret."""

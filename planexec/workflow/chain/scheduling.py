@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 import anyio
+from msgspec.structs import replace
 
 from planexec.errors import RESUME, Invalid, Status, Stop, unwrapping_groups
 from planexec.events import Ended
