@@ -45,7 +45,7 @@ async def run(task: str, /, *, worktree: bool = False, no_plan: bool = False, **
 
     def request() -> Start:
         kind: Kind = "handoff" if no_plan else "run"  # the task itself is handed off as the plan
-        return Start([Job(kind, _config(options), _checked(task), worktree=worktree, unplanned=no_plan)])
+        return Start([Job(kind, _config(options), _checked(task), worktree=worktree, no_plan=no_plan)])
 
     return (await _launch(request, options))[0]
 

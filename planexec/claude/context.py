@@ -12,7 +12,7 @@ from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
 from planexec.errors import Stop
 from planexec.events import Event
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 from planexec.project import Project
 from planexec.prompts import Templates
 from planexec.results import Model, Models

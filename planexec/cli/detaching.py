@@ -35,7 +35,7 @@ class Begun(msgspec.Struct, tag=True):
     payer: str
 
 
-class Ended(msgspec.Struct, tag=True):
+class Finished(msgspec.Struct, tag=True):
     result: Result
 
 
@@ -50,8 +50,8 @@ def start(function: str, arguments: Sequence[Any], flags: Flags, choices: dict[s
         cause = f"The detached run crashed. {answer.stderr.decode(errors='replace').strip()}"
         raise Stop(Status.CRASHED, cause, "Try it without --detach.")
 
-    reply = msgspec.json.decode(answer.stdout, type=Begun | Ended)
-    if isinstance(reply, Ended):
+    reply = msgspec.json.decode(answer.stdout, type=Begun | Finished)
+    if isinstance(reply, Finished):
         finish(reply.result, as_json)
     if as_json:
         print_ok(**msgspec.structs.asdict(reply))
@@ -100,7 +100,7 @@ class _Reporter:
             payer = describe_payers(state.result.payer, setup.models, setup.settings)
             self.reply(Begun(setup.started.chain or state.folder.id, str(setup.models.executor), payer))
 
-    def reply(self, reply: Begun | Ended) -> None:
+    def reply(self, reply: Begun | Finished) -> None:
         """Reply unless that has been done, and let go of the pipes, which ends the command's wait."""
         if self._has_replied:
             return
@@ -123,4 +123,4 @@ def serve() -> None:
     outcome = getattr(api, call.function)(*call.arguments, watch=reporter.watch, **call.options)
     if isinstance(outcome, BatchResults):
         outcome = outcome.whole or outcome[0]
-    reporter.reply(Ended(outcome))
+    reporter.reply(Finished(outcome))

@@ -8,7 +8,6 @@ from planexec.config import claude_files
 from planexec.config.load import load, project_at
 from planexec.errors import Invalid, Status, Stop
 from planexec.plans import document, export
-from planexec.plans.latest import latest_plans
 from planexec.project import Project, claude_home
 
 _STDIN = Path("-")
@@ -51,7 +50,7 @@ def _piped_plans_folder(project: Project) -> Path:
 def _choose_from_latest(flags: Flags) -> Path:
     import anyio
 
-    from planexec.ui.plan_picker import pick_plan
+    from planexec.ui.plan_picker import latest_plans, pick_plan
 
     config = load(Path.cwd(), flags)
     project = config.project

@@ -25,7 +25,7 @@ _GROWTH_PER_OUTPUT = 1.3
 _OUTPUT_OF_A_READ = 150
 
 
-class Work(Struct, frozen=True):
+class Workload(Struct, frozen=True):
     """What is left to do, as far as the plan shows."""
 
     steps: int
@@ -74,7 +74,7 @@ class Situation(Struct, frozen=True):
     context: int
     cache_warm: bool
     hour_cache: bool
-    work: Work
+    work: Workload
     spent: float
 
     def quote(self, via: Via, max_switch_usd: float | None = None) -> Quote:

@@ -52,7 +52,7 @@ def after_model_change(event: dict[str, Any]) -> dict[str, Any]:
     if not model:
         return {}
     cwd = Path(event.get("cwd") or ".")
-    kind: audit.Kind = "switched" if "to_model" in event else "started"
+    kind: audit.EntryKind = "switched" if "to_model" in event else "started"
     # Logged first, so that a broken configuration leaves no gap in the log.
     _log(project_at(cwd), event, kind, model, event.get("source", ""))
 
@@ -102,7 +102,7 @@ def _chosen_model(project: Project, event: dict[str, Any]) -> str:
     return reported
 
 
-def _log(project: Project, event: dict[str, Any], kind: audit.Kind, model: str, reason: str) -> None:
+def _log(project: Project, event: dict[str, Any], kind: audit.EntryKind, model: str, reason: str) -> None:
     entry = audit.Entry(
         event=kind,
         model=model,

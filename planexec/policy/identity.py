@@ -1,6 +1,6 @@
-"""Whether a name in the policy covers a model. The subagent hook imports this, so it stays light."""
+"""Which model a name stands for, in the policy and on a response. A hook imports this, so it stays light."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from planexec.names import FAMILIES, bare, canonical, family, same_model, split_effort
@@ -42,3 +42,25 @@ def pinned_aliases(environment: Mapping[str, str]) -> dict[str, str]:
         if model:
             aliases[bare(model)] = alias
     return aliases
+
+
+class Proof:
+    """Proof of model: whether the name on a response is the model that was named."""
+
+    def __init__(self, model_aliases: Mapping[str, str]) -> None:
+        self._served_as = dict(model_aliases)
+
+    def match(self, served: str, expected: Sequence[str]) -> str | None:
+        """Return which of the expected models answered under the name `served`, if any."""
+        for model in expected:
+            other_name = self._served_as.get(bare(model), model)
+            if same_model(served, model) or same_model(served, other_name):
+                self._served_as.setdefault(bare(model), served)
+                return model
+
+        # A gateway echoes whatever name it likes, so its first answer stands for an opaque name from then on.
+        for model in expected:
+            if not canonical(model) and bare(model) not in self._served_as:
+                self._served_as[bare(model)] = served
+                return model
+        return None

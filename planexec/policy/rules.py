@@ -13,7 +13,7 @@ from planexec.policy.identity import Identity, identify, pinned_aliases
 from planexec.results import Model, Models
 
 
-class Ruling(NamedTuple):
+class SwitchDecision(NamedTuple):
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
 
@@ -100,25 +100,25 @@ class Rules(Struct, frozen=True):
                 return models.executor, reason
         return None
 
-    def on_switch(self, source: Identity, target: Identity, usd: float | None, *, can_ask: bool) -> Ruling:
+    def on_switch(self, source: Identity, target: Identity, usd: float | None, *, can_ask: bool) -> SwitchDecision:
         """Decide whether a session may switch from one model to another, for a fee of `usd`."""
         model_refusal = self.against_model(target)
         if model_refusal:
-            return Ruling("deny", model_refusal)
+            return SwitchDecision("deny", model_refusal)
         if self.against_model(source):
             # A session that is outside the policy must be able to come back, whatever the pair and the fee.
-            return Ruling("allow")
+            return SwitchDecision("allow")
 
         pair_refusal = self.against_pair(source, target)
         if pair_refusal:
-            return Ruling("deny", pair_refusal)
+            return SwitchDecision("deny", pair_refusal)
 
         fee_refusal = self.against_fee(usd)
         if not fee_refusal:
-            return Ruling("allow")
+            return SwitchDecision("allow")
         if can_ask:
-            return Ruling("ask", fee_refusal)
-        return Ruling("deny", fee_refusal)
+            return SwitchDecision("ask", fee_refusal)
+        return SwitchDecision("deny", fee_refusal)
 
     def guidance(self, model: Identity) -> str:
         """Return all that the team wants this model to be told."""

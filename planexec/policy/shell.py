@@ -194,13 +194,13 @@ def _text_inside(quoted: re.Match[str]) -> str:
     return quoted["escaped"]
 
 
-class Invocation(NamedTuple):
+class Unwrapped(NamedTuple):
     program: str
     """Without its folder. Empty if the command runs nothing."""
     arguments: list[str]
 
 
-def unwrap(words: list[str]) -> Invocation:
+def unwrap(words: list[str]) -> Unwrapped:
     """Return the program and its arguments, without the assignments, keywords and wrappers before them."""
     options_with_values: tuple[str, ...] = ()
     is_value = False
@@ -213,5 +213,5 @@ def unwrap(words: list[str]) -> Invocation:
         elif name in _WRAPPERS:
             options_with_values = _WRAPPERS[name]
         else:
-            return Invocation(name, words[index + 1 :])
-    return Invocation("", [])
+            return Unwrapped(name, words[index + 1 :])
+    return Unwrapped("", [])

@@ -10,12 +10,12 @@ import msgspec
 from planexec.project import Project
 from planexec.store import lines
 
-Kind = Literal["started", "switched", "allow", "ask", "deny"]
+EntryKind = Literal["started", "switched", "allow", "ask", "deny"]
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
     at: float = msgspec.field(default_factory=time.time)
-    event: Kind
+    event: EntryKind
     model: str
     previous: str | None = None
     session: str

@@ -40,7 +40,7 @@ class History(Struct, frozen=True):
     hollow_tests: HollowTests | None = None
     """From its latest verdict."""
     was_asked_for_evidence: bool = False
-    is_unplanned: bool = False
+    is_planless: bool = False
     """Under `--no-plan`, no planner has seen the task yet."""
 
 
@@ -68,7 +68,7 @@ class Progress:
         """The unit in hand is being judged again after a stop, with no new attempt."""
         self._has_planner = False
         self._planner_calls = 0
-        self._is_unplanned = False
+        self._is_planless = False
         self._was_asked_for_evidence = False
 
     @property
@@ -109,7 +109,7 @@ class Progress:
             history,
             can_ask_planner=can_ask_planner,
             was_asked_for_evidence=self._was_asked_for_evidence,
-            is_unplanned=self._is_unplanned,
+            is_planless=self._is_planless,
         )
 
     def open_steps_beside(self, step: StepNumber) -> list[ScopedStep]:
@@ -132,7 +132,7 @@ class Progress:
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                self._is_unplanned = event.unplanned
+                self._is_planless = event.unplanned
             case events.Scoped():
                 self._take_steps(event.steps)
             case events.PlanSized():
@@ -240,8 +240,8 @@ class Progress:
 
     def _give_the_planner_its_first_say(self) -> None:
         """Let the tries start again, if they were all made without a plan."""
-        if self._is_unplanned:
-            self._is_unplanned = False
+        if self._is_planless:
+            self._is_planless = False
             self._store(replace(self.history(self.current), failures=0))
 
     def _take_advice(self, advised: events.Advised) -> None:

@@ -134,14 +134,14 @@ class Setup:
         return self.has_sandbox and not self.settings.network and self.settings.permissions != "bypass"
 
     @property
-    def is_unplanned(self) -> bool:
+    def is_planless(self) -> bool:
         """Say whether the run began with the user's own request for its plan, as a follow-up does."""
         return self.started.unplanned or (self.started.parent is not None and self.kind == "handoff")
 
     @property
     def was_given_a_plan(self) -> bool:
         """Say whether the run began with a plan's file."""
-        return self.kind in ("handoff", "check") and not self.is_unplanned
+        return self.kind in ("handoff", "check") and not self.is_planless
 
     def apply(self, event: events.Event) -> None:
         match event:

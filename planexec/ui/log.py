@@ -72,7 +72,7 @@ class RunLog:
                 self._say(f"  Saved {event.path}")
             case events.Linted():
                 self._log_lint(event)
-            case events.Quoted() if self.state.result.planner and not self.state.setup.is_unplanned:
+            case events.Quoted() if self.state.result.planner and not self.state.setup.is_planless:
                 self._log_quote(event.quote)
             case events.SwitchQuoted():
                 self._say(switch_quote(event.target, event.context_tokens, event.cache_warm, event.usd, event.guessed))
@@ -163,7 +163,7 @@ class RunLog:
             remark = ""
             if change in edited.unclaimed:
                 remark = ", unclaimed"
-            elif change.path in edited.unplanned and not setup.is_unplanned:
+            elif change.path in edited.unplanned and not setup.is_planless:
                 remark = ", not in the plan"
             self._say(("  ✎ ", "cyan"), f"{change.path} {counts.get(change.path, '')}", (remark, "yellow"))
         if len(changes) > len(shown):

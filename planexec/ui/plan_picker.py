@@ -1,18 +1,56 @@
-"""Asks which of the latest plans to hand off."""
+"""Finds the plans that were written last, and asks which to hand off."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from planexec.errors import Stop
-from planexec.plans.latest import FoundPlan
+from planexec.errors import Invalid, Stop
+from planexec.plans import document
 from planexec.project import Project
 from planexec.ui.asking import ask_for_text
 from planexec.ui.console import err, say
 from planexec.ui.wording import one_line, plural
 
+_MOST_PLANS = 5
 _SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
 _WIDTH_BESIDE_TITLE = len("  10 ") + len("  59 minutes ago")
+
+
+class FoundPlan(NamedTuple):
+    path: Path
+    title: str
+    body: str
+    modified: float
+
+
+def latest_plans(folders: Iterable[Path], *, known: Collection[FoundPlan] = ()) -> list[FoundPlan]:
+    """Return the newest few plans in these folders, less repeats, copies of `known` ones and unreadable files."""
+    bodies = {plan.body for plan in known}
+    found: list[FoundPlan] = []
+    for modified, path in _newest_first(folders):
+        try:
+            plan = document.load(path)
+        except Invalid:
+            continue
+        body = plan.body.strip()
+        if body not in bodies:
+            bodies.add(body)
+            found.append(FoundPlan(path, plan.title or path.stem, body, modified))
+        if len(found) == _MOST_PLANS:
+            break
+    return found
+
+
+def _newest_first(folders: Iterable[Path]) -> list[tuple[float, Path]]:
+    files = []
+    for folder in folders:
+        for path in folder.glob("*.md"):
+            with suppress(OSError):
+                if path.is_file():
+                    files.append((path.stat().st_mtime, path))
+    return sorted(files, reverse=True)
 
 
 async def pick_plan(groups: Mapping[str, Sequence[FoundPlan]], project: Project) -> Path | None:

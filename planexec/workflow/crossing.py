@@ -64,7 +64,7 @@ class Crossing:
 
     async def _check_plan(self) -> Reading:
         setup = self._journal.setup
-        if self._journal.setup.is_unplanned:
+        if self._journal.setup.is_planless:
             return Reading(None, [])  # it is meant to rely on what came before
         # A person who approved the plan has seen its findings, and overruled them.
         was_read = setup.kind == "run" and not setup.preapproved

@@ -69,7 +69,7 @@ def next_action(history: History, settings: Settings) -> Action:
         return Restart()
     if history.escalation_level < len(settings.escalate):
         return Escalate(history.escalation_level + 1)
-    may_need_a_plan = history.is_unplanned or _fails_its_own_check(history)  # perhaps no model could pass that check
+    may_need_a_plan = history.is_planless or _fails_its_own_check(history)  # perhaps no model could pass that check
     if may_need_a_plan and history.can_ask_planner and history.advice is None:
         return AskPlanner()
     return GiveUp("tries")

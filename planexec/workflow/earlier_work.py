@@ -103,7 +103,7 @@ def _session_to_go_on_in(setup: Setup, parent: RunState, runs: Runs) -> events.L
     follow_ups = [member for member in family.members(runs, parent.folder) if member.result.parent == parent.folder.id]
     may_hold_undone_work = len(follow_ups) > 1
     is_elsewhere = parent.setup.project.workdir != setup.project.workdir
-    if may_hold_undone_work or is_elsewhere or not setup.is_unplanned:
+    if may_hold_undone_work or is_elsewhere or not setup.is_planless:
         return None
 
     last = parent.execution.last_request

@@ -35,7 +35,7 @@ class Job(Struct, frozen=True):
     output: Path | None = None
     strict: bool = False
     label: str = ""
-    unplanned: bool = False
+    no_plan: bool = False
     """The executor is handed the task itself."""
     parent: RunFolder | None = None
     """The run that this one follows up."""

@@ -230,7 +230,7 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
         changed=tuple(change.path for change in changes),
         ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
         untouched=tuple(left_out),
-        unplanned=() if journal.setup.is_unplanned else unplanned,
+        unplanned=() if journal.setup.is_planless else unplanned,
         unclaimed=tuple(change.path for change in workspace.unclaimed()),
     )
     has_executor_worked = any(change.path in ledger.worked_on for change in work)

@@ -28,6 +28,7 @@ from planexec.threads import in_thread, on_the_loop
 from planexec.user import User
 from planexec.workflow import baseline, steering, worktree
 from planexec.workflow.approval import Approval
+from planexec.workflow.budget import LimitWaiter
 from planexec.workflow.cold_read import ColdReader, may_list_steps
 from planexec.workflow.crossing import Crossing
 from planexec.workflow.earlier_work import continue_earlier_run, take_over_from_parent
@@ -44,7 +45,6 @@ from planexec.workflow.preflight import Resources, preflight
 from planexec.workflow.run_group import RunGroup
 from planexec.workflow.sessions import Sessions, open_sessions
 from planexec.workflow.steps import tick_steps
-from planexec.workflow.waiting import LimitWaiter
 from planexec.workspace.pruning import clear_after
 from planexec.workspace.workspace import Workspace
 

@@ -146,7 +146,7 @@ class Messages:
             diff=await diff_of_all_work(self._workspace, self._templates),
             done=progress.done_steps,
             offline=self._state.setup.is_offline,
-            unplanned=self._plans.is_only_the_task,
+            planless=self._plans.is_only_the_task,
             step=progress.step(history.step),
             problems=self._describe_problems(history),
         )

@@ -97,9 +97,9 @@ class PlanStore:
         self._take(await in_thread(self._prepare, plan))
 
     async def take_task_as_plan(self) -> None:
-        """Make the user's own words the plan of a run that is unplanned."""
+        """Make the user's own words the plan of a planless run."""
         setup = self._journal.setup
-        if setup.is_unplanned and not self.has_plan:
+        if setup.is_planless and not self.has_plan:
             task = setup.started.task
             await self.save(await in_thread(export.with_provenance, task, task, "", setup.project, labelled=False))
 

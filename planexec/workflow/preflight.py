@@ -16,7 +16,7 @@ from planexec.claude.relaying import environment_to_relay, require_batches
 from planexec.config.schema import Settings
 from planexec.errors import Invalid, Stop
 from planexec.events import Waiting
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 from planexec.sandbox.confinement import Unavailable
 from planexec.sandbox.sandbox import Sandbox
 from planexec.store import locks

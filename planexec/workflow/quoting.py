@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from planexec.claude.probe import open_probe
 from planexec.config.load import Config
 from planexec.config.schema import Settings, Via
-from planexec.cost.forecast import Situation, Work
+from planexec.cost.forecast import Situation, Workload
 from planexec.cost.prices import Prices, is_cache_warm
 from planexec.names import same_model
 from planexec.plans import sizing
@@ -107,7 +107,7 @@ def _work_of(
     resolved: Mapping[str, list[str]],
     tree: Tree,
     bare_prompt: int,
-) -> Work:
+) -> Workload:
     """Size up the steps with these numbers."""
     reads = []
     for path, named_by in sizing.named_files(plan, resolved).items():
@@ -116,7 +116,7 @@ def _work_of(
     if plan.in_parts:
         # A step's text comes with the step, as a file would.
         reads += [sizing.estimate_tokens(plan.text_of(step)) for step in plan.steps if step.number in steps]
-    return Work(
+    return Workload(
         steps=len(steps) if plan.steps else 0,
         files_to_change=len(files_to_change(targets)),
         plan_tokens=sizing.plan_tokens(plan),

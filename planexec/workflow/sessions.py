@@ -14,7 +14,7 @@ from planexec.claude.context import SessionContext, SessionRole, SessionTools, T
 from planexec.claude.session import Session
 from planexec.cost.prices import Prices
 from planexec.paths import Kind, kind_of
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 from planexec.prompts import Templates
 from planexec.results import Model, Models
 from planexec.spelling import list_some

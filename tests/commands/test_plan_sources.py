@@ -11,7 +11,7 @@ from terminal import Terminal
 from world import BIN, CHECK, FIX, PASS, PLAN, fixer
 
 from planexec.files import MAX_BYTES
-from planexec.plans.latest import latest_plans
+from planexec.ui.plan_picker import latest_plans
 
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from planexec.config.schema import ModelFacts
-from planexec.cost.forecast import Situation, Work
+from planexec.cost.forecast import Situation, Workload
 from planexec.cost.prices import Prices, Pricing
 from planexec.plans import document
 from planexec.plans.lint import lint
@@ -17,7 +17,7 @@ HAIKU = Prices({}).pricing("claude-haiku-5-5")
 UNKNOWN = Pricing(None, window=200_000)
 FREE = Prices({"local": ModelFacts(input=0, output=0)}).pricing("local")
 
-WORK = Work(steps=4, files_to_change=4, plan_tokens=2_500, fresh_prompt=10_000, reads=[4_000] * 4)
+WORK = Workload(steps=4, files_to_change=4, plan_tokens=2_500, fresh_prompt=10_000, reads=[4_000] * 4)
 TYPICAL = Situation(
     OPUS, HAIKU, same_model=False, context=40_000, cache_warm=True, hour_cache=False, work=WORK, spent=0.5
 )

@@ -24,7 +24,7 @@ from planexec.cost.usage import (
     tokens_in,
     written_again,
 )
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 from planexec.results import Finding, Speaker
 from planexec.store.activity import WENT_LIVE
 from planexec.store.state import OpenBatch

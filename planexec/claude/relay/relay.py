@@ -20,7 +20,7 @@ from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
 from planexec.cost.usage import BATCH_TIER, is_batched
 from planexec.errors import unwrapping_groups
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 
 _SECONDS_TO_STOP = 5
 _SECONDS_TO_FINISH = 600

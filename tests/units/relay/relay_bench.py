@@ -11,7 +11,7 @@ from world import OPUS
 from planexec import events
 from planexec.claude.relay.relay import open_relay
 from planexec.config.schema import Settings
-from planexec.policy.proof import Proof
+from planexec.policy.identity import Proof
 from planexec.store.state import Batches
 
 HEADERS = {"x-api-key": "the-sessions-key", "anthropic-version": "2023-06-01", "anthropic-beta": "one,two"}
