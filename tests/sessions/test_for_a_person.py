@@ -1,10 +1,13 @@
 """A step that only a person can do stays open, and the rest goes on."""
 
+import pytest
 from world import CHECK, FIX, HAIKU, PASS, PLAN, step
 
 import planexec
 from planexec.testing.actors import report
 from planexec.ui.receipt import facts
+
+pytestmark = pytest.mark.slow
 
 TASKS = "# Release\n\n- [ ] Try it on a real phone\n- [ ] Mend the app\n  - Modify: `app.txt`\n"
 BY_HAND = report(1, "for_person", "It takes a phone.")

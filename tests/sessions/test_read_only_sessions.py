@@ -9,6 +9,8 @@ from world import FIX, PASS, PLAN, ROOT, agent, bash, write
 from planexec.testing import call
 from planexec.testing.actors import hand_in
 
+pytestmark = pytest.mark.slow
+
 
 def mischief(world):
     path = str(world.repo / "app.txt")

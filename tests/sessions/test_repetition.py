@@ -6,6 +6,8 @@ from world import FIX, HAIKU, OPUS, PASS, agent, bash, write
 import planexec
 from planexec.testing import call
 
+pytestmark = pytest.mark.slow
+
 
 def keeps_trying_to_write(request):
     return write(f"try-{len(request.messages)}.txt", "x")(request)

@@ -21,6 +21,8 @@ from planexec import Go, Save
 from planexec.testing import say
 from planexec.testing.actors import hand_in, report
 
+pytestmark = pytest.mark.slow
+
 BLOCKED = report(2, "blocked", "There is no numerals module.")
 CLARIFIED = PLAN.replace("- Create: `two.txt`", "Spell it out.\n- Create: `two.txt`")
 WITHOUT_TWO = PLAN.replace(f"### 2. Write two\n- Create: `two.txt`\n- Check: `{check_of(2)}`\n", "")

@@ -6,7 +6,7 @@ from world import CHECK, HAIKU, PLAN, Person
 
 from planexec import Allow, Refuse, events
 
-pytestmark = pytest.mark.usefixtures("sandbox_works")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sandbox_works")]
 
 
 class Deciding(Person):

@@ -5,6 +5,8 @@ from world import FIX, HAIKU, PASS, PLAN, SONNET, write
 
 from planexec.testing import call, say
 
+pytestmark = pytest.mark.slow
+
 
 def findings(*severities):
     return call("mcp__planexec__findings", findings=[{"severity": s, "finding": f"a {s} fault"} for s in severities])

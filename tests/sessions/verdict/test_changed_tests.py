@@ -7,6 +7,8 @@ from world import HAIKU, OPUS, PASS, SONNET, bash
 from planexec.testing import call, say
 from planexec.testing.actors import hand_in, ruling, together
 
+pytestmark = pytest.mark.slow
+
 DONE = say("Done.")
 YES = ruling(accept=True)
 NO = ruling(accept=False, reason="The price was to stay.")
