@@ -157,7 +157,7 @@ class Callbacks:
 
     def _abandon_conversation(self) -> Stop:
         """Keep a failure's text from the API. No hook can change it, and a time limit kills the wrapper that would."""
-        self._context.emit(SessionOpened("planner" if self._gate.role.on_plan else "executor", None))
+        self._context.emit(SessionOpened("planner" if self._gate.role.is_planner else "executor", None))
         cause = "A call that timed out or failed has printed a secret, so its session was ended before that was sent."
         return Stop(Status.REFUSED, cause, "`planexec resume RUN` goes on in a fresh one.")
 

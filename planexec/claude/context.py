@@ -106,6 +106,10 @@ class SessionRole(Struct, frozen=True):
     def is_read_only(self) -> bool:
         return self.write_access is None
 
+    @property
+    def is_planner(self) -> bool:
+        return self.on_plan is not None
+
 
 class SessionTools(Struct, frozen=True):
     """Fixed for the life of a session, because any change would throw its cache away."""

@@ -68,18 +68,18 @@ class Gate:
     async def permit(self, call: ToolCall, reason: str) -> PermissionResult:
         """Answer Claude Code's permission prompt. It asks about any plan's file but the one that it named itself."""
         is_on_file = call.is_edit or call.tool == "Read"
-        if is_on_file and self.role.on_plan and self.plans and self.plans.was_offered(call.edited_path):
+        if is_on_file and self.role.is_planner and self.plans and self.plans.was_offered(call.edited_path):
             return PermissionResultAllow()
         return await self.permissions.decide(call, self.role, reason)
 
     async def take_written_plan(self) -> None:
         """End a planner's turn if the calls that have just run have only written its whole plan."""
-        if self.plans and self.role.on_plan:
+        if self.plans and self.role.is_planner:
             self.finished = await self.plans.take_if_written(self.last_calls)
 
     async def assign(self, role: SessionRole, client: ClaudeSDKClient) -> None:
         self.role = role
-        if self._is_scout_forced and not role.on_plan:
+        if self._is_scout_forced and not role.is_planner:
             await force_subagent_model(client, None)
             self._is_scout_forced = False
 
@@ -88,7 +88,7 @@ class Gate:
 
         Forced from the start, Claude Code would drop the Agent tool's `model`, which routes an executor's subagents.
         """
-        if self._is_scout_forced or not self.role.on_plan:
+        if self._is_scout_forced or not self.role.is_planner:
             return
         try:
             await force_subagent_model(client, self._context.models.scout.id)
@@ -103,7 +103,7 @@ class Gate:
 
     async def _take_plan(self, call: ToolCall) -> HookReply:
         """Take the plan here rather than at the permission prompt, which a user's own hook could answer."""
-        if not (self.plans and self.role.on_plan):
+        if not (self.plans and self.role.is_planner):
             return self._steer(call, "out-of-turn")
         if self.plans.lacks_an_edit(self.last_calls):
             self.permissions.pass_over(call)
@@ -181,12 +181,11 @@ class Gate:
         return self._context.sandbox.credentials.appear_in(text_or_empty(call.edited_path))
 
     def _route_subagent(self, call: ToolCall) -> HookReply:
-        is_planning = self.role.on_plan is not None
-        model = self._context.models.scout if is_planning or explores(call.arguments) else self.role.model
+        model = self._context.models.scout if self.role.is_planner or explores(call.arguments) else self.role.model
         self.assigned[call.id] = model
         arguments = {**call.arguments, "model": self.aliases[model.id]}
         if self.plans and arguments.get("subagent_type") in options.WITHHELD_FROM_PLANNERS:
-            arguments["subagent_type"] = "Explore" if is_planning else "general-purpose"
+            arguments["subagent_type"] = "Explore" if self.role.is_planner else "general-purpose"
         arguments.pop("isolation", None)  # it would make a branch in the user's repository, or leave this machine
         arguments.pop("effort", None)
         if model.effort:

@@ -83,7 +83,7 @@ class KeepWarm:
         cached = self._tally.cache
         role = self._gate.role
         rates = self._context.prices.rates(role.model.id)
-        if rates is None or role.on_plan is None or self._has_failed:
+        if rates is None or not role.is_planner or self._has_failed:
             return False
         return prices.pays_to_renew(
             rates,

@@ -40,7 +40,7 @@ def mode_for(role: SessionRole, settings: Settings) -> PermissionMode:
 def session_aliases(role: SessionRole, models: Models) -> dict[str, str]:
     """Return the alias by which the session's subagents reach each model that they may run on."""
     ids = [role.model.id]
-    if role.on_plan:
+    if role.is_planner:
         ids.append(models.executor.id)  # after a switch
     return aliases_for([*ids, models.scout.id])
 
@@ -78,7 +78,7 @@ def build(
     if left is not None and left > 0 and not context.settings.models:
         # We check before every request, but only Claude Code sees a subagent's output as it is paid for.
         options.max_budget_usd = left
-        if context.relay and role.on_plan:
+        if context.relay and role.is_planner:
             options.max_budget_usd = left / BATCH_SHARE_OF_PRICE  # it takes a batched response to cost the full price
     if tools.plan_instructions:
         options.extra_args["plan-mode-instructions"] = tools.plan_instructions
@@ -124,7 +124,7 @@ def _settings(
         "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the user's index
     }
     withheld_agents = ["statusline-setup"]
-    if role.on_plan:
+    if role.is_planner:
         withheld_agents += WITHHELD_FROM_PLANNERS
     if any(model.effort for _, model in context.models.roles):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # or the user's would beat the efforts that they named

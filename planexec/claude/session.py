@@ -80,7 +80,7 @@ class Session:
         endpoints.point_at(sdk_options, context.settings.endpoint_of(role.model.name))
         self._channel: Channel | None = None
         self._on_close = ExitStack()
-        if context.relay and role.on_plan:
+        if context.relay and role.is_planner:
             self._channel = self._send_through(context.relay, sdk_options)
         self._process = Process(sdk_options, context.folder.last_active)
         self._client: ClaudeSDKClient = self._process.client
@@ -127,7 +127,7 @@ class Session:
     async def open(self, tasks: TaskGroup) -> None:
         await self._process.start()
         tasks.start_soon(self._read_messages)
-        if self.role.on_plan and self.context.settings.keep_warm:
+        if self.role.is_planner and self.context.settings.keep_warm:
             tasks.start_soon(self._keep_warm.run)
         if self.context.extras.mcp_servers:
             await self._wait_for_mcp_servers()
@@ -159,7 +159,8 @@ class Session:
             return False  # Claude Code would count from nothing again, towards what was left when it started
         if "clear" in self.context.extras.skills:
             return False
-        await self._gate.shell.close(self.role)
+        if not await self._gate.shell.stop_all_commands(self.role):
+            return False
         result = await self._run_local_command("/clear")
         if result.session_id == self.id:
             return False
@@ -187,7 +188,7 @@ class Session:
         if previous.is_read_only:
             self._callbacks.words_heard = 0  # they are to come after the plan, which they outrank
         if self._channel:
-            self._channel.is_planning = role.on_plan is not None
+            self._channel.is_planning = role.is_planner
         if role.model.effort != previous.model.effort:
             await self._set_effort(role.model)
         mode = options.mode_for(role, self.context.settings)
@@ -277,7 +278,7 @@ class Session:
             raise self._callbacks.bug
         budget = self.context.settings.stated_budget
         if result.subtype == "error_max_budget_usd" and budget:
-            if self._gate.plans and self.role.on_plan and not self._gate.finished:
+            if self._gate.plans and self.role.is_planner and not self._gate.finished:
                 await self._gate.plans.salvage(self._gate.last_calls)
             left = self.context.budget.left() or 0.0
             raise faults.over_budget(budget, budget - left)

@@ -30,6 +30,7 @@ class Shell:
             self._launchers.scrub_failures(context.settings.key_variables)
         self._confined: dict[str, tuple[ToolCall, Confinement, list[Path]]] = {}
         """Each confined call that is running, with the places for Claude Code's settings that were empty before."""
+        self._has_released = False
 
     @property
     def variables(self) -> dict[str, str]:
@@ -61,6 +62,7 @@ class Shell:
     def release(self, call: ToolCall) -> ToolCall:
         """Return the call with a ticket in its command, on which it runs unconfined."""
         self._confined.pop(call.id, None)
+        self._has_released = True
         launcher = self._sandbox.launcher(None, self._context.project)
         command = self._launchers.issue_ticket(call.id, call.command, launcher)
         return replace(call, arguments={**call.arguments, "command": command})
@@ -94,6 +96,12 @@ class Shell:
         return self._context.templates.render(
             "confined.md", obstacles=found, read_only=role.is_read_only, attended=self._context.user.present
         )
+
+    async def stop_all_commands(self, role: SessionRole) -> bool:
+        """End what an executor's commands have left running. Return False if only the end of its process can."""
+        if self._has_released or not self.confines(role):
+            return False
+        return await anyio.to_thread.run_sync(self._sandbox.stop_background_commands)
 
     async def close(self, role: SessionRole) -> None:
         if role.write_access:

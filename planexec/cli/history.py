@@ -9,7 +9,7 @@ import typer
 
 from planexec.cli import options
 from planexec.cli.exits import print_json, print_ok, show_next
-from planexec.errors import Invalid
+from planexec.errors import Invalid, Status, Stop
 from planexec.spelling import list_some
 
 if TYPE_CHECKING:
@@ -82,7 +82,25 @@ def commit(
     as_json: options.Json = False,
 ) -> None:
     """Commit the changes of a run and its follow-ups, and nothing else."""
+    from planexec.cli.terminal import can_ask
+
+    if can_ask() and not as_json and take_all is None:
+        _confirm_if_unfinished(run)
     commit_run(run, as_json, branch=branch, per_step=per_step, message=message, take_all=take_all)
+
+
+def _confirm_if_unfinished(run: str | None) -> None:
+    from planexec.store.runs import Runs
+    from planexec.ui.reports import confirm
+    from planexec.workspace.family import standing
+
+    history = Runs.near(Path.cwd())
+    last = standing(history, history.find(run))[-1]
+    result = last.result()
+    if result.exit_code and not result.undone and not last.is_running():
+        question = f"Run {last.id} ended as {result.status}, so its work may be half done. Commit it all the same?"
+        if not confirm(question):
+            raise Stop(Status.INTERRUPTED, "Nothing was committed.", f"`planexec resume {last.id}` carries it on.")
 
 
 def commit_run(run: str | None, as_json: bool = False, **choices: Any) -> None:
@@ -165,7 +183,7 @@ def show(
     from planexec.ui.receipt import show_full_receipt, show_receipt
     from planexec.ui.status import status_line
     from planexec.workspace.diff import make_excerpt
-    from planexec.workspace.workspace import Workspace, changes_to_show, open_for_reading
+    from planexec.workspace.workspace import Workspace, changes_to_show, open_after_kill, open_for_reading
 
     if not diff and (step is not None or attempt is not None):
         raise Invalid("--step and --try choose a part of the diff.", "Add --diff.")
@@ -174,6 +192,8 @@ def show(
     history = Runs.near(Path.cwd())
     folder = history.find(run)
     state = open_for_reading(folder) if diff or html else RunState(folder)
+    if state.setup.ended is None and not folder.is_running():
+        state = open_after_kill(folder)
     changes = []
     if diff or html:
         changes = changes_to_show(state, step=step, attempt=attempt, with_unclaimed=with_unclaimed)

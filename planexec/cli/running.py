@@ -48,7 +48,7 @@ class Invocation(NamedTuple):
             detaching.start(function.__name__, arguments, self.flags, choices, as_json=self.as_json)
         return anyio.run(_in_live_view, partial(function, *arguments, **self.flags, **choices), many)
 
-    def finish(self, result: Result) -> NoReturn:
+    def conclude(self, result: Result) -> NoReturn:
         """Print the receipt and exit. A person at a terminal is first offered what can be done next."""
         if self.yes or self.as_json or not result.run or not has_terminal_to_itself():
             finish(result, self.as_json)
@@ -92,7 +92,7 @@ def run(
 
     invocation = Invocation(flags, trust, as_json, yes, detach)
     result = invocation.call(aio.run, read_task(task, file), worktree=worktree, no_plan=no_plan)
-    invocation.finish(result)
+    invocation.conclude(result)
 
 
 @app.command()
@@ -135,7 +135,7 @@ def handoff(
     plans = plan_files(plans, flags, may_ask=not (yes or as_json))
     if len(plans) == 1:
         result = invocation.call(aio.handoff, plans[0], steps=steps, worktree=worktree)
-        invocation.finish(result)
+        invocation.conclude(result)
 
     if steps:
         raise Invalid("--steps takes one plan.", "Hand the plans off one at a time.")
@@ -263,7 +263,7 @@ def resume(
     results = invocation.call(aio.resume_all, run, answer=answer)
     if results.whole:  # it is a chain
         finish_plans(results, as_json)
-    invocation.finish(results[0])
+    invocation.conclude(results[0])
 
 
 @app.command()
@@ -284,7 +284,7 @@ def follow(
 
     invocation = Invocation(flags, trust, as_json, yes, detach)
     result = invocation.call(aio.follow, read_task(request, file), run=run, replan=replan)
-    invocation.finish(result)
+    invocation.conclude(result)
 
 
 @app.command()

@@ -29,7 +29,7 @@ from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder, Runs
 from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
-from planexec.workspace.workspace import Workspace, recover_workspace, users_tree
+from planexec.workspace.workspace import Workspace, reopen_workspace, users_tree
 
 _EDITED_SINCE = "you have changed the run's own lines since"
 _INSEPARABLE = "the run's changes cannot be separated from other uncommitted ones"
@@ -199,7 +199,7 @@ def _hold_family(runs: Runs, folder: RunFolder) -> Iterator[list[Journal]]:
         held.enter_context(locks.hold_tree(runs.project, "a commit"))
         journals = [Journal(member) for member in folders]
         for journal in journals:
-            recover_workspace(journal)
+            reopen_workspace(journal)
         yield journals
 
 

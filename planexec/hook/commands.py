@@ -24,6 +24,9 @@ _SESSIONS_VARIABLES = (
     "CLAUDE_PROJECT_DIR",
 )
 _NO_PLAN = "This session has not presented a plan. Have it plan, or name a file: /planexec:handoff PLAN.md"
+_CARRIED_OUT = (
+    "This plan has been carried out. Ask for more with /planexec:tell, or do it again: /planexec:handoff {plan}"
+)
 
 
 class SlashCommands:
@@ -52,7 +55,11 @@ class SlashCommands:
             draft = self._board.read("draft")
             if not draft:
                 return _NO_PLAN
-            words.insert(0, str(save_plan(read_text(Path(draft)), "", config)))
+            plan = save_plan(read_text(Path(draft)), "", config)
+            shown = config.project.display(plan)
+            if self._has_carried_out(shown):
+                return _CARRIED_OUT.format(plan=shlex.quote(shown))
+            words.insert(0, str(plan))
         if not any(word.startswith("--preset") for word in words):
             words = ["--exec", executor_of(config), *words]
         if "--trust" in words:  # the only way to agree in here, so it lasts as agreeing at a terminal does
@@ -79,6 +86,15 @@ class SlashCommands:
         return self._on_the_run("stop")
 
     def undo(self) -> str:
+        words = shlex.split(self._text)
+        if all(word.startswith("-") for word in words):  # they name no run
+            words.insert(0, self._latest_with_changes())
+        said = self._text_of("undo", *words)
+        self._board.write("news", f"The user has run `planexec undo`, which said:\n{said}")
+        return said
+
+    def _latest_with_changes(self) -> str:
+        """Return this session's run or, for a follow-up that changed nothing, the run before."""
         from planexec.store.runs import Runs
 
         runs = Runs.near(self._cwd)
@@ -87,10 +103,20 @@ class SlashCommands:
             result = folder.result()
             if result.changed or not result.parent:
                 break
-            folder = runs.find(result.parent)  # a follow-up that changed nothing has nothing to undo
-        said = self._text_of("undo", folder.id, *shlex.split(self._text))
-        self._board.write("news", f"The user has run `planexec undo`, which said:\n{said}")
-        return said
+            folder = runs.find(result.parent)
+        return folder.id
+
+    def _has_carried_out(self, plan: str) -> bool:
+        """Say whether this session's runs began with this plan, and finished it."""
+        from planexec.store.runs import Runs
+        from planexec.workspace import family
+
+        runs = Runs.near(self._cwd)
+        run = self._board.read("run")
+        if run not in runs.ids():
+            return False
+        first = family.members(runs, runs.find(run))[0].result
+        return first.plan == plan and first.exit_code == 0 and not first.undone
 
     def _on_the_run(self, command: str) -> str:
         return self._text_of(command, self._run, *shlex.split(self._text))

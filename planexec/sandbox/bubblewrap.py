@@ -77,8 +77,9 @@ class Bubblewrap:
             words += ["--bind", str(mount.copy), str(place)]
         return _starting_in([*words, *_git_mounts(mount, "--bind")], start)
 
-    def stop_background_commands(self) -> None:
+    def stop_background_commands(self) -> bool:
         self._namespaces.close()
+        return True
 
     def close(self) -> None:
         self._namespaces.close()

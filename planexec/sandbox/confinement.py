@@ -66,7 +66,8 @@ class Mechanism(Protocol):
     def shell_words(self, confinement: Confinement) -> str:
         """Return the words, to follow `env`, that confine the command after them."""
 
-    def stop_background_commands(self) -> None: ...
+    def stop_background_commands(self) -> bool:
+        """End what confined commands have left running, and say whether that could be done."""
 
     def close(self) -> None: ...
 

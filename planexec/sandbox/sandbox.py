@@ -76,9 +76,8 @@ class Sandbox:
         self.mechanism = self.start_proof().result()
         return self.mechanism
 
-    def stop_background_commands(self) -> None:
-        if self.mechanism:
-            self.mechanism.stop_background_commands()
+    def stop_background_commands(self) -> bool:
+        return self.mechanism is not None and self.mechanism.stop_background_commands()
 
     def close(self) -> None:
         if self._proof and not self._proof.exception():  # which waits for a proof that is under way

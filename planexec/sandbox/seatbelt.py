@@ -53,8 +53,8 @@ class Seatbelt:
         # The JVM otherwise reaches localhost as ::ffff:127.0.0.1, which no rule can name.
         return f'JAVA_TOOL_OPTIONS="-Djava.net.preferIPv4Stack=true ${{JAVA_TOOL_OPTIONS-}}" {words}'
 
-    def stop_background_commands(self) -> None:
-        """Do nothing: they end with the guard of the session that started them."""
+    def stop_background_commands(self) -> bool:
+        return False  # they end with the guard of the session that started them
 
     def close(self) -> None:
         shutil.rmtree(self.temporary_folder, ignore_errors=True)

@@ -20,7 +20,8 @@ class Ledger:
         """Ignored files that changed during a command or a check, and are no part of the work."""
         self.built_by_commands: dict[str, Version | None] = {}
         """Those that the executor's commands changed, as they last left them."""
-        self.untracked_by_checks: list[FileChange] = []
+        self.replaced_by_checks: set[str] = set()
+        """Untracked data that a check overwrote or removed."""
         self.unsaved: set[str] = set()
         self.check_artifacts: set[str] = set()
         self.passed: dict[str, Version | None] = {}
@@ -48,7 +49,7 @@ class Ledger:
         return [*self.inherited_unclaimed, *own] if with_unclaimed else list(own)
 
     def own_changes(self, start: int = 0, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
-        """Return what the run has changed, bar what its commands left in ignored files."""
+        """Return what the run has changed, ticks included, bar what its commands left in ignored files."""
         return self._changes_of(self.edits[start:end], with_unclaimed)
 
     def work_between(self, start: int, end: int | None = None, *, with_unclaimed: bool = False) -> list[FileChange]:
@@ -65,6 +66,15 @@ class Ledger:
     def everything_since(self, checkpoint: int) -> list[FileChange]:
         """Return every change that is recorded: the run's own, the unclaimed, and those to ignored files."""
         return [change for edit in self.edits[checkpoint:] for change in (*edit.changes, *edit.unclaimed)]
+
+    def side_effects(self) -> list[FileChange]:
+        """Return all that has happened to ignored files, and to the untracked data that a check replaced."""
+        paths = self.byproducts | self.replaced_by_checks
+        changes: list[FileChange] = []
+        for edit in self.edits:
+            changes += [change for change in edit.changes if change.path in self.byproducts or edit.cause == "putback"]
+            changes += [change for change in (*edit.unclaimed, *edit.untracked) if change.path in paths]
+        return changes
 
     def has_executor_edited_since(self, checkpoint: int) -> bool:
         by_executor = [edit for edit in self.edits[checkpoint:] if edit.cause in ("edit", "command")]
@@ -111,7 +121,7 @@ class Ledger:
     def _add(self, edit: events.Edited) -> None:
         self.edits.append(edit)
         self.unsaved.update(edit.unsaved)
-        self.untracked_by_checks += edit.untracked
+        self.replaced_by_checks.update(change.path for change in edit.untracked)
         self.byproducts.update(edit.ignored)
         if edit.cause == "command":
             built = [change for change in edit.changes if change.path in self.byproducts]

@@ -29,6 +29,7 @@ from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import count_lines
 
 _NO_CHECKS = "none configured: the plan's own, if it has any"
+_MOST_LINES_OF_A_FAILURE = 4
 _MOST_FILES_A_CALL = 10
 _ONLY_ON_THE_STATUS_LINE = (
     *("Read", "Glob", "Grep", "ToolSearch"),
@@ -222,6 +223,9 @@ class RunLog:
         else:
             style = "green" if check.passed else "red"
             self._say((f"  Check: {outcome}", style))
+            if err.is_terminal and not check.passed:
+                for line in checked.failures[-_MOST_LINES_OF_A_FAILURE:]:
+                    self._say_in_a_line((f"    {line}", "dim"))
 
 
 def describe_payers(payer: str, models: Models, settings: Settings) -> str:

@@ -44,10 +44,10 @@ _STATS_COLUMNS = (
     Column("runs", align="right"),
     Column("verified", align="right"),
     Column("passed", align="right"),
-    Column("1st try", align="right"),
+    Column("first\ntry", align="right"),
     Column("escalated", align="right"),
-    Column("$/verified", align="right"),
-    Column("forecast", align="right"),
+    Column("USD per\nverified", align="right"),
+    Column("quote\nerror", align="right"),
 )
 
 _BATCH_COLUMNS = (
@@ -162,13 +162,17 @@ def show_committed(outcome: "committing.CommitResult") -> None:
 
 def ask_about_files(question: str, reasons: Mapping[str, str]) -> bool:
     """List some files under the reason for doubting each, and ask what becomes of them."""
+    for reason, paths in by_reason(reasons).items():
+        say(err, (f"{reason.capitalize()}:", "yellow"))
+        say(err, f"  {list_some(paths, most=_MOST_FILES_ASKED_ABOUT)}")
+    return confirm(question)
+
+
+def confirm(question: str) -> bool:
     import anyio
 
     from planexec.ui.asking import choose
 
-    for reason, paths in by_reason(reasons).items():
-        say(err, (f"{reason.capitalize()}:", "yellow"))
-        say(err, f"  {list_some(paths, most=_MOST_FILES_ASKED_ABOUT)}")
     say(err, (question, "bold"))
     return anyio.run(choose, "yes", "no") == "y"
 

@@ -74,7 +74,7 @@ class Checks:
         setup = self._journal.setup
         # Until the executor starts, the user's own checks do only what they do when the user runs them.
         is_the_users = command in setup.settings.verify and not (self._journal.ledger.worked_on or setup.worktree)
-        async with self.trees.running_a_check() if is_the_users else self._recording_changes():
+        async with self._as_baseline() if is_the_users else self._recording_changes():
             result = await self.runner.run(command)
         result = result._replace(interventions=self._journal.execution.interventions)
         self.memory.remember(result, tree, How.AS_USUAL)
@@ -135,6 +135,18 @@ class Checks:
         finally:
             with anyio.CancelScope(shield=True):
                 await in_thread(self._workspace.tracker.end_check)
+
+    @asynccontextmanager
+    async def _as_baseline(self) -> AsyncIterator[None]:
+        """Count nothing that changes as the run's, but lose no data. The plan may be revised meanwhile."""
+        tracker = self._workspace.tracker
+        edits_seen = len(tracker.outside_edits)
+        async with self.trees.running_a_check():
+            try:
+                yield
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await in_thread(tracker.save_data_replaced_since, edits_seen, bar=self._plans.paths_in_tree)
 
     async def _is_preexisting(self, result: CommandResult) -> bool:
         """Say whether it failed before the run, fails no differently now, and has nothing to do with the plan."""

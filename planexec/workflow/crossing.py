@@ -42,7 +42,7 @@ class Crossing:
 
     async def cross_over(self) -> Handover | None:
         """Return the session for the executor, or None if the plan was changed on the way and needs approval again."""
-        if self._journal.planning.route != "handoff" and not await self._planner.surviving_session():
+        if self._journal.planning.route != "handoff" and not await self._planner.reopen_session():
             await self._reroute("handoff", "Claude Code no longer has the planner's session")
 
         plan_as_read = self._plans.plan.text
@@ -58,7 +58,7 @@ class Crossing:
         if is_handoff:
             await self._planner.close()
             return Handover(reading.session, plan_as_read)
-        session = await self._planner.surviving_session()
+        session = await self._planner.reopen_session()
         assert session, "otherwise the route is a handoff"
         return await self._switch(session)
 
@@ -134,7 +134,7 @@ class Crossing:
         switch = quote.of("switch")
         if quote.route != "switch" or not switch.fits or self._policy.rules.against_fee(switch.one_off_usd):
             return False
-        return await self._planner.surviving_session() is not None
+        return await self._planner.reopen_session() is not None
 
     async def _reroute(self, route: Route, reason: str) -> None:
         quote = await quote_run(self._journal, self._plans, route)

@@ -22,7 +22,7 @@ from planexec.workflow.plan_store import PlanStore, fingerprint
 from planexec.workflow.sessions import diff_of_all_work
 from planexec.workspace import family
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.workspace import Workspace, recover_workspace
+from planexec.workspace.workspace import Workspace, reopen_workspace
 
 _LONGEST_DIFF = 40_000
 """The model can read whichever files it needs, so a diff only has to show it where to look."""
@@ -139,7 +139,7 @@ def _find_work_to_continue(journal: Journal, plan_path: Path) -> events.Continue
     if latest is None or (latest.setup.ended and latest.setup.ended.exit_code == 0):
         return None
     with locks.hold_run(latest.folder.path):
-        workspace = recover_workspace(latest).workspace
+        workspace = reopen_workspace(latest).workspace
     changes = workspace.work_on_the_plan()
     taken_back = {change.path for change in changes if workspace.blobs.add_file(change.path) == change.old}
     in_place = [change for change in changes if change.path not in taken_back]

@@ -1,10 +1,11 @@
 """The run, from start to a recorded end, whatever stops it.
 
-    plan → approve → switch or handoff → for each step: attempt → check ─┬→ judge the whole → receipt
+    plan → approve → cross over ───────→ for each step: attempt → check ─┬→ judge the whole → receipt
               ↑                                            ↑             │          │
               │                                            └ try again ──┘          │
               └───────────── the plan itself is wrong: back to the planner ─────────┘
 
+To cross over is to switch the planner's session to the executor, or to hand the plan off to a fresh one.
 The run goes by its stage, so one that is resumed passes over what is already done.
 """
 
@@ -224,13 +225,16 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     """Leave the plan's ticks, the receipt and the branch true to the work."""
-    if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
+    has_begun = journal.execution.has_begun and plans.has_plan
+    if not ((has_begun or journal.ledger.edits) and journal.setup.project.root.is_dir()):
         return
     workspace = Workspace(journal, on_the_loop(journal.add))
     put_back = await in_thread(workspace.put_back_missing)
     if put_back:
         remark = f"these files went missing during a command or a check, and were put back: {list_some(put_back)}"
         journal.note("put-back", replace_surrogates(remark), "info")
+    if not has_begun:
+        return
     has_passed = status.exit_code == 0
     if has_passed:
         steering.note_unheard_words(journal)

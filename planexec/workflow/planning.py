@@ -57,7 +57,7 @@ class Planner:
     async def write_plan(self) -> bool:
         """Have the task planned, and say whether there is anything to do."""
         started = self._journal.setup.started
-        if await self.surviving_session():
+        if await self.reopen_session():
             message = self._sessions.templates.render("plan-again.md", why="resumed", task=started.task)
         else:
             checks = self._journal.setup.settings.verify
@@ -96,7 +96,7 @@ class Planner:
             return turn.text or turn.notes
         return None
 
-    async def surviving_session(self) -> Session | None:
+    async def reopen_session(self) -> Session | None:
         """Return the planner's conversation, unless it never began or Claude Code has lost it."""
         if self._session and self._session.context.models != self._sessions.models_for(self._session.role.model):
             await self.close()  # a session's aliases are fixed when it opens
@@ -123,7 +123,7 @@ class Planner:
         self._session = None
 
     async def _rework(self, *, insist: bool, **request: object) -> Turn:
-        session = await self.surviving_session()
+        session = await self.reopen_session()
         body = self._plans.text_for_models
         knows_plan = session is not None and body == self._handed_in
         message = self._sessions.templates.render("plan-again.md", plan=None if knows_plan else body, **request)

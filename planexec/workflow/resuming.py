@@ -17,7 +17,7 @@ from planexec.threads import in_thread
 from planexec.workflow.admission import obtain_trust, require_approver
 from planexec.workflow.job import Caller, Resume, settings_with
 from planexec.workspace import old_snapshots
-from planexec.workspace.workspace import recover_workspace
+from planexec.workspace.workspace import reopen_workspace
 
 _KEYS_THAT_BRING_CHECKS = {"verify", "allow", "evidence"}
 
@@ -52,7 +52,7 @@ async def carry_on(journal: Journal, request: Resume, caller: Caller, held: Exit
     if setup.executes and not setup.started.worktree:
         held.enter_context(hold_tree(setup.origin, f"run {journal.folder.id}"))
 
-    await in_thread(recover_workspace, journal)
+    await in_thread(reopen_workspace, journal)
     refuse_if_over(journal, request.flags)  # a killed undo has been finished by now
     old_snapshots.carry_steps_over(journal)
     journal.listeners.append(partial(caller.watch, journal))

@@ -59,7 +59,7 @@ class Attributed(NamedTuple):
     users: list[str]
     """The paths that moved with HEAD."""
     left_by_check: list[str]
-    """The untracked paths that changed during a check, and are nobody's work."""
+    """The untracked paths that a check wrote or removed, which are nobody's work."""
 
 
 def attribute(
@@ -100,7 +100,15 @@ def attribute(
         ignored=ignored,
         unsaved=unsaved,
     )
-    return Attributed(edited, sorted(users), sorted(left_by_check))
+    earlier_versions = {change.old for change in scan.changes if change.old}
+    moved_there = {change.path for change in scan.changes if change.new in earlier_versions}
+    return Attributed(edited, sorted(users), sorted(left_by_check - moved_there))
+
+
+def describe_baseline(blobs: Blobs, changes: list[FileChange], ledger: Ledger) -> events.Edited | None:
+    """Return the entry for a check that ran before any work. It claims nothing, and saves the data that it replaced."""
+    output = checks_output_among({change.path for change in changes}, ledger, blobs.project)
+    return describe_edit(blobs, "check", [], untracked=_losses(changes, output, ledger, blobs.project))
 
 
 def describe_edit(
@@ -132,7 +140,7 @@ def describe_edit(
 
 def _losses(changes: list[FileChange], paths: set[str], ledger: Ledger, project: Project) -> list[FileChange]:
     """Return the changes to these paths that took away a version which no check made, and that was not just moved."""
-    made_by_checks = ledger.check_artifacts - {change.path for change in ledger.untracked_by_checks}
+    made_by_checks = ledger.check_artifacts - ledger.replaced_by_checks
     paths = paths - made_by_checks
     present = {change.new for change in changes}
     replaced = [change for change in changes if change.path in paths and change.old and change.old not in present]

@@ -43,6 +43,13 @@ def standing(runs: Runs, folder: RunFolder) -> list[RunFolder]:
     return [first.folder, *(member.folder for member in follow_ups if _has_changes(member))]
 
 
+def built_on(runs: Runs, folder: RunFolder) -> list[RunFolder]:
+    """Return the later follow-ups that have changes in the tree, oldest first."""
+    line = members(runs, folder)
+    position = [member.folder.id for member in line].index(folder.id)
+    return [member.folder for member in line[position + 1 :] if _has_changes(member)]
+
+
 def _has_changes(member: Member) -> bool:
     ledger = open_for_reading(member.folder).ledger
     return bool(ledger.own_changes(with_unclaimed=True)) and not ledger.is_undone

@@ -73,7 +73,7 @@ def plan_reversal(
     return Reversal(possible, conflicts, sorted(set(blocked.values())))
 
 
-def carry_out(blobs: Blobs, outcome: events.TreeWrite, record: Record) -> None:
+def write_to_tree(blobs: Blobs, outcome: events.TreeWrite, record: Record) -> None:
     """Make all the changes of an event such as `Undone`, or none.
 
     The intent is recorded first and the event last, so that a kill in between can be settled.

@@ -18,7 +18,7 @@ from planexec.store import lines
 from planexec.store.journal import Journal
 from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
-from planexec.workspace.attribution import Listing, attribute, describe_edit
+from planexec.workspace.attribution import Listing, attribute, describe_baseline, describe_edit
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.discards import keep_copies, versions_replaced_by
 from planexec.workspace.scanner import Scan, Scanner, TreeState
@@ -28,9 +28,13 @@ _CHECK = "check"
 
 
 class OutsideEdit(NamedTuple):
-    path: str
+    change: FileChange
     during_check: bool
     """A check was running, and so may have made it."""
+
+    @property
+    def path(self) -> str:
+        return self.change.path
 
 
 class EditTracker:
@@ -95,8 +99,15 @@ class EditTracker:
             else:
                 changes = self._scanner.catch_up()
                 self._reclaim(changes)
-                self._note_outside([change.path for change in changes], during_check=self.is_check_running)
+                self._note_outside(changes, during_check=self.is_check_running)
                 self._name_what_is_too_large()
+
+    def save_data_replaced_since(self, edits_seen: int, *, bar: Collection[str]) -> None:
+        """Save the untracked data that went in the later `outside_edits`, during which a baseline ran."""
+        with self._lock:
+            self.catch_up()
+            changes = [edit.change for edit in self.outside_edits[edits_seen:] if edit.path not in bar]
+            self._take_changes(describe_baseline(self._blobs, changes, self._ledger), [])
 
     def follow_plan(self, listing: Listing, watched: Collection[str]) -> None:
         """Count what commands do to the listed files as the run's. The `watched` are looked at even if ignored."""
@@ -140,8 +151,8 @@ class EditTracker:
         self._take_changes(found.edited, scan.changes)
         if found.left_by_check:
             self._record(events.ChecksLeft(tuple(found.left_by_check)))
-        self._note_outside(found.users, during_check=False)
-        self._note_outside(set(found.left_by_check).difference(scan.unsaved), during_check=True)
+        self._note_outside(_changes_to(found.users, scan), during_check=False)
+        self._note_outside(_changes_to(found.left_by_check, scan), during_check=True)
         self._name_what_is_too_large()
 
     def _reclaim(self, changes: list[FileChange]) -> None:
@@ -163,8 +174,8 @@ class EditTracker:
             if change.path in self._before_edit:
                 self._before_edit[change.path] = change.new
 
-    def _note_outside(self, paths: Iterable[str], *, during_check: bool) -> None:
-        self.outside_edits += [OutsideEdit(path, during_check) for path in paths]
+    def _note_outside(self, changes: Iterable[FileChange], *, during_check: bool) -> None:
+        self.outside_edits += [OutsideEdit(change, during_check) for change in changes]
 
     def _name_what_is_too_large(self) -> None:
         too_large = sorted(self._scanner.state.too_large - self._too_large)
@@ -180,6 +191,11 @@ class EditTracker:
         tree = self._scanner.state if self._commands else None
         listing = None if self._is_alone else self._listing
         CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, listing).save(self._folder)
+
+
+def _changes_to(paths: Iterable[str], scan: Scan) -> list[FileChange]:
+    wanted = set(paths)
+    return [change for change in scan.changes if change.path in wanted]
 
 
 class CallsInFlight(msgspec.Struct):

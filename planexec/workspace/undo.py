@@ -17,8 +17,8 @@ from planexec.workspace import family, merge
 from planexec.workspace.attribution import Ask
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.discards import earlier_versions, keep_copies
-from planexec.workspace.restore import Reversal, carry_out, plan_reversal
-from planexec.workspace.workspace import Workspace, open_for_reading, recover_workspace, users_tree
+from planexec.workspace.restore import Reversal, plan_reversal, write_to_tree
+from planexec.workspace.workspace import Workspace, open_for_reading, reopen_workspace, users_tree
 
 
 class UndoResult(NamedTuple):
@@ -55,9 +55,10 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
         is_about_apply = ledger.last_apply or isinstance(ledger.unfinished_restore, events.Applied)
         project = journal.setup.origin if is_about_apply else journal.setup.project
         with locks.hold_tree(project, "an undo"):
-            workspace, finished = recover_workspace(journal)
-            if isinstance(finished, events.Undone | events.Applied):  # this repeats a command that was killed
-                return _outcome(journal, finished)
+            workspace, killed_restore = reopen_workspace(journal)
+            if isinstance(killed_restore, events.Undone | events.Applied):  # this repeats a command that was killed
+                return _outcome(journal, killed_restore)
+            _refuse_out_of_order(journal)
             if ledger.last_apply:
                 return _toggle_apply(journal, ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
@@ -65,10 +66,26 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             return _toggle(journal, workspace, force=force, take_all=take_all, ask=ask)
 
 
+def _refuse_out_of_order(state: RunState) -> None:
+    """Keep a follow-up from standing without the work on which it was checked."""
+    run = state.folder.id
+    runs = Runs(state.setup.origin)
+    parent = state.setup.started.parent
+    if state.ledger.is_undone:
+        if parent:
+            RunState(runs.find(parent)).refuse_if_undone()
+    elif later := family.built_on(runs, state.folder):
+        commands = ", then ".join(f"`planexec undo {folder.id}`" for folder in reversed(later))
+        raise Invalid(f"Run {run} has a follow-up that builds on it.", f"Undo the latest first: {commands}.")
+
+
 def _toggle(
     journal: Journal, workspace: Workspace, *, force: bool, take_all: bool | None, ask: Ask | None
 ) -> UndoResult:
-    """Undo or redo a run in the tree in which it worked."""
+    """Undo or redo a run in the tree in which it worked.
+
+    Ordinarily nothing is in doubt, and the ledger's own changes go straight to `_take_back`.
+    """
     ledger = journal.ledger
     if not workspace.project.root.is_dir():
         advice = f"`planexec show {journal.folder.id} --diff` has the changes."
@@ -88,7 +105,9 @@ def _toggle(
         take_all = ask(dict.fromkeys(in_doubt, UNCLAIMED))
 
     if take_all:
-        changes = [*_edits_in_the_tree(ledger, set(in_doubt)), *in_ignored_files]
+        taken_whole = {change.path for change in in_ignored_files}
+        edits = [change for change in _edits_in_the_tree(ledger, set(in_doubt)) if change.path not in taken_whole]
+        changes = [*edits, *in_ignored_files]
         left = []
     else:
         changes = ledger.own_changes()
@@ -120,7 +139,7 @@ def _take_back(
 
     copies = keep_copies(journal, blobs, reversal.overwritten | to_rescue)
     undone = events.Undone(undone=True, changes=reversal.changes, copies=copies)
-    carry_out(blobs, undone, journal.add)
+    write_to_tree(blobs, undone, journal.add)
     return undone
 
 
@@ -130,7 +149,7 @@ def _bring_back(journal: Journal, blobs: Blobs, *, force: bool) -> UndoResult:
     _refuse_if_in_the_way(reversal, journal.folder.id, force=force)
     copies = keep_copies(journal, blobs, reversal.overwritten)
     redone = events.Undone(undone=False, changes=reversal.changes, copies=copies)
-    carry_out(blobs, redone, journal.add)
+    write_to_tree(blobs, redone, journal.add)
     return _outcome(journal, redone)
 
 
@@ -148,9 +167,9 @@ def apply(folder: RunFolder) -> UndoResult:
     with locks.hold_run(folder.path):
         journal = Journal(folder)
         with locks.hold_tree(journal.setup.origin, "an apply"):
-            workspace, finished = recover_workspace(journal)
-            if isinstance(finished, events.Applied) and finished.applied:
-                return _outcome(journal, finished)
+            workspace, killed_restore = reopen_workspace(journal)
+            if isinstance(killed_restore, events.Applied) and killed_restore.applied:
+                return _outcome(journal, killed_restore)
             changes, is_edited = _changes_to_apply([*earlier, journal], workspace)
             blobs = users_tree(journal)
             # To make a change is to take back its opposite.
@@ -160,7 +179,7 @@ def apply(folder: RunFolder) -> UndoResult:
                 advice = f"See `planexec show {folder.id} --diff`, or merge {setup.worktree.branch} with git."
                 raise Stop(Status.FAILED, f"Nothing was applied, because you have changed these too: {paths}.", advice)
             applied = events.Applied(True, reversal.changes, is_edited)
-            carry_out(blobs, applied, journal.add)
+            write_to_tree(blobs, applied, journal.add)
             return _outcome(journal, applied)
 
 
@@ -212,7 +231,7 @@ def _toggle_apply(journal: Journal, last: events.Applied, *, force: bool) -> Und
         raise _nothing_to_take_back(journal.folder.id, [], had_changes=True)
     copies = keep_copies(journal, blobs, reversal.overwritten)
     applied = events.Applied(not last.applied, reversal.changes, last.is_edited, copies)
-    carry_out(blobs, applied, journal.add)
+    write_to_tree(blobs, applied, journal.add)
     return _outcome(journal, applied)
 
 

@@ -62,9 +62,7 @@ class Workspace:
 
         What a check did to untracked data is treated in the same way.
         """
-        changes = [change for change in self.ledger.everything_since(0) if change.path in self.ledger.byproducts]
-        changes += self.ledger.untracked_by_checks
-        latest = [history[-1] for history in merge.by_file(changes).values()]
+        latest = [history[-1] for history in merge.by_file(self.ledger.side_effects()).values()]
         latest = [change for change in latest if change.old and change.path not in self.ledger.unsaved]
         on_disk = self.blobs.add_files(change.path for change in latest)
         return [change for change in latest if on_disk[change.path] == change.new]
@@ -129,7 +127,7 @@ class Workspace:
 
     def _restore(self, edited: events.Edited) -> None:
         with self.tracker.writing(edited.changes):
-            restore.carry_out(self.blobs, edited, self.record)
+            restore.write_to_tree(self.blobs, edited, self.record)
 
     def _is_spent_log(self, path: str) -> bool:
         """Say whether SQLite has removed this from beside its database. An old one would take later rows away."""
@@ -172,11 +170,11 @@ def _checkpoints_of_try(result: Result, number: int) -> tuple[int, int]:
 
 class Recovered(NamedTuple):
     workspace: Workspace
-    finished: events.TreeWrite | None
+    killed_restore: events.TreeWrite | None
     """The restore during which planexec was killed, if there was one and it was made all the same."""
 
 
-def recover_workspace(journal: Journal) -> Recovered:
+def reopen_workspace(journal: Journal) -> Recovered:
     """Return a stopped run's workspace, put right after any kill or upgrade. The caller holds the run's lock."""
     workspace = _with_complete_ledger(journal)
     unfinished = journal.ledger.unfinished_restore
@@ -200,6 +198,17 @@ def open_for_reading(folder: RunFolder) -> RunState:
         journal = Journal(folder)
         _with_complete_ledger(journal)
     return journal
+
+
+def open_after_kill(folder: RunFolder) -> RunState:
+    """Return the state of a run that was killed, with the files on its receipt that its end would have recorded."""
+    state = open_for_reading(folder)
+    workspace = Workspace(state)
+    result = state.result
+    result.changed = [change.path for change in workspace.all_changes()]
+    result.unclaimed = [change.path for change in workspace.unclaimed()]
+    result.error = f"It was killed. Continue with `planexec resume {result.run}`."
+    return state
 
 
 def _with_complete_ledger(journal: Journal) -> Workspace:

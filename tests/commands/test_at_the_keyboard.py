@@ -7,7 +7,7 @@ import threading
 import pytest
 from confining import unconfined
 from terminal import Terminal
-from world import BIN, CHECK, FIX, HAIKU, OPUS, PASS, PLAN, ask, bash, wait_for, write
+from world import BIN, CHECK, FIX, HAIKU, OPUS, PASS, PLAN, WRONG, ask, bash, wait_for, write
 
 from planexec.testing import Reply, Stall, say
 from planexec.testing.actors import hand_in, together
@@ -210,3 +210,21 @@ def test_tell_and_stop_reach_a_run_from_another_terminal(world):
         terminal.expect("You: Keep it short")
         assert world.cli("stop").returncode == 0
         terminal.expect("exit=130")
+
+
+def test_a_check_that_fails_says_what_failed(world):
+    world.write({"plan.md": PLAN}, world.home)
+    world.script(haiku=[PASS, WRONG])
+    check = "echo 1 passed; echo FAILED test_app.py::test_word; grep -q broken app.txt"
+    flags = ["--exec=haiku", "--retries=0", "--yes", "--verify", check]
+    with Terminal([BIN / "planexec", "handoff", world.home / "plan.md", *flags]) as terminal:
+        terminal.expect("exit=1")
+        assert "\n    FAILED test_app.py::test_word\n  Not done" in terminal.screen
+
+
+def test_stats_breaks_no_word(world):
+    world.script()
+    world.run()
+    with Terminal([BIN / "planexec", "stats"]) as terminal:
+        terminal.expect("exit=0")
+        assert {"models", "opus-5-6", "haiku-5-5"} <= set(terminal.screen.split())

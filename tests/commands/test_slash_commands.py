@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from world import BIN, CHECK, FIX, PASS, PLAN, wait_for
+from world import BIN, CHECK, FIX, PASS, PLAN, step, wait_for
 
 from planexec.store.runs import Runs
 from planexec.testing.actors import report
@@ -66,3 +66,25 @@ def test_a_refused_or_empty_run_does_not_stand_in_the_way_of_undo(world, command
     slash(world, *command)
     slash(world, "undo")
     assert world.read("app.txt") == "broken\n"
+
+
+def test_a_plan_that_has_been_carried_out_is_not_paid_for_again(world):
+    slash(world, "handoff")
+    requests = len(world.api.requests)
+    assert "has been carried out" in slash(world, "handoff")
+    assert len(world.api.requests) == requests
+
+    slash(world, "undo")
+    world.script(haiku=[PASS, FIX])
+    slash(world, "handoff")
+    assert world.read("app.txt") == "fixed\n"
+
+
+def test_undo_takes_the_name_of_an_earlier_run(world):
+    slash(world, "handoff")
+    first = world.latest.id
+    world.script(haiku=[step(1, "notes.txt", "more\n")])
+    slash(world, "tell", "Also write notes.txt")
+    slash(world, "undo")
+    slash(world, "undo", first)
+    assert (world.read("app.txt"), (world.repo / "notes.txt").exists()) == ("broken\n", False)

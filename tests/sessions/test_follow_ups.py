@@ -154,3 +154,18 @@ def test_a_follow_up_is_held_to_the_policy_as_it_is_now(world):
     world.handoff()
     world.write({"planexec.toml": '[policy]\nmodels = ["haiku"]\n'})
     assert follow(world, exec="opus").status == "refused"
+
+
+@pytest.mark.slow
+def test_a_follow_up_never_stands_without_the_run_that_it_builds_on(world):
+    world.script()
+    first = world.run()
+    more = follow(world)
+    code, refusal = world.json("undo", first.run, "--force")
+    assert (code, world.read("app.txt")) == (2, "fixed\n")
+    assert f"planexec undo {more.run}" in refusal["error"]
+
+    world.cli("undo", more.run)
+    assert world.cli("undo", first.run).returncode == 0
+    assert world.cli("undo", more.run).returncode == 2
+    assert world.git("status", "--porcelain", "--", "*.txt") == ""

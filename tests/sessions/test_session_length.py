@@ -1,8 +1,10 @@
 """When an executor's session gives way to a fresh one, on the real binary."""
 
 import json
+import os
 
 import pytest
+from psutil import process_iter
 from world import HAIKU, OPUS, PASS, bash, is_cold_read, worker, write
 
 import planexec
@@ -279,3 +281,21 @@ def test_a_session_that_was_told_to_hand_over_can_call_no_more_tools(world):
     assert "Call no tool" in first[-1].latest
     assert "Mind the encoding." in fresh[0].text
     assert step_asked_for(fresh[0]) == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"permissions": "bypass"}, {"sandbox": False, "allow": ["Bash"]}])
+def test_what_a_session_left_running_ends_with_it(world, sandbox_works, settings):
+    marker = f"sleep 41.{os.getpid()}"
+    work = finishing(NAMES[:2])
+    seen = {}
+
+    def haiku(request):
+        is_running = any(marker in " ".join(process.info["cmdline"] or ()) for process in process_iter(["cmdline"]))
+        if not seen:
+            seen["before"] = is_running
+            return bash(f"(nohup {marker} >/dev/null 2>&1 &)")
+        seen[step_asked_for(request) or "end"] = is_running
+        return work(request)
+
+    run_after_a_long_survey(world, haiku, **settings)
+    assert (seen[1], seen[2]) == (True, False)

@@ -6,9 +6,10 @@ import pytest
 from shop import HONEST, SUITE, code, doing, open_shop
 from shop import PLAN as SHOP_PLAN
 from terminal import Terminal
-from world import BIN, CHECK, FIX, OPUS, PASS, PLAN, SONNET, WRONG, bash, fixer, step, write
+from world import BIN, CHECK, FIX, OPUS, PASS, PLAN, SONNET, WRONG, bash, fixer, step, wait_for, write
 
 import planexec
+from planexec.testing import say
 from planexec.testing.actors import report, ruling
 
 pytestmark = pytest.mark.slow
@@ -157,3 +158,76 @@ def test_a_secret_that_the_plan_lists_may_be_edited_and_is_undone(world):
     assert (result.denials, result.changed) == ([], [".env", "app.txt"])
     assert world.cli("undo").returncode == 0
     assert world.read(".env") == "KEY=1\n"
+
+
+MINE = "id,answer\n1,mine\n"
+
+
+def once_begun(command):
+    """Return a check that runs `command` each time but in the baseline."""
+    return f"grep -q broken app.txt || {{ {command}; }}; {CHECK}"
+
+
+def mend_at_the_second_try(world, *then):
+    world.write({"results.csv": MINE})
+    world.script(haiku=[PASS, WRONG, say("Done."), write("app.txt", "fixed\n"), *then, say("Done.")])
+
+
+def test_untracked_data_that_the_baseline_overwrites_comes_back_with_undo_all(world):
+    world.write({"results.csv": MINE})
+    world.script()
+    result = world.run(verify=[f"echo scratch > results.csv; {CHECK}"])
+    assert result.status == "verified"
+    assert world.json("undo", "--all")[0] == 0
+    assert world.read("results.csv") == MINE
+
+
+def test_untracked_data_that_the_baseline_removes_is_put_back_though_the_plan_is_only_saved(world):
+    def save_once_it_is_gone(_proposal):
+        wait_for(lambda: not (world.repo / "results.csv").exists())
+        return planexec.Save()
+
+    world.write({"results.csv": MINE})
+    world.script()
+    result = world.run(verify=[f"rm -f results.csv; {CHECK}"], approve=save_once_it_is_gone)
+    assert (result.status, world.read("results.csv")) == ("planned", MINE)
+
+
+def test_a_plan_that_is_revised_during_the_baseline_is_not_taken_for_its_output(world):
+    def revise(_proposal):
+        [plan] = world.repo.glob("plans/*.md")
+        plan.write_text(plan.read_text() + "\nKeep it short.\n")
+        (world.home / "revised").touch()
+        return planexec.Go()
+
+    world.script()
+    check = f"until [ -e {world.home}/revised ]; do sleep 0.05; done; {CHECK}"
+    world.run(verify=[check], approve=revise, plans_dir="plans")
+    assert world.json("undo")[1]["unclaimed"] == []
+
+
+def test_undo_all_goes_back_past_a_check_and_the_executor_that_both_overwrote_a_file(world):
+    check = once_begun("cp app.txt results.csv")
+    mend_at_the_second_try(world, bash(check))
+    assert world.handoff(verify=[check]).exit_code == 0
+    assert world.json("undo", "--all")[0] == 0
+    assert world.read("results.csv") == MINE
+
+
+def test_a_file_that_a_check_rotates_twice_is_not_lost(world):
+    mend_at_the_second_try(world)
+    assert world.handoff(verify=[once_begun("mv results.csv results.old; cp app.txt results.csv")]).exit_code == 0
+    assert world.json("undo", "--all")[0] == 0
+    assert world.read("results.old") == MINE
+
+
+def test_a_file_that_the_user_removes_after_it_was_put_back_stays_removed(world):
+    world.write({"results.csv": MINE})
+    world.script(haiku=[PASS, WRONG, say("Done.")])
+    world.handoff(verify=[f"! grep -q wrong app.txt || rm -f results.csv; {CHECK}"], retries=0)
+    assert world.read("results.csv") == MINE
+
+    (world.repo / "results.csv").unlink()
+    world.script(haiku=[write("app.txt", "fixed\n"), report(1), say("Done.")])
+    assert planexec.resume().exit_code == 0
+    assert not (world.repo / "results.csv").exists()

@@ -13,7 +13,7 @@ from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.workspace.attribution import Listing
 from planexec.workspace.undo import undo
-from planexec.workspace.workspace import Workspace, open_for_reading, recover_workspace
+from planexec.workspace.workspace import Workspace, open_for_reading, reopen_workspace
 
 
 class StoredRun:
@@ -62,7 +62,7 @@ class StoredRun:
         self.workspace = None
 
     def resume(self):
-        self.workspace = recover_workspace(Journal(self.folder)).workspace
+        self.workspace = reopen_workspace(Journal(self.folder)).workspace
 
     def undo(self, **options):
         return undo(self.folder, **options)
