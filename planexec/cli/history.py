@@ -192,7 +192,8 @@ def show(
     history = Runs.near(Path.cwd())
     folder = history.find(run)
     state = open_for_reading(folder) if diff or html else RunState(folder)
-    if state.setup.ended is None and not folder.is_running():
+    was_killed = state.setup.ended is None and not folder.is_running()
+    if was_killed and state.setup.started.format > 1:  # before that, a journal had no ledger
         state = open_after_kill(folder)
     changes = []
     if diff or html:

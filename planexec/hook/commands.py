@@ -116,7 +116,8 @@ class SlashCommands:
         if run not in runs.ids():
             return False
         first = family.members(runs, runs.find(run))[0].result
-        return first.plan == plan and first.exit_code == 0 and not first.undone
+        is_all_done = first.exit_code == 0 and len(first.steps_done) == len(first.steps)
+        return first.plan == plan and is_all_done and not first.undone
 
     def _on_the_run(self, command: str) -> str:
         return self._text_of(command, self._run, *shlex.split(self._text))

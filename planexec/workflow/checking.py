@@ -12,10 +12,12 @@ from planexec.checks import output
 from planexec.checks.bash import CANNOT_START, why_cannot_run
 from planexec.checks.memory import CheckMemory, CommandResult, How, TreeId
 from planexec.checks.runner import CommandRunner
+from planexec.files import replace_surrogates
 from planexec.plans.tree import Tree
 from planexec.project import Project
 from planexec.results import Check, Obstacle
 from planexec.sandbox.obstacles import with_rules
+from planexec.spelling import list_some
 from planexec.store.journal import Journal
 from planexec.threads import in_thread
 from planexec.workflow import hindrances
@@ -138,15 +140,24 @@ class Checks:
 
     @asynccontextmanager
     async def _as_baseline(self) -> AsyncIterator[None]:
-        """Count nothing that changes as the run's, but lose no data. The plan may be revised meanwhile."""
-        tracker = self._workspace.tracker
-        edits_seen = len(tracker.outside_edits)
+        """Count nothing that changes as the run's, since the user may be at work, but keep a copy of what goes."""
+        edits_seen = len(self._workspace.tracker.outside_edits)
         async with self.trees.running_a_check():
             try:
                 yield
             finally:
                 with anyio.CancelScope(shield=True):
-                    await in_thread(tracker.save_data_replaced_since, edits_seen, bar=self._plans.paths_in_tree)
+                    await self._keep_data_replaced_since(edits_seen)
+
+    async def _keep_data_replaced_since(self, edits_seen: int) -> None:
+        tracker = self._workspace.tracker
+        await in_thread(tracker.catch_up)
+        plan_paths = self._plans.paths_in_tree
+        changes = [edit.change for edit in tracker.outside_edits[edits_seen:] if edit.path not in plan_paths]
+        paths, folder = await in_thread(self._workspace.keep_copies_of_replaced_data, changes)
+        if folder:
+            remark = f"{list_some(paths)} changed while your check ran before the work. {folder} has what was there"
+            self._journal.note("baseline-replaced", replace_surrogates(remark), "info")
 
     async def _is_preexisting(self, result: CommandResult) -> bool:
         """Say whether it failed before the run, fails no differently now, and has nothing to do with the plan."""

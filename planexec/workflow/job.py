@@ -134,7 +134,7 @@ def _refuse_unless_finished(parent: RunState) -> None:
     chain = parent.setup.started.chain
     if chain and chain != run:
         raise Invalid(f"Run {run} is one plan of a chain.", f"Follow up on their merged work, with --run {chain}.")
-    if not (parent.execution.has_begun or parent.ledger.own_changes()):
+    if not (parent.execution.has_begun or parent.ledger.edits):
         raise Invalid(f"Run {run} executed nothing.", 'Name another with --run, or use `planexec run "<task>"`.')
 
 

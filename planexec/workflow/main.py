@@ -225,16 +225,13 @@ async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop
 
 async def _wrap_up(journal: Journal, plans: PlanStore, status: Status) -> None:
     """Leave the plan's ticks, the receipt and the branch true to the work."""
-    has_begun = journal.execution.has_begun and plans.has_plan
-    if not ((has_begun or journal.ledger.edits) and journal.setup.project.root.is_dir()):
+    if not (journal.execution.has_begun and plans.has_plan and journal.setup.project.root.is_dir()):
         return
     workspace = Workspace(journal, on_the_loop(journal.add))
     put_back = await in_thread(workspace.put_back_missing)
     if put_back:
         remark = f"these files went missing during a command or a check, and were put back: {list_some(put_back)}"
         journal.note("put-back", replace_surrogates(remark), "info")
-    if not has_begun:
-        return
     has_passed = status.exit_code == 0
     if has_passed:
         steering.note_unheard_words(journal)

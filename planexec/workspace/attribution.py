@@ -105,10 +105,10 @@ def attribute(
     return Attributed(edited, sorted(users), sorted(left_by_check - moved_there))
 
 
-def describe_baseline(blobs: Blobs, changes: list[FileChange], ledger: Ledger) -> events.Edited | None:
-    """Return the entry for a check that ran before any work. It claims nothing, and saves the data that it replaced."""
-    output = checks_output_among({change.path for change in changes}, ledger, blobs.project)
-    return describe_edit(blobs, "check", [], untracked=_losses(changes, output, ledger, blobs.project))
+def data_replaced_by(changes: list[FileChange], ledger: Ledger, project: Project) -> list[FileChange]:
+    """Return those of the changes during a check that took untracked data away."""
+    output = checks_output_among({change.path for change in changes}, ledger, project)
+    return _losses(changes, output, ledger, project)
 
 
 def describe_edit(

@@ -43,11 +43,11 @@ def standing(runs: Runs, folder: RunFolder) -> list[RunFolder]:
     return [first.folder, *(member.folder for member in follow_ups if _has_changes(member))]
 
 
-def built_on(runs: Runs, folder: RunFolder) -> list[RunFolder]:
-    """Return the later follow-ups that have changes in the tree, oldest first."""
-    line = members(runs, folder)
-    position = [member.folder.id for member in line].index(folder.id)
-    return [member.folder for member in line[position + 1 :] if _has_changes(member)]
+def follow_ups_after(runs: Runs, folder: RunFolder) -> list[RunFolder]:
+    """Return the later runs of `folder`'s family, oldest first."""
+    line = [member.folder for member in members(runs, folder)]
+    position = [member.id for member in line].index(folder.id)
+    return line[position + 1 :]
 
 
 def _has_changes(member: Member) -> bool:

@@ -18,7 +18,7 @@ from planexec.store import lines
 from planexec.store.journal import Journal
 from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
-from planexec.workspace.attribution import Listing, attribute, describe_baseline, describe_edit
+from planexec.workspace.attribution import Listing, attribute, describe_edit
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.discards import keep_copies, versions_replaced_by
 from planexec.workspace.scanner import Scan, Scanner, TreeState
@@ -101,13 +101,6 @@ class EditTracker:
                 self._reclaim(changes)
                 self._note_outside(changes, during_check=self.is_check_running)
                 self._name_what_is_too_large()
-
-    def save_data_replaced_since(self, edits_seen: int, *, bar: Collection[str]) -> None:
-        """Save the untracked data that went in the later `outside_edits`, during which a baseline ran."""
-        with self._lock:
-            self.catch_up()
-            changes = [edit.change for edit in self.outside_edits[edits_seen:] if edit.path not in bar]
-            self._take_changes(describe_baseline(self._blobs, changes, self._ledger), [])
 
     def follow_plan(self, listing: Listing, watched: Collection[str]) -> None:
         """Count what commands do to the listed files as the run's. The `watched` are looked at even if ignored."""

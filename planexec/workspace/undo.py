@@ -6,6 +6,7 @@ from typing import NamedTuple
 from planexec import events
 from planexec.changes import FileChange
 from planexec.errors import Invalid, Status, Stop
+from planexec.project import Project
 from planexec.results import UNCLAIMED
 from planexec.spelling import list_some
 from planexec.store import locks
@@ -58,7 +59,7 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             workspace, killed_restore = reopen_workspace(journal)
             if isinstance(killed_restore, events.Undone | events.Applied):  # this repeats a command that was killed
                 return _outcome(journal, killed_restore)
-            _refuse_out_of_order(journal)
+            _refuse_out_of_order(journal, project)
             if ledger.last_apply:
                 return _toggle_apply(journal, ledger.last_apply, force=force)
             if is_about_apply:  # it was killed, and none of it is left
@@ -66,17 +67,32 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
             return _toggle(journal, workspace, force=force, take_all=take_all, ask=ask)
 
 
-def _refuse_out_of_order(state: RunState) -> None:
-    """Keep a follow-up from standing without the work on which it was checked."""
-    run = state.folder.id
+def _refuse_out_of_order(state: RunState, tree: Project) -> None:
+    """Keep a follow-up from standing in a tree without the work on which it was checked."""
     runs = Runs(state.setup.origin)
     parent = state.setup.started.parent
-    if state.ledger.is_undone:
-        if parent:
-            RunState(runs.find(parent)).refuse_if_undone()
-    elif later := family.built_on(runs, state.folder):
-        commands = ", then ".join(f"`planexec undo {folder.id}`" for folder in reversed(later))
-        raise Invalid(f"Run {run} has a follow-up that builds on it.", f"Undo the latest first: {commands}.")
+    if _is_in(tree, state):
+        later = [open_for_reading(folder) for folder in family.follow_ups_after(runs, state.folder)]
+        commands = [f"`planexec undo {other.folder.id}`" for other in reversed(later) if _stands_in(tree, other)]
+        if commands:
+            cause = f"Run {state.folder.id} has a follow-up that builds on it."
+            raise Invalid(cause, f"Undo the latest first: {', then '.join(commands)}.")
+    elif parent and not state.ledger.last_apply and not _is_in(tree, RunState(runs.find(parent))):
+        raise Invalid(f"Run {parent} was undone.", f"Bring its work back with `planexec undo {parent}` first.")
+
+
+def _is_in(tree: Project, state: RunState) -> bool:
+    """Say whether, by its journal, a run's work is in this tree."""
+    if state.setup.project.root == tree.root:
+        return not state.ledger.is_undone
+    return state.ledger.is_applied
+
+
+def _stands_in(tree: Project, state: RunState) -> bool:
+    """Say whether `undo` would find some of a run's work to take out of this tree."""
+    if state.ledger.last_apply or not _is_in(tree, state):
+        return False
+    return bool(Workspace(state).still_on_disk(state.ledger.own_changes()))
 
 
 def _toggle(

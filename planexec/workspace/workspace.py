@@ -13,6 +13,7 @@ from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
 from planexec.workspace import discards, merge, old_snapshots, restore, tracker
+from planexec.workspace.attribution import data_replaced_by
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import count_lines, unified_diff
 from planexec.workspace.tracker import EditTracker
@@ -80,6 +81,14 @@ class Workspace:
             # A build must not take old output for newer than the run's edits.
             os.utime(self.project.root / change.path, (started_at, started_at), follow_symlinks=False)
         return [change.path for change in changes]
+
+    def keep_copies_of_replaced_data(self, changes: list[FileChange]) -> tuple[list[str], str | None]:
+        """Copy the untracked data that some changes took away. Return its paths, and the folder of the copies."""
+        first_changes = [history[0] for history in merge.by_file(changes).values()]
+        lost = data_replaced_by(first_changes, self.ledger, self.project)
+        self.blobs.copy_borrowed(change.old for change in lost)
+        versions = discards.versions_replaced_by(lost)
+        return list(versions), discards.keep_copies(self._state, self.blobs, versions)
 
     def record_as_passed(self) -> None:
         """Write down the run's files as they are, which is how `commit` will take them."""
@@ -207,7 +216,9 @@ def open_after_kill(folder: RunFolder) -> RunState:
     result = state.result
     result.changed = [change.path for change in workspace.all_changes()]
     result.unclaimed = [change.path for change in workspace.unclaimed()]
-    result.error = f"It was killed. Continue with `planexec resume {result.run}`."
+    result.error = "It was killed."
+    if not result.undone:
+        result.error += f" Continue with `planexec resume {result.run}`."
     return state
 
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from world import BIN, CHECK, FIX, PASS, PLAN, step, wait_for
+from world import BIN, CHECK, FIX, PASS, PLAN, step, wait_for, worker
 
 from planexec.store.runs import Runs
 from planexec.testing.actors import report
@@ -88,3 +88,12 @@ def test_undo_takes_the_name_of_an_earlier_run(world):
     slash(world, "undo")
     slash(world, "undo", first)
     assert (world.read("app.txt"), (world.repo / "notes.txt").exists()) == ("broken\n", False)
+
+
+def test_the_rest_of_a_plan_can_be_handed_off(world):
+    plan = f"{PLAN}\n### 2. Add notes\n- Create: `notes.txt`\n"
+    world.write({"plan.md": plan}, world.home)
+    world.script(haiku=worker({1: ("app.txt", "fixed\n"), 2: ("notes.txt", "more\n")}))
+    slash(world, "handoff", "--steps 1")
+    slash(world, "handoff", "--steps 2")
+    assert world.read("notes.txt") == "more\n"

@@ -169,3 +169,23 @@ def test_a_follow_up_never_stands_without_the_run_that_it_builds_on(world):
     assert world.cli("undo", first.run).returncode == 0
     assert world.cli("undo", more.run).returncode == 2
     assert world.git("status", "--porcelain", "--", "*.txt") == ""
+
+
+@pytest.mark.slow
+def test_a_follow_up_that_the_user_has_removed_is_not_in_the_way(world):
+    world.script()
+    first = world.run()
+    follow(world)
+    (world.repo / "notes.txt").unlink()
+    assert world.cli("undo", first.run).returncode == 0
+
+
+@pytest.mark.slow
+def test_the_order_holds_for_a_run_that_was_applied(world):
+    world.script()
+    first = world.run(worktree=True)
+    world.cli("apply")
+    more = follow(world)
+    codes = [world.cli("undo", run).returncode for run in (first.run, more.run, first.run, more.run)]
+    assert codes == [2, 0, 0, 2]
+    assert (world.read("app.txt"), (world.repo / "notes.txt").exists()) == ("broken\n", False)

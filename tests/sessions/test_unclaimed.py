@@ -1,6 +1,8 @@
 """What changes while a command or a check runs, from the run through to `undo`, `commit` and the page."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from shop import HONEST, SUITE, code, doing, open_shop
@@ -173,37 +175,47 @@ def mend_at_the_second_try(world, *then):
     world.script(haiku=[PASS, WRONG, say("Done."), write("app.txt", "fixed\n"), *then, say("Done.")])
 
 
-def test_untracked_data_that_the_baseline_overwrites_comes_back_with_undo_all(world):
+def copies_named_by(result):
+    [note] = [finding.message for finding in result.findings if finding.code == "baseline-replaced"]
+    return Path(re.search(r"(\S+) has what was there", note)[1])
+
+
+@pytest.mark.parametrize("damage", ["echo scratch > results.csv", "rm -f results.csv"])
+def test_a_copy_is_kept_of_untracked_data_that_the_baseline_replaces(world, damage):
     world.write({"results.csv": MINE})
     world.script()
-    result = world.run(verify=[f"echo scratch > results.csv; {CHECK}"])
+    result = world.run(verify=[f"{damage}; {CHECK}"])
     assert result.status == "verified"
-    assert world.json("undo", "--all")[0] == 0
-    assert world.read("results.csv") == MINE
+    assert (copies_named_by(result) / "results.csv").read_text() == MINE
 
 
-def test_untracked_data_that_the_baseline_removes_is_put_back_though_the_plan_is_only_saved(world):
+def test_it_is_kept_though_the_baseline_is_cut_short(world):
     def save_once_it_is_gone(_proposal):
         wait_for(lambda: not (world.repo / "results.csv").exists())
         return planexec.Save()
 
     world.write({"results.csv": MINE})
     world.script()
-    result = world.run(verify=[f"rm -f results.csv; {CHECK}"], approve=save_once_it_is_gone)
-    assert (result.status, world.read("results.csv")) == ("planned", MINE)
+    result = world.run(verify=["rm results.csv; sleep 30"], approve=save_once_it_is_gone)
+    assert (copies_named_by(result) / "results.csv").read_text() == MINE
 
 
-def test_a_plan_that_is_revised_during_the_baseline_is_not_taken_for_its_output(world):
-    def revise(_proposal):
+def test_what_the_user_does_during_the_baseline_stays_done(world):
+    def work(_proposal):
         [plan] = world.repo.glob("plans/*.md")
         plan.write_text(plan.read_text() + "\nKeep it short.\n")
-        (world.home / "revised").touch()
+        world.write({"notes.md": "new\n"})
+        (world.repo / "results.csv").unlink()
+        (world.home / "worked").touch()
         return planexec.Go()
 
+    world.write({"results.csv": MINE, "notes.md": "old\n"})
     world.script()
-    check = f"until [ -e {world.home}/revised ]; do sleep 0.05; done; {CHECK}"
-    world.run(verify=[check], approve=revise, plans_dir="plans")
-    assert world.json("undo")[1]["unclaimed"] == []
+    check = f"until [ -e {world.home}/worked ]; do sleep 0.05; done; {CHECK}"
+    result = world.run(verify=[check], approve=work, plans_dir="plans")
+    assert sorted(path.name for path in copies_named_by(result).iterdir()) == ["notes.md", "results.csv"]
+    assert world.json("undo", "--all")[0] == 0
+    assert (world.read("notes.md"), (world.repo / "results.csv").exists()) == ("new\n", False)
 
 
 def test_undo_all_goes_back_past_a_check_and_the_executor_that_both_overwrote_a_file(world):
