@@ -6,6 +6,7 @@ from confining import require_sandbox
 from hypothesis import settings
 from world import World
 
+from planexec.config.credentials import OWN_KEY
 from planexec.testing import ScriptedApi, say
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
@@ -22,6 +23,8 @@ def pytest_collection_finish():
 def api(request, tmp_path, monkeypatch):
     """No test can spend: each sees only a temporary home, a dummy key and the scripted API."""
     if request.node.get_closest_marker("live"):
+        if not os.environ.get(OWN_KEY):  # any other key or login may be there for another purpose
+            pytest.skip(f"it spends money, and only from {OWN_KEY}")
         yield None
         return
     with ScriptedApi(lambda _: say("Done.")) as scripted:
