@@ -69,15 +69,27 @@ def undo(folder: RunFolder, *, force: bool = False, take_all: bool | None = None
 
 def _refuse_out_of_order(state: RunState, tree: Project) -> None:
     """Keep a follow-up from standing in a tree without the work on which it was checked."""
-    runs = Runs(state.setup.origin)
-    parent = state.setup.started.parent
     if _is_in(tree, state):
-        later = [open_for_reading(folder) for folder in family.follow_ups_after(runs, state.folder)]
-        commands = [f"`planexec undo {other.folder.id}`" for other in reversed(later) if _stands_in(tree, other)]
-        if commands:
-            cause = f"Run {state.folder.id} has a follow-up that builds on it."
-            raise Invalid(cause, f"Undo the latest first: {', then '.join(commands)}.")
-    elif parent and not state.ledger.last_apply and not _is_in(tree, RunState(runs.find(parent))):
+        _refuse_if_built_on(state, tree)
+    elif not state.ledger.last_apply:  # an apply holds the work of the earlier runs too
+        _refuse_without_parent(state, tree)
+
+
+def _refuse_if_built_on(state: RunState, tree: Project) -> None:
+    folders = family.follow_ups_after(Runs(state.setup.origin), state.folder)
+    later = [open_for_reading(folder) for folder in folders]
+    commands = [f"`planexec undo {other.folder.id}`" for other in reversed(later) if _stands_in(tree, other)]
+    if commands:
+        cause = f"Run {state.folder.id} has a follow-up that builds on it."
+        raise Invalid(cause, f"Undo the latest first: {', then '.join(commands)}.")
+
+
+def _refuse_without_parent(state: RunState, tree: Project) -> None:
+    parent = state.setup.started.parent
+    if not parent:
+        return
+    parents_state = RunState(Runs(state.setup.origin).find(parent))
+    if not _is_in(tree, parents_state):
         raise Invalid(f"Run {parent} was undone.", f"Bring its work back with `planexec undo {parent}` first.")
 
 
