@@ -1,6 +1,7 @@
 """Changes as a unified diff: whole, or the start of each file's."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from planexec.changes import FileChange, LineCount, Version
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.index import add_to_index
+from planexec.workspace.index import PLACEHOLDER, add_to_index
 
 LARGEST_FILE = 4_000_000
 LONGEST_LINE = 1_000
@@ -36,16 +37,19 @@ def count_lines(blobs: Blobs, changes: Collection[FileChange]) -> dict[str, Line
 
 
 def _run_diff(blobs: Blobs, changes: Collection[FileChange], *options: str) -> bytes:
-    old_tree = _write_tree(blobs, {change.path: change.old for change in changes})
-    new_tree = _write_tree(blobs, {change.path: change.new for change in changes})
-    return blobs.git().run("diff-tree", "--no-color", *options, old_tree, new_tree)
-
-
-def _write_tree(blobs: Blobs, files: dict[str, Version | None]) -> str:
+    """Compare the two sides as folders of one tree, since each tree takes two calls of git to write."""
+    placeholder = Version(stat.S_IFREG, blobs.add(b""))  # git keeps no empty folder
+    files = {f"old/{PLACEHOLDER}": placeholder, f"new/{PLACEHOLDER}": placeholder}
+    for change in changes:
+        if change.old:
+            files[f"old/{change.path}"] = change.old
+        if change.new:
+            files[f"new/{change.path}"] = change.new
     with tempfile.TemporaryDirectory() as scratch:
         git = blobs.git(index=Path(scratch, "index"))
-        add_to_index(git, {path: version for path, version in files.items() if version})
-        return git.text("write-tree")
+        add_to_index(git, files)
+        tree = git.text("write-tree")
+    return git.run("diff-tree", "--no-color", *options, f"{tree}:old", f"{tree}:new")
 
 
 class Excerpt(NamedTuple):

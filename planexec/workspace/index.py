@@ -23,7 +23,7 @@ from planexec.store.git import Git, GitError, TreeStatus, is_submodule, nul_sepa
 from planexec.workspace.blobs import Blobs
 
 _PATTERN_SYNTAX = re.compile(r"[\\*?\[ ]")
-_PLACEHOLDER = ".planexec-placeholder"
+PLACEHOLDER = ".planexec-placeholder"
 
 
 class Inspection(NamedTuple):
@@ -121,7 +121,7 @@ class PrivateIndex:
     def look_into(self, repository: str) -> None:
         """Have the files of an inner repository listed. Git passes over one only while the index has nothing in it."""
         placeholder = Version(stat.S_IFREG, self._blobs.add(b""))
-        add_to_index(self._blobs.git(), {f"{repository}/{_PLACEHOLDER}": placeholder})
+        add_to_index(self._blobs.git(), {f"{repository}/{PLACEHOLDER}": placeholder})
 
     def touched(self) -> dict[str, Version]:
         """Return the listed files that may have changed, each as it was."""
@@ -166,7 +166,7 @@ class PrivateIndex:
         for path, version in files.items():
             if version.is_link:
                 versions[path] = version
-            elif not (is_submodule(version) or path.endswith(_PLACEHOLDER)):
+            elif not (is_submodule(version) or path.endswith(PLACEHOLDER)):
                 versions[path] = Version(self._other_modes.get(path, self._usual_mode), version.blob)
         return versions
 
