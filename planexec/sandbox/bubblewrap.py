@@ -78,7 +78,8 @@ class Bubblewrap:
         return _starting_in([*words, *_git_mounts(mount, "--bind")], start)
 
     def stop_background_commands(self) -> bool:
-        self._namespaces.close()
+        if self._namespaces.are_in_use:
+            self._namespaces.close()
         return True
 
     def close(self) -> None:
@@ -138,6 +139,14 @@ class SharedNamespaces:
         self.are_possible = bool(shutil.which("unshare") and shutil.which("nsenter"))
         self._private_network = private_network
         self._holder: subprocess.Popen[bytes] | None = None
+
+    @property
+    def are_in_use(self) -> bool:
+        """Say whether any process but the holder may be in there."""
+        if self._holder is None:
+            return False
+        processes = Path(f"/proc/{self._holder.pid}/root/proc").glob("[0-9]*")
+        return [process.name for process in processes] != ["1"]
 
     def words_to_enter(self) -> list[str]:
         """Return what to put before a command to run it in there, or nothing if this machine does not allow it."""
