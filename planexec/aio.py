@@ -5,11 +5,8 @@ A run that fails raises nothing: see `Result.status`. Cancelling one stops its p
 so that `resume` can carry on.
 """
 
-import gc
-import importlib
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,7 +22,7 @@ from planexec.plans.lint import check_statically
 from planexec.plans.listing import with_earlier_list
 from planexec.results import BatchResults, Result
 from planexec.store.runs import Runs
-from planexec.threads import in_thread
+from planexec.threads import import_in_thread, in_thread
 from planexec.user import Decision, Proposal, User
 from planexec.workflow.job import Caller, Job, Request, Resume, Start, follow_up_job
 
@@ -152,28 +149,12 @@ def lint(path: StrPath, strict: bool, options: Options) -> Result:
 async def _launch(make_request: Callable[[], Request], options: Options) -> BatchResults:
     try:
         request = await anyio.to_thread.run_sync(make_request, abandon_on_cancel=True)  # a plan may be a pipe
-        # After the cheap refusals, because it brings the SDK and that takes a second.
-        await in_thread(_load_the_workflow)
+        await import_in_thread("planexec.workflow.launch")
         from planexec.workflow.launch import Launch
 
         return await Launch(request, _caller(options)).run()
     except Stop as stop:
         return BatchResults([Result.of(stop)])
-
-
-@cache
-def _load_the_workflow() -> None:
-    """Import it out of the collector's sight, which would spend a tenth of a second on modules that last."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        importlib.import_module("planexec.workflow.launch")
-        if not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()  # they are now in the oldest generation
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _caller(options: Options) -> Caller:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from planexec.errors import Invalid
 from planexec.spelling import one_typo_from
@@ -63,6 +64,7 @@ def bare(name: str) -> str:
     return name
 
 
+@lru_cache(maxsize=256)
 def canonical(name: str) -> str | None:
     """Return the plain id inside any dated or provider spelling, or None for an alias or an opaque name."""
     found = re.search(_CLAUDE_ID, name.lower())

@@ -1,16 +1,23 @@
-"""Every word that planexec says to a model comes from a template."""
+"""Every word that planexec says to a model comes from a template.
 
-from functools import cache
+Jinja is imported at first use, so that a run can load it while Claude Code starts.
+"""
+
+from functools import cache, cached_property
 from pathlib import Path
-
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError, meta, select_autoescape
-from jinja2.sandbox import SandboxedEnvironment
+from typing import TYPE_CHECKING
 
 from planexec.errors import Invalid
 from planexec.files import bundled, replace_surrogates
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
-def _make_environment(*folders: Path) -> SandboxedEnvironment:
+
+def _make_environment(*folders: Path) -> "Environment":
+    from jinja2 import FileSystemLoader, StrictUndefined, select_autoescape
+    from jinja2.sandbox import SandboxedEnvironment
+
     return SandboxedEnvironment(
         loader=FileSystemLoader(folders, encoding="utf-8-sig"),
         undefined=StrictUndefined,
@@ -22,9 +29,15 @@ def _make_environment(*folders: Path) -> SandboxedEnvironment:
 
 
 @cache
-def _bundled_environment() -> SandboxedEnvironment:
+def _bundled_environment() -> "Environment":
     """Return the environment that runs without overrides share, so that each template is compiled once."""
     return _make_environment(bundled("templates"))
+
+
+def compile_bundled_prompts() -> None:
+    environment = _bundled_environment()
+    for name in environment.list_templates(extensions=["md"]):
+        environment.get_template(name)
 
 
 class Templates:
@@ -32,10 +45,12 @@ class Templates:
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
-        if overrides:
-            self._environment = _make_environment(overrides, bundled("templates"))
-        else:
-            self._environment = _bundled_environment()
+
+    @cached_property
+    def _environment(self) -> "Environment":
+        if self._overrides:
+            return _make_environment(self._overrides, bundled("templates"))
+        return _bundled_environment()
 
     def check_overrides(self) -> None:
         """Find a misnamed or broken override before anything is spent."""
@@ -44,26 +59,32 @@ class Templates:
         if not self._overrides.is_dir():
             raise Invalid(f"The templates folder {self._overrides} does not exist.", "Create it, or remove the key.")
         for path in self._overrides.glob("*.md"):
-            try:
-                needed = self._variables_of(path)
-            except (TemplateError, UnicodeDecodeError) as error:
-                raise Invalid(f"The template {path} is broken: {error}.", "Mend or remove it.") from None
+            needed = self._variables_of(path)
             original = bundled("templates") / path.name
             if original.is_file() and (unknown := needed - self._variables_given_to(original)):
                 cause = f"The template {path} uses {', '.join(sorted(unknown))}, which planexec does not give it."
                 raise Invalid(cause, f"Start again from {original}; CHANGELOG.md says what has changed.")
 
     def _variables_of(self, template: Path) -> set[str]:
-        return meta.find_undeclared_variables(self._environment.parse(template.read_text("utf-8-sig")))
+        from jinja2 import TemplateError, meta
+
+        try:
+            return meta.find_undeclared_variables(self._environment.parse(template.read_text("utf-8-sig")))
+        except (TemplateError, UnicodeDecodeError) as error:
+            raise Invalid(f"The template {template} is broken: {error}.", "Mend or remove it.") from None
 
     def _variables_given_to(self, template: Path) -> set[str]:
         """Return the variables that a bundled template uses, itself or in the templates that it includes."""
+        from jinja2 import meta
+
         variables = self._variables_of(template)
         for name in meta.find_referenced_templates(self._environment.parse(template.read_text("utf-8"))):
             variables |= self._variables_given_to(template.with_name(str(name)))
         return variables
 
     def render(self, name: str, /, **values: object) -> str:
+        from jinja2 import TemplateError
+
         try:
             template = self._environment.get_template(name)
             return replace_surrogates(template.render(values).strip())

@@ -1,7 +1,6 @@
 """What Claude Code calls while a turn runs: the hooks around tool calls, the permission prompt, and our tools."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ from planexec.results import Model
 _CHARACTERS_PER_TOKEN = 4
 
 MAX_REQUESTS_WITHOUT_NEWS = 20
-_NUMBER = re.compile(r"\d+")
+_DIGITS = b"0123456789"
 
 
 class WaitingCall(Struct):
@@ -228,5 +227,6 @@ def went_in_circles(model: str) -> Stop:
 
 def _fingerprint(call: dict[str, Any]) -> int:
     arguments = json.dumps(call["tool_input"], sort_keys=True)
-    result = _NUMBER.sub("", str(call.get("tool_response")))  # timings differ each time, and are no news
+    response = str(call.get("tool_response")).encode(errors="replace")
+    result = response.translate(None, delete=_DIGITS)  # timings differ each time, and are no news
     return hash((call["tool_name"], arguments, result))

@@ -2,12 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from planexec.claude.outage import Reachability
-from planexec.claude.probe import Extras
 from planexec.config.schema import Settings
 from planexec.cost.prices import Prices
 from planexec.errors import Stop
@@ -118,6 +117,18 @@ class SessionTools(Struct, frozen=True):
     own: Sequence[Tool] = ()
     plan_instructions: str | None = None
     """Set for a session that starts in plan mode."""
+
+
+class Extras(NamedTuple):
+    """What the user has added to Claude Code. Each needs tokens in every request, which others are spared."""
+
+    skills: tuple[str, ...] = ()
+    mcp_servers: bool = False
+    memories: bool = False
+    notebooks: bool = False
+    hooks_after_tools: bool = False
+    calls_wrapper: bool | None = None
+    """Whether shell commands go through planexec's wrapper; None if that could not be tried."""
 
 
 class SessionContext(Struct, frozen=True, kw_only=True):

@@ -1,17 +1,22 @@
 """Turns Claude Code's many ways of failing into a status, a cause and a next step."""
 
+import importlib.util
 import json
 import re
+import shlex
+import sys
 import time
 from datetime import datetime
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-from claude_agent_sdk import ResultMessage
 from msgspec import Struct
 
-from planexec.claude.process import upgrade_command
 from planexec.cost.money import dollars
 from planexec.errors import RESUME, Status, Stop
+
+if TYPE_CHECKING:
+    from claude_agent_sdk import ResultMessage
 
 TOO_MANY_REQUESTS = 429
 _REJECTED_CREDENTIALS = (401, 403)
@@ -182,7 +187,7 @@ def _when(resets_at: float | None) -> str:
     return "at an unstated time"
 
 
-def from_result(result: ResultMessage, model: str, resets_at: float | None) -> Stop | None:
+def from_result(result: "ResultMessage", model: str, resets_at: float | None) -> Stop | None:
     """Return the failure in a turn's result, if any. The SDK raises nothing, and even calls its subtype "success"."""
     if result.stop_reason == "refusal":
         return Stop(Status.REFUSED, f"{model} declined the task.", "Reword it, and start a new `planexec run`.")
@@ -225,3 +230,15 @@ def wrong_model(served: str, expected: str, cause: str | None) -> Stop:
     cause = cause or "an allowlist, a fallback model or a gateway put it in its place"
     advice = "See `planexec doctor`, then `planexec resume RUN`."
     return Stop(Status.REFUSED, f"{served} answered instead of {expected}: {cause}.", advice)
+
+
+def upgrade_command() -> str:
+    """Return the command that upgrades the SDK, in the way that planexec was installed."""
+    environment = Path(sys.prefix)
+    if (environment / "uv-receipt.toml").exists():
+        return "uv tool upgrade planexec"
+    if (environment.parent / "uv.lock").exists():
+        return shlex.join(["uv", "sync", "--project", str(environment.parent), "--upgrade-package", "claude-agent-sdk"])
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", "claude-agent-sdk"])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, "--upgrade", "claude-agent-sdk"])

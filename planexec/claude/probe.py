@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import anyio
 from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ClaudeSDKClient
 
 from planexec.claude import endpoints, faults
+from planexec.claude.context import Extras
 from planexec.claude.faults import ApiError
 from planexec.claude.outage import Reachability, with_retries
 from planexec.claude.process import Process, bind, reply, user_message
@@ -34,18 +35,6 @@ _TRY_AGAIN = "Check the name and your access with `planexec doctor`, then run th
 
 _TRIAL_SKILL = "planexec-wrapper-trial"
 _TRIAL_SECONDS = 20
-
-
-class Extras(NamedTuple):
-    """What the user has added to Claude Code. Each needs tokens in every request, which others are spared."""
-
-    skills: tuple[str, ...] = ()
-    mcp_servers: bool = False
-    memories: bool = False
-    notebooks: bool = False
-    hooks_after_tools: bool = False
-    calls_wrapper: bool | None = None
-    """Whether shell commands go through planexec's wrapper; None if that could not be tried."""
 
 
 class ClaudeProbe:
@@ -233,7 +222,6 @@ class WrapperTrial:
 
     async def run(self, client: ClaudeSDKClient) -> bool | None:
         """Return whether the wrapper was called, or None if Claude Code's settings kept the command from running."""
-
         has_run = False
         with anyio.move_on_after(_TRIAL_SECONDS):
             await client.query(user_message(f"/{_TRIAL_SKILL}", shouldQuery=False))

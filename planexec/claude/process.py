@@ -3,12 +3,10 @@
 A later SDK may lack any of those, and each caller then does without.
 """
 
-import importlib.util
 import json
 import logging
 import shlex
 import shutil
-import sys
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -50,18 +48,6 @@ class Unsupported(Exception):
 
 def sdk_version() -> str:
     return claude_agent_sdk.__version__
-
-
-def upgrade_command() -> str:
-    """Return the command that upgrades the SDK, in the way that planexec was installed."""
-    environment = Path(sys.prefix)
-    if (environment / "uv-receipt.toml").exists():
-        return "uv tool upgrade planexec"
-    if (environment.parent / "uv.lock").exists():
-        return shlex.join(["uv", "sync", "--project", str(environment.parent), "--upgrade-package", "claude-agent-sdk"])
-    if importlib.util.find_spec("pip"):
-        return shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", "claude-agent-sdk"])
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, "--upgrade", "claude-agent-sdk"])
 
 
 def binary() -> Path:

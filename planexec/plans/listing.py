@@ -94,6 +94,8 @@ def has_other_work(listed: Plan, plan: Plan) -> bool:
 
 def parse_like(text: str, model: Plan) -> Plan:
     """Read another version of a plan with the steps that were listed for `model`, if their lines are still there."""
+    if text == model.text:
+        return model
     plan = parse(text)
     if not model.listed:
         return plan

@@ -4,14 +4,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from msgspec import Struct
 
 from planexec.plans import titles
 from planexec.plans.titles import Topic
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # A box that Markdown would not take for one: "[ ] a", "-[ ] a" or "- 1.2 [ ] a".
@@ -152,13 +154,15 @@ def outline(body: str, first_line: int) -> Outline:
     plain = _LOOSE_BOX.sub(r"\g<indent>- \g<box>\g<number>", plain)
     same_columns = _COLOUR_CODE.sub(lambda code: "\t" * len(code[0]), body)
     reader = _Reader(Outline(same_columns.split("\n"), first_line))
-    for token in _parser().parse(plain):
+    for token in markdown_parser().parse(plain):
         reader.read(token)
     return reader.outline
 
 
 @cache
-def _parser() -> MarkdownIt:
+def markdown_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
     # Inline parsing is most of the time, and a plan's structure is all in its blocks.
     return MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join", "reference", "html_block"])
 
@@ -180,7 +184,7 @@ class _Reader:
         self._heading_level = 0
         self._last_words = ""
 
-    def read(self, token: Token) -> None:
+    def read(self, token: "Token") -> None:
         match token.type:
             case "inline" if self._heading_level:
                 self._add_heading(token)
@@ -202,16 +206,16 @@ class _Reader:
             case "fence" | "code_block":
                 self._add_code(token)
 
-    def _lines_of(self, token: Token) -> range:
+    def _lines_of(self, token: "Token") -> range:
         start, end = token.map or (0, 0)
         return range(self.outline.first_line + start, self.outline.first_line + end)
 
-    def _open_item(self, token: Token) -> None:
+    def _open_item(self, token: "Token") -> None:
         lines = self._lines_of(token)
         self._item = Item(lines.start, lines.stop, self._section, self._item, self._lists[-1].ordered)
         self.outline.items.append(self._item)
 
-    def _add_code(self, token: Token) -> None:
+    def _add_code(self, token: "Token") -> None:
         lines = self._lines_of(token)
         start = lines.start
         if token.type == "fence":
@@ -221,7 +225,7 @@ class _Reader:
         block = Block("code", start, token.content, self._section, self._item, self._last_words, language)
         self.outline.blocks.append(block)
 
-    def _add_heading(self, token: Token) -> None:
+    def _add_heading(self, token: "Token") -> None:
         line = self._lines_of(token).start
         parent = self._section
         while parent.parent and parent.level >= self._heading_level:
@@ -233,7 +237,7 @@ class _Reader:
         self.outline.blocks.append(Block("heading", line, token.content, self._section, self._item, lead=""))
         self._last_words = ""
 
-    def _add_paragraph(self, token: Token) -> None:
+    def _add_paragraph(self, token: "Token") -> None:
         line = self._lines_of(token).start
         if self._item and not self._item.text_line:
             self._fill_item(self._item, token.content, line)

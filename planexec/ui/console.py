@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from planexec.files import REPLACEMENT, replace_surrogates
@@ -115,6 +114,8 @@ class Column(NamedTuple):
 
 
 def show_table(console: Console, columns: Sequence[Column], rows: Iterable[Sequence[Part]]) -> None:
+    from rich.table import Table
+
     table = Table(box=None, header_style="dim", pad_edge=False, padding=(0, 1))
     for column in columns:
         table.add_column(column.title, justify=column.align, no_wrap=not column.wraps, overflow="fold")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from planexec import events
@@ -126,9 +127,9 @@ class ColdReader:
 
         model = self._journal.setup.models.executor
         self._journal.add(events.PhaseBegan("check", str(model)))
-        async with expecting_no_change(self._journal, self._workspace, self._plans, "the cold read"):
-            tools = SessionTools(options.WORKING, [verdict, *self._executors_tools])
-            session = await self._sessions.open(SessionRole("check", model), tools)
+        tools = SessionTools(options.WORKING, [verdict, *self._executors_tools])
+        start = partial(self._sessions.open, SessionRole("check", model), tools)
+        async with expecting_no_change(start, self._journal, self._workspace, self._plans, "the cold read") as session:
             if not await self._sessions.ask_for(verdict, session, prompt):
                 cause = f"{model.id} gave no verdict, so the plan has not passed; nothing was written."
                 advice = "Try again with `planexec resume RUN`, perhaps with another --exec."

@@ -11,7 +11,8 @@ import anyio
 from msgspec import Struct
 
 from planexec.claude import endpoints, faults, process
-from planexec.claude.probe import ClaudeProbe, Extras, open_probe
+from planexec.claude.context import Extras
+from planexec.claude.probe import ClaudeProbe, open_probe
 from planexec.config import claude_files, hook_settings
 from planexec.config.load import Config
 from planexec.config.schema import Endpoint, Settings
@@ -24,7 +25,7 @@ from planexec.sandbox.sandbox import Sandbox
 from planexec.store import spending
 from planexec.store.git import Git
 from planexec.workflow.admission import require_programs
-from planexec.workflow.preflight import try_to_turn_on
+from planexec.workflow.sandboxing import try_to_turn_on
 
 OLDEST_CLAUDE_CODE = "2.1.251"
 """The first with the switch hooks."""
@@ -115,7 +116,7 @@ def _check_claude_code(report: Diagnosis, claude: ClaudeProbe) -> None:
     if _version_in(claude.version) >= _version_in(OLDEST_CLAUDE_CODE):
         report.add("info", "version", f"{name} (the switch hooks need {OLDEST_CLAUDE_CODE})")
     else:
-        report.fail("version", Invalid(f"{name} is too old.", f"Upgrade it with `{process.upgrade_command()}`."))
+        report.fail("version", Invalid(f"{name} is too old.", f"Upgrade it with `{faults.upgrade_command()}`."))
     if process.sdk_version() != process.TESTED_SDK:
         versions = f"claude-agent-sdk {process.sdk_version()} is untested, unlike {process.TESTED_SDK}"
         report.add("warning", "untested", f"{versions}: a run says so if it has to do without a feature")

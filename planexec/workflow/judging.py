@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from planexec import events
@@ -15,9 +14,8 @@ from planexec.checks.findings import Findings
 from planexec.checks.tree_copy import EarlierOutput, TreeCopy
 from planexec.checks.trials import Work
 from planexec.errors import Invalid
-from planexec.plans.targets import Target, untouched
-from planexec.results import Check, Coverage, Doubt, Ruling
-from planexec.spelling import list_some
+from planexec.plans.targets import Target
+from planexec.results import Check, Doubt, Ruling
 from planexec.store.journal import Journal
 from planexec.store.runs import Runs
 from planexec.store.state import RunState
@@ -39,26 +37,15 @@ from planexec.work import (
 )
 from planexec.workflow import baseline
 from planexec.workflow.checking import Checks
+from planexec.workflow.comparison import Comparison, compare_diff_to_plan
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.review import ChangedTestsJudge, review
 from planexec.workflow.sessions import Sessions, diff_of
 from planexec.workflow.steps import WorkUnit
-from planexec.workspace import merge
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.workspace import Workspace
 
 EDITED_MEANWHILE = Doubt("edited_meanwhile", "the tree was edited after the checks had run")
-
-
-class Comparison(Struct, frozen=True):
-    work: list[FileChange]
-    """What changed during the run's calls and checks, claimed or not, apart from the plan's own file."""
-    has_executor_worked: bool
-    taken_back: set[str]
-    """The files in which the user has since undone all of that. They are no part of `work`."""
-    compared: events.Compared
-    perhaps_left_out: list[str]
-    """Untouched files that the plan only seems to call for, which hold nothing back."""
 
 
 class Judge:
@@ -190,52 +177,6 @@ class Judge:
         excused = self._journal.execution.excused_paths
         unexplained = tuple(path for path in comparison.compared.coverage.untouched if path not in excused)
         return (FilesUntouched(unexplained),) if unexplained else ()
-
-
-async def compare_diff_to_plan(journal: Journal, plans: PlanStore, workspace: Workspace) -> Comparison:
-    """Compare the work so far with the plan, and put that on the receipt."""
-    targets = (await plans.files()).targets
-    comparison = await in_thread(_compare, journal, plans, workspace, targets)
-    journal.add(comparison.compared)
-    _note_files_perhaps_left_out(journal, comparison)
-    return comparison
-
-
-def _note_files_perhaps_left_out(journal: Journal, comparison: Comparison) -> None:
-    journal.withdraw_notes("named-untouched")
-    excused = journal.execution.excused_paths
-    paths = [path for path in comparison.perhaps_left_out if path not in excused]
-    if paths and comparison.work and not journal.progress.open_steps:
-        journal.note("named-untouched", f"the plan also seems to call for changes to {list_some(paths)}", "info")
-
-
-def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: list[Target]) -> Comparison:
-    distinct_targets = list({target.path: target for target in targets}.values())
-
-    def is_planned(path: str) -> bool:
-        return any(target.covers(path) for target in distinct_targets)
-
-    ledger = journal.ledger
-    changes = workspace.all_changes()
-    plan_files = set(plans.paths_in_tree)
-    made = [change for change in workspace.work_on_the_plan(with_unclaimed=True) if change.path not in plan_files]
-    on_disk = merge.as_they_stand(workspace.blobs, made)
-    work = [change for change in on_disk if change.old != change.new]
-    taken_back = {change.path for change in on_disk if change.old == change.new}
-    unplanned = tuple(change.path for change in work if change.path in ledger.own_files and not is_planned(change.path))
-    missed = untouched(targets, {change.path for change in work} | plan_files | ledger.byproducts | ledger.unsaved)
-    left_out = dict.fromkeys(target.path for target in missed if target.is_binding)
-    perhaps_left_out = dict.fromkeys(target.path for target in missed if target.path not in left_out)
-    coverage = Coverage(
-        changed=tuple(change.path for change in changes),
-        ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
-        untouched=tuple(left_out),
-        unplanned=() if journal.setup.is_planless else unplanned,
-        unclaimed=tuple(change.path for change in workspace.unclaimed()),
-    )
-    has_executor_worked = any(change.path in ledger.worked_on for change in work)
-    compared = workspace.compared(coverage, changes)
-    return Comparison(work, has_executor_worked, taken_back, compared, list(perhaps_left_out))
 
 
 class EvidenceGatherer:

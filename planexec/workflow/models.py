@@ -14,6 +14,8 @@ from planexec.config import claude_files
 from planexec.cost.prices import Prices, load_price_list
 from planexec.errors import Invalid, Status, Stop
 from planexec.names import canonical, describe_lost_effort, same_model
+from planexec.plans.outline import markdown_parser
+from planexec.prompts import compile_bundled_prompts
 from planexec.results import Model, Models, Tokens
 from planexec.store.journal import Journal
 from planexec.store.state import Setup
@@ -76,7 +78,7 @@ class ModelChoice:
         names = _Names.of(self._journal.setup)
         async with self._account.asking:
             if any(name not in self._account.models for name in names.each()):
-                self._background.start_soon(in_thread, load_price_list)  # while Claude Code starts
+                self._background.start_soon(in_thread, _load_what_a_run_needs)  # while Claude Code starts
                 await self._background.start(self._ask_claude_code, names)
 
         models = names.resolved(self._account.models)
@@ -101,13 +103,7 @@ class ModelChoice:
             if uses_claudes_endpoint and not claude.payer:
                 raise Stop(Status.API_ERROR, "Claude Code has no credentials.", faults.CREDENTIALS)
             claude.retry_passing_faults(self._account.reachability, self._journal.add)
-            resolved = {name: await claude.resolve(name) for name in names.each()}
-            models = names.resolved(resolved)
-            self._apply_policy(models)  # before even a one-token request
-            for model in resolved.values():
-                is_to_answer = model == models.executor and setup.kind == "run" and not self._journal.planning.saved
-                await self._vet(model, claude, is_to_answer=is_to_answer)
-            self._account.models |= resolved
+            self._account.models |= await self._resolve_and_vet(names, claude)
             self._account.payer = str(claude.payer) if uses_claudes_endpoint else _NOT_CLAUDES_ACCOUNT
             self._account.extras = await claude.extras()
             may_go_on_at_once = not self._account.extras.mcp_servers  # which may hold a port until they have ended
@@ -115,6 +111,15 @@ class ModelChoice:
                 task_status.started()
         if not may_go_on_at_once:
             task_status.started()
+
+    async def _resolve_and_vet(self, names: _Names, claude: ClaudeProbe) -> dict[str, Model]:
+        resolved = {name: await claude.resolve(name) for name in names.each()}
+        models = names.resolved(resolved)
+        self._apply_policy(models)  # before even a one-token request
+        is_yet_to_plan = self._journal.setup.kind == "run" and not self._journal.planning.saved
+        for model in resolved.values():
+            await self._vet(model, claude, is_to_answer=is_yet_to_plan and model == models.executor)
+        return resolved
 
     async def _vet(self, model: Model, claude: ClaudeProbe, *, is_to_answer: bool) -> None:
         """Make sure, on the model's own endpoint, that it is allowed, and perhaps that it answers."""
@@ -171,3 +176,10 @@ class ModelChoice:
             return
         if executors_rates.cost(_TYPICAL_REQUEST) >= planners_rates.cost(_TYPICAL_REQUEST):
             self._journal.note("no-cheaper", f"the executor, {executor.id}, is no cheaper than the planner")
+
+
+def _load_what_a_run_needs() -> None:
+    """Load the libraries that are slow to start, in the order of their first use."""
+    load_price_list()
+    compile_bundled_prompts()
+    markdown_parser()

@@ -144,20 +144,25 @@ class Planner:
 
     async def _converse(self, message: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
-        async with expecting_no_change(self._journal, self._workspace, self._plans, "planning"):
-            if self._session is None:
-                self._session = await self._open(None)
-                self._journal.add(events.SessionOpened("planner", self._session.id))
+        render = self._sessions.templates.render
+        async with expecting_no_change(self._start, self._journal, self._workspace, self._plans, "planning") as session:
             if self._plans.has_plan:
-                self._session.offer_draft(self._draft, self._plans.text_for_models)
-            turn = await self._session.send(message)
-            while not self._session.has_heard_the_user:  # they spoke during its last response
-                turn = await self._session.send(self._sessions.templates.render("plan-again.md", why="told"))
+                session.offer_draft(self._draft, self._plans.text_for_models)
+            turn = await session.send(message)
+            while not session.has_heard_the_user:  # they spoke during its last response
+                turn = await session.send(render("plan-again.md", why="told"))
                 insist = insist and not self._plans.has_plan
-            owes_a_plan = insist or self._session.has_changed_draft
+            owes_a_plan = insist or session.has_changed_draft
             if owes_a_plan and not turn.handed_in and not _NOTHING_TO_DO.search(turn.text):
-                turn = await self._session.send(self._sessions.templates.render("plan-again.md", why="missing"))
+                turn = await session.send(render("plan-again.md", why="missing"))
         return turn
+
+    async def _start(self) -> Session:
+        """Return the session that is open, or begin a new conversation."""
+        if self._session is None:
+            self._session = await self._open(None)
+            self._journal.add(events.SessionOpened("planner", self._session.id))
+        return self._session
 
     async def _open(self, resume: str | None) -> Session:
         """Start a Claude Code process on the planner's model, for a new conversation or one to `resume`."""

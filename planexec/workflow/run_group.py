@@ -3,8 +3,8 @@
 import anyio
 from msgspec import Struct, field
 
+from planexec.claude.context import Extras
 from planexec.claude.outage import Reachability
-from planexec.claude.probe import Extras
 from planexec.results import Model
 from planexec.user import User
 from planexec.workflow.budget import SharedBudget

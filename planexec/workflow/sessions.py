@@ -1,6 +1,6 @@
 """Opens a run's Claude Code sessions, shows them the work so far, and makes sure that they all close."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -143,12 +143,17 @@ def _may_be_the_users_secret(path: str, workspace: Workspace) -> bool:
 
 @asynccontextmanager
 async def expecting_no_change(
-    journal: Journal, workspace: Workspace, plans: PlanStore, during: str
-) -> AsyncIterator[None]:
-    """Report what changes meanwhile. It is never reverted: it may be the user's own, made while they waited."""
-    await in_thread(workspace.tracker.catch_up)
+    start: Callable[[], Awaitable[Session]], journal: Journal, workspace: Workspace, plans: PlanStore, during: str
+) -> AsyncIterator[Session]:
+    """Yield the session that `start` returns, and report what changes in the tree while it is in use.
+
+    That is never reverted: it may be the user's own, made while they waited.
+    """
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(in_thread, workspace.tracker.catch_up)  # while Claude Code starts
+        session = await start()
     seen_before = len(workspace.tracker.outside_edits)
-    yield
+    yield session
     await in_thread(workspace.tracker.catch_up)
     # The baseline may be running meanwhile, and what it writes is no surprise.
     changed = [edit.path for edit in workspace.tracker.outside_edits[seen_before:] if not edit.during_check]

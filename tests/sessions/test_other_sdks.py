@@ -4,7 +4,7 @@ import pytest
 from world import OPUS, PLAN
 
 import planexec
-from planexec.claude import process
+from planexec.claude import faults, process
 from planexec.config.load import load
 from planexec.testing import Failure, call
 from planexec.testing.actors import hand_in
@@ -46,14 +46,14 @@ def test_a_refusal_of_an_old_client_gives_the_command_that_upgrades_it(world, is
     if is_the_probe:
         world.api.probe = lambda _: TOO_OLD
     error = world.run().error
-    assert process.upgrade_command() in error
+    assert faults.upgrade_command() in error
     assert "claude update" not in error
 
 
 def test_a_tool_that_uv_installed_is_upgraded_by_uv(monkeypatch, tmp_path):
     (tmp_path / "uv-receipt.toml").touch()
     monkeypatch.setattr("sys.prefix", str(tmp_path))
-    assert process.upgrade_command() == "uv tool upgrade planexec"
+    assert faults.upgrade_command() == "uv tool upgrade planexec"
 
 
 def test_doctor_names_an_untested_version(world, monkeypatch):

@@ -15,8 +15,8 @@ from planexec.store.state import RunState, Setup
 from planexec.threads import in_thread, on_the_loop
 from planexec.workflow import worktree
 from planexec.workflow.chain.joining import latest_among, open_ancestors
-from planexec.workflow.preflight import open_sandbox
 from planexec.workflow.run_group import RunGroup
+from planexec.workflow.sandboxing import open_sandbox
 from planexec.workflow.steps import lasting_checks
 from planexec.workspace import branch
 from planexec.workspace.workspace import Workspace

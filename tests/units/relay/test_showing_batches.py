@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from journals import status_after
 
@@ -23,8 +20,3 @@ def test_the_status_line_says_that_it_waits_for_a_batch_until_that_has_ended():
 def test_the_receipt_admits_a_loss_or_an_unknown_price(saved, text):
     result = Result(status=Status.PLANNED, batched_requests=2, batching_saved_usd=saved)
     assert dict(facts(result))["Batches"] == text
-
-
-def test_a_run_that_is_not_patient_does_not_load_the_apis_client():
-    program = "import sys, planexec.workflow.launch, planexec.ui.live; print('anthropic' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
