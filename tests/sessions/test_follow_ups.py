@@ -10,6 +10,8 @@ from planexec.store.runs import Runs
 from planexec.testing.actors import hand_in
 from planexec.workspace.pruning import prune_runs
 
+pytestmark = pytest.mark.slow
+
 MORE = "Also write notes.txt"
 HAS_NOTES = "test -e notes.txt"
 
@@ -156,7 +158,6 @@ def test_a_follow_up_is_held_to_the_policy_as_it_is_now(world):
     assert follow(world, exec="opus").status == "refused"
 
 
-@pytest.mark.slow
 def test_a_follow_up_never_stands_without_the_run_that_it_builds_on(world):
     world.script()
     first = world.run()
@@ -171,7 +172,6 @@ def test_a_follow_up_never_stands_without_the_run_that_it_builds_on(world):
     assert world.git("status", "--porcelain", "--", "*.txt") == ""
 
 
-@pytest.mark.slow
 def test_a_follow_up_that_the_user_has_removed_is_not_in_the_way(world):
     world.script()
     first = world.run()
@@ -180,7 +180,6 @@ def test_a_follow_up_that_the_user_has_removed_is_not_in_the_way(world):
     assert world.cli("undo", first.run).returncode == 0
 
 
-@pytest.mark.slow
 def test_the_order_holds_for_a_run_that_was_applied(world):
     world.script()
     first = world.run(worktree=True)

@@ -15,6 +15,8 @@ from planexec.errors import Stop
 from planexec.testing import Failure, Reply
 from planexec.testing.actors import hand_in, verdict
 
+pytestmark = pytest.mark.slow
+
 ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/Abc"
 OLD_FAILURE = "echo FAILED: legacy; test -e mended"
 
@@ -129,7 +131,6 @@ def stopping_at(count):
     return listen
 
 
-@pytest.mark.slow
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(stops=st.lists(st.tuples(st.integers(1, 80), FLAGS), min_size=1, max_size=2))
 def test_a_run_stopped_at_any_event_and_resumed_with_any_flags_ends_the_same(api, tmp_path_factory, stops):

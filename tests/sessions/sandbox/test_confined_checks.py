@@ -22,7 +22,7 @@ from planexec.workflow.quoting import quote_run
 from planexec.workspace.whole_copy import create_own_repository
 from planexec.workspace.workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("sandbox_works")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sandbox_works")]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a private network")
 MARKING = f"touch ~/outside 2>/dev/null; {CHECK}"
 
