@@ -143,7 +143,8 @@ def _confirm_message(message: str) -> str:
 def _interrupt(*_: object) -> None:
     """Treat a hang-up like Ctrl-C. Only the first, since both the kernel and the shell may send one."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    raise KeyboardInterrupt
+    # The event loop turns this into a cancellation. An exception from here could strand one of its tasks for ever.
+    signal.raise_signal(signal.SIGINT)
 
 
 def _discard_stderr() -> None:

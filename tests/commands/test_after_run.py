@@ -4,11 +4,15 @@ import os
 import select
 import shlex
 import shutil
+import signal
 import subprocess
 
+import anyio
 import pytest
 from terminal import Terminal
 from world import BIN, CHECK, FIX, PASS, PLAN, WRONG, step, wait_for
+
+from planexec.cli import after_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
 
@@ -126,6 +130,27 @@ def test_closing_the_terminal_keeps_the_exit_code(handoff):
         os.close(theirs)
         os.close(ours)
     assert process.wait(30) == 0
+
+
+def test_a_hang_up_cancels_the_question_and_does_not_break_into_the_event_loop(world, monkeypatch):
+    reached = []
+
+    async def choose_while_the_terminal_closes(*_):
+        signal.raise_signal(signal.SIGHUP)
+        reached.append("the next await")
+        await anyio.sleep(30)
+        reached.append("the end")
+
+    world.script()
+    menu = after_run.Menu(world.run(), follow=None)
+    monkeypatch.setattr(after_run, "choose", choose_while_the_terminal_closes)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    handler = signal.getsignal(signal.SIGHUP)
+    try:
+        assert menu.run() == 0
+    finally:
+        signal.signal(signal.SIGHUP, handler)
+    assert reached == ["the next await"]
 
 
 @pytest.mark.parametrize("ending", ["--yes", "--json", "| cat"])
