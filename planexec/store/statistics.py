@@ -30,11 +30,15 @@ class PairStats(Struct, frozen=True, kw_only=True):
 
 
 def summarise(results: Iterable[Result]) -> list[PairStats]:
-    """Total the runs that reached execution by planner, executor and route, with the most used first."""
+    """Total the runs that reached execution by planner, executor and route, with the most used first.
+
+    Follow-ups are totalled apart: as tasks of their own, they would flatter a pair that needs many.
+    """
     groups: dict[tuple[str | None, str, str], list[Result]] = defaultdict(list)
     for result in results:
         if result.via and result.executor:
-            groups[result.planner, result.executor, result.via].append(result)
+            via = "follow" if result.parent else result.via
+            groups[result.planner, result.executor, via].append(result)
 
     pairs = []
     for (planner, executor, via), runs in groups.items():

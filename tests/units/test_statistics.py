@@ -17,3 +17,9 @@ def test_passed_runs_are_counted_apart_from_verified_ones():
 def test_an_undone_run_is_no_success():
     [pair] = summarise([run(Status.VERIFIED, undone=True), run(Status.PASSED, undone=True)])
     assert (pair.verified, pair.passed, pair.undone, pair.first_try) == (0, 0, 2, 0)
+
+
+def test_a_follow_up_does_not_halve_the_cost_of_a_task():
+    follow_up = Result(status=Status.VERIFIED, via="handoff", executor="haiku", usd=0.1, parent="the first")
+    pairs = summarise([run(Status.VERIFIED), follow_up])
+    assert {pair.via: pair.usd_per_verified for pair in pairs} == {"handoff": 1.0, "follow": 0.1}
