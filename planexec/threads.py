@@ -14,6 +14,7 @@ Returned = TypeVar("Returned")
 Argument = TypeVar("Argument")
 
 _IMPORTING = threading.Lock()
+"""Held while the collector is off, so that a second import does not take that for the caller's own choice."""
 
 
 async def in_thread(

@@ -41,8 +41,8 @@ def summarise(results: Iterable[Result]) -> list[PairStats]:
             groups[result.planner, result.executor, via].append(result)
 
     pairs = []
-    for (planner, executor, via), runs in groups.items():
-        pairs.append(_total(planner, executor, via, runs))
+    for (planner, executor, route), runs in groups.items():
+        pairs.append(_total(planner, executor, route, runs))
     return sorted(pairs, key=lambda pair: pair.runs, reverse=True)
 
 

@@ -21,7 +21,7 @@ from planexec.threads import in_thread
 from planexec.workflow.plan_size import fit_plan_to_models, in_groups, room_of, text_with
 from planexec.workflow.plan_store import PlanStore, plan_location
 from planexec.workflow.planning import lint_plan, lint_questions
-from planexec.workflow.sessions import Sessions, expecting_no_change
+from planexec.workflow.sessions import Sessions, reading_session
 from planexec.workspace.workspace import Workspace
 
 _MOST_HINTS = 40
@@ -129,7 +129,7 @@ class ColdReader:
         self._journal.add(events.PhaseBegan("check", str(model)))
         tools = SessionTools(options.WORKING, [verdict, *self._executors_tools])
         start = partial(self._sessions.open, SessionRole("check", model), tools)
-        async with expecting_no_change(start, self._journal, self._workspace, self._plans, "the cold read") as session:
+        async with reading_session(start, self._journal, self._workspace, self._plans, "the cold read") as session:
             if not await self._sessions.ask_for(verdict, session, prompt):
                 cause = f"{model.id} gave no verdict, so the plan has not passed; nothing was written."
                 advice = "Try again with `planexec resume RUN`, perhaps with another --exec."

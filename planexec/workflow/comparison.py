@@ -55,17 +55,20 @@ def _compare(journal: Journal, plans: PlanStore, workspace: Workspace, targets: 
     on_disk = merge.as_they_stand(workspace.blobs, made)
     work = [change for change in on_disk if change.old != change.new]
     taken_back = {change.path for change in on_disk if change.old == change.new}
-    unplanned = tuple(change.path for change in work if change.path in ledger.own_files and not is_planned(change.path))
-    missed = untouched(targets, {change.path for change in work} | plan_files | ledger.byproducts | ledger.unsaved)
+    worked_paths = [change.path for change in work]
+    unplanned = tuple(path for path in worked_paths if path in ledger.own_files and not is_planned(path))
+    touched = {*worked_paths, *plan_files, *ledger.byproducts, *ledger.unsaved}
+    missed = untouched(targets, touched)
     left_out = dict.fromkeys(target.path for target in missed if target.is_binding)
     perhaps_left_out = dict.fromkeys(target.path for target in missed if target.path not in left_out)
+    ignored = {change.path for change in workspace.changes_to_ignored_files()}
     coverage = Coverage(
         changed=tuple(change.path for change in changes),
-        ignored=tuple(sorted(ledger.unsaved.union(change.path for change in workspace.changes_to_ignored_files()))),
+        ignored=tuple(sorted(ignored | ledger.unsaved)),
         untouched=tuple(left_out),
         unplanned=() if journal.setup.is_planless else unplanned,
         unclaimed=tuple(change.path for change in workspace.unclaimed()),
     )
-    has_executor_worked = any(change.path in ledger.worked_on for change in work)
+    has_executor_worked = any(path in ledger.worked_on for path in worked_paths)
     compared = workspace.compared(coverage, changes)
     return Comparison(work, has_executor_worked, taken_back, compared, list(perhaps_left_out))

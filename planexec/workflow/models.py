@@ -78,7 +78,7 @@ class ModelChoice:
         names = _Names.of(self._journal.setup)
         async with self._account.asking:
             if any(name not in self._account.models for name in names.each()):
-                self._background.start_soon(in_thread, _load_what_a_run_needs)  # while Claude Code starts
+                self._background.start_soon(in_thread, _load_slow_libraries)  # while Claude Code starts
                 await self._background.start(self._ask_claude_code, names)
 
         models = names.resolved(self._account.models)
@@ -178,8 +178,8 @@ class ModelChoice:
             self._journal.note("no-cheaper", f"the executor, {executor.id}, is no cheaper than the planner")
 
 
-def _load_what_a_run_needs() -> None:
-    """Load the libraries that are slow to start, in the order of their first use."""
+def _load_slow_libraries() -> None:
+    """Load the prices, the prompts and the Markdown parser, in the order of their first use."""
     load_price_list()
     compile_bundled_prompts()
     markdown_parser()

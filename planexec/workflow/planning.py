@@ -23,7 +23,7 @@ from planexec.results import Question
 from planexec.store.journal import Journal
 from planexec.threads import in_thread
 from planexec.workflow.plan_store import PlanStore
-from planexec.workflow.sessions import Sessions, expecting_no_change
+from planexec.workflow.sessions import Sessions, reading_session
 from planexec.workspace.workspace import Workspace
 
 MAX_REPAIRS = 2
@@ -145,7 +145,8 @@ class Planner:
     async def _converse(self, message: str, *, insist: bool) -> Turn:
         self._journal.add(events.PhaseBegan("plan", str(self._journal.setup.models.planner)))
         render = self._sessions.templates.render
-        async with expecting_no_change(self._start, self._journal, self._workspace, self._plans, "planning") as session:
+        start = self._ensure_session
+        async with reading_session(start, self._journal, self._workspace, self._plans, "planning") as session:
             if self._plans.has_plan:
                 session.offer_draft(self._draft, self._plans.text_for_models)
             turn = await session.send(message)
@@ -157,7 +158,7 @@ class Planner:
                 turn = await session.send(render("plan-again.md", why="missing"))
         return turn
 
-    async def _start(self) -> Session:
+    async def _ensure_session(self) -> Session:
         """Return the session that is open, or begin a new conversation."""
         if self._session is None:
             self._session = await self._open(None)

@@ -142,10 +142,10 @@ def _may_be_the_users_secret(path: str, workspace: Workspace) -> bool:
 
 
 @asynccontextmanager
-async def expecting_no_change(
+async def reading_session(
     start: Callable[[], Awaitable[Session]], journal: Journal, workspace: Workspace, plans: PlanStore, during: str
 ) -> AsyncIterator[Session]:
-    """Yield the session that `start` returns, and report what changes in the tree while it is in use.
+    """Yield the session that `start` returns, which is only to read, and report what changes while it is in use.
 
     That is never reverted: it may be the user's own, made while they waited.
     """

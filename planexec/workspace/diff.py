@@ -1,15 +1,14 @@
 """Changes as a unified diff: whole, or the start of each file's."""
 
 import os
-import stat
 import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from planexec.changes import FileChange, LineCount, Version
+from planexec.changes import FileChange, LineCount
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.index import PLACEHOLDER, add_to_index
+from planexec.workspace.index import add_to_index, placeholders
 
 LARGEST_FILE = 4_000_000
 LONGEST_LINE = 1_000
@@ -38,8 +37,7 @@ def count_lines(blobs: Blobs, changes: Collection[FileChange]) -> dict[str, Line
 
 def _run_diff(blobs: Blobs, changes: Collection[FileChange], *options: str) -> bytes:
     """Compare the two sides as folders of one tree, since each tree takes two calls of git to write."""
-    placeholder = Version(stat.S_IFREG, blobs.add(b""))  # git keeps no empty folder
-    files = {f"old/{PLACEHOLDER}": placeholder, f"new/{PLACEHOLDER}": placeholder}
+    files = placeholders(blobs, "old", "new")
     for change in changes:
         if change.old:
             files[f"old/{change.path}"] = change.old

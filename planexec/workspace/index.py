@@ -23,7 +23,7 @@ from planexec.store.git import Git, GitError, TreeStatus, is_submodule, nul_sepa
 from planexec.workspace.blobs import Blobs
 
 _PATTERN_SYNTAX = re.compile(r"[\\*?\[ ]")
-PLACEHOLDER = ".planexec-placeholder"
+_PLACEHOLDER = ".planexec-placeholder"
 
 
 class Inspection(NamedTuple):
@@ -120,8 +120,7 @@ class PrivateIndex:
 
     def look_into(self, repository: str) -> None:
         """Have the files of an inner repository listed. Git passes over one only while the index has nothing in it."""
-        placeholder = Version(stat.S_IFREG, self._blobs.add(b""))
-        add_to_index(self._blobs.git(), {f"{repository}/{PLACEHOLDER}": placeholder})
+        add_to_index(self._blobs.git(), placeholders(self._blobs, repository))
 
     def touched(self) -> dict[str, Version]:
         """Return the listed files that may have changed, each as it was."""
@@ -166,7 +165,7 @@ class PrivateIndex:
         for path, version in files.items():
             if version.is_link:
                 versions[path] = version
-            elif not (is_submodule(version) or path.endswith(PLACEHOLDER)):
+            elif not (is_submodule(version) or path.endswith(_PLACEHOLDER)):
                 versions[path] = Version(self._other_modes.get(path, self._usual_mode), version.blob)
         return versions
 
@@ -184,6 +183,12 @@ class PrivateIndex:
         self._usual_mode = usual
         self._other_modes = {path: mode for path, mode in modes.items() if mode != usual}
         replace_bytes(self._modes_file, json.dumps([usual, self._other_modes]).encode())
+
+
+def placeholders(blobs: Blobs, *folders: str) -> dict[str, Version]:
+    """Return an empty file for each folder, since git knows of no folder that holds nothing."""
+    empty = Version(stat.S_IFREG, blobs.add(b""))
+    return {f"{folder}/{_PLACEHOLDER}": empty for folder in folders}
 
 
 def add_to_index(git: Git, files: dict[str, Version]) -> None:
