@@ -18,8 +18,8 @@ from planexec.store.state import RunState, Setup
 from planexec.threads import in_thread
 from planexec.work import ScopedStep
 from planexec.workflow.chain.joining import open_ancestors
+from planexec.workflow.diffs import diff_of_all_work
 from planexec.workflow.plan_store import PlanStore, fingerprint
-from planexec.workflow.sessions import diff_of_all_work
 from planexec.workspace import family
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.workspace import Workspace, reopen_workspace

@@ -21,11 +21,12 @@ from planexec.store.journal import Journal
 from planexec.threads import in_thread
 from planexec.user import User
 from planexec.work import WHOLE_PLAN, Attempt, Outcome
+from planexec.workflow.diffs import diff_of_all_work
 from planexec.workflow.executor_session import ExecutorSession, ResponseId
 from planexec.workflow.messages import Messages
 from planexec.workflow.plan_size import text_for
 from planexec.workflow.plan_store import PlanStore
-from planexec.workflow.sessions import Sessions, diff_of_all_work
+from planexec.workflow.sessions import Sessions
 from planexec.workflow.steps import WorkUnit, unit_for
 from planexec.workspace.workspace import Workspace
 

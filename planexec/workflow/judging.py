@@ -38,9 +38,10 @@ from planexec.work import (
 from planexec.workflow import baseline
 from planexec.workflow.checking import Checks
 from planexec.workflow.comparison import Comparison, compare_diff_to_plan
+from planexec.workflow.diffs import diff_of
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.review import ChangedTestsJudge, review
-from planexec.workflow.sessions import Sessions, diff_of
+from planexec.workflow.sessions import Sessions
 from planexec.workflow.steps import WorkUnit
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.workspace import Workspace

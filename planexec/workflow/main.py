@@ -18,6 +18,7 @@ from planexec.threads import import_in_thread, in_thread, on_the_loop
 from planexec.workflow import steering, worktree
 from planexec.workflow.budget import LimitWaiter
 from planexec.workflow.comparison import compare_diff_to_plan
+from planexec.workflow.earlier_work import continue_earlier_run, take_over_from_parent
 from planexec.workflow.notifying import NotifiedUser, Notifier
 from planexec.workflow.plan_store import PlanStore
 from planexec.workflow.run_group import RunGroup
@@ -66,6 +67,7 @@ async def _run_through_pauses(journal: Journal, plans: PlanStore, run_group: Run
 
 async def _run_in_sandbox(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
+    await _load_what_was_given(journal, plans)
     journal.add(events.PhaseBegan("preflight"))
     async with prepare_sandbox(journal) as sandbox:
         # The SDK takes most of a second to load, during which the run is on the screen and its sandbox is proved.
@@ -73,6 +75,14 @@ async def _run_in_sandbox(journal: Journal, plans: PlanStore, run_group: RunGrou
         from planexec.workflow.phases import run_phases
 
         return await run_phases(journal, plans, run_group, sandbox)
+
+
+async def _load_what_was_given(journal: Journal, plans: PlanStore) -> None:
+    """Take in any plan or earlier work that the run starts from. A new `run` has neither."""
+    await continue_earlier_run(journal, plans)  # if this hands an unfinished plan off again
+    await plans.load()
+    await take_over_from_parent(journal)  # if this is a follow-up
+    await plans.take_task_as_plan()  # if it is to have no other
 
 
 async def _record_end(journal: Journal, plans: PlanStore, outcome: Status | Stop) -> None:

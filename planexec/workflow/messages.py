@@ -15,9 +15,9 @@ from planexec.threads import in_thread
 from planexec.work import WHOLE_PLAN
 from planexec.workflow.budget import TeamPolicy
 from planexec.workflow.decision import is_preexisting
+from planexec.workflow.diffs import diff_of_all_work
 from planexec.workflow.plan_size import room_of, text_with
 from planexec.workflow.plan_store import PlanStore, plan_location
-from planexec.workflow.sessions import diff_of_all_work
 from planexec.workflow.steps import WorkUnit
 from planexec.workspace.workspace import Workspace
 

@@ -21,7 +21,6 @@ from planexec.workflow import baseline
 from planexec.workflow.approval import Approval
 from planexec.workflow.cold_read import ColdReader, may_list_steps
 from planexec.workflow.crossing import Crossing
-from planexec.workflow.earlier_work import continue_earlier_run, take_over_from_parent
 from planexec.workflow.execution import Replanning, StepLoop, refuse_unreachable_requirement
 from planexec.workflow.executor import Executor, TreeAccess, advisor_tool, report_tool
 from planexec.workflow.executor_session import ExecutorSession, Handover
@@ -38,7 +37,6 @@ from planexec.workflow.sessions import Sessions, open_sessions
 async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup, sandbox: Sandbox) -> Status:
     """Return how the run ends, or raise Stop."""
     refuse_unreachable_requirement(journal.setup)
-    await _load_what_was_given(journal, plans)
     if plans.has_plan and _is_all_ticked(journal) and not await _may_hide_work(journal, plans):
         return _nothing_to_do(journal)
 
@@ -48,14 +46,6 @@ async def run_phases(journal: Journal, plans: PlanStore, run_group: RunGroup, sa
         open_sessions(journal, run_group, resources.budget, resources.checks.runner, resources.relay) as sessions,
     ):
         return await _Phases(journal, plans, resources, sessions, run_group.user).run()
-
-
-async def _load_what_was_given(journal: Journal, plans: PlanStore) -> None:
-    """Take in any plan or earlier work that the run starts from. A new `run` has neither."""
-    await continue_earlier_run(journal, plans)  # if this hands an unfinished plan off again
-    await plans.load()
-    await take_over_from_parent(journal)  # if this is a follow-up
-    await plans.take_task_as_plan()  # if it is to have no other
 
 
 class _Phases:

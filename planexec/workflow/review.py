@@ -8,9 +8,10 @@ from planexec.claude.context import Arguments, SessionRole, SessionTools, Tool, 
 from planexec.errors import Status, Stop
 from planexec.results import Finding, JudgeRole, Level, Model, Models, Ruling
 from planexec.store.journal import Journal
+from planexec.workflow.diffs import diff_of
 from planexec.workflow.plan_size import steps_by_relevance, text_for
 from planexec.workflow.plan_store import PlanStore
-from planexec.workflow.sessions import Sessions, diff_of
+from planexec.workflow.sessions import Sessions
 from planexec.workspace.workspace import Workspace
 
 _LEVELS: dict[str, Level] = {"critical": "error", "high": "error", "medium": "info", "low": "info"}

@@ -1,19 +1,17 @@
-"""Opens a run's Claude Code sessions, shows them the work so far, and makes sure that they all close."""
+"""Opens a run's Claude Code sessions, and makes sure that they all close."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
 
-from planexec.changes import FileChange
 from planexec.checks.runner import CommandRunner
 from planexec.claude import endpoints
 from planexec.claude.context import SessionContext, SessionRole, SessionTools, Tool
 from planexec.claude.session import Session
 from planexec.cost.prices import Prices
-from planexec.paths import Kind, kind_of
 from planexec.policy.identity import Proof
 from planexec.prompts import Templates
 from planexec.results import Model, Models
@@ -28,9 +26,6 @@ from planexec.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from planexec.claude.relay.relay import Relay
-
-
-LONGEST_DIFF = 120_000
 
 
 class Sessions:
@@ -119,26 +114,6 @@ async def open_sessions(
             await sessions.close_all()
             with anyio.CancelScope(shield=True):
                 await in_thread(lost_spending.recover, journal, on_the_loop(journal.add))
-
-
-async def diff_of_all_work(workspace: Workspace, templates: Templates, longest: int = LONGEST_DIFF) -> str:
-    changes = await in_thread(workspace.work_on_the_plan)
-    return await diff_of(changes, workspace, templates, longest)
-
-
-async def diff_of(
-    changes: Collection[FileChange], workspace: Workspace, templates: Templates, longest: int = LONGEST_DIFF
-) -> str:
-    """Return the diff or, if it is too long, its start and the names of the files."""
-    changes = [change for change in changes if not _may_be_the_users_secret(change.path, workspace)]
-    diff = await in_thread(workspace.diff, changes)
-    if len(diff) <= longest:
-        return diff
-    return templates.render("long-diff.md", start=diff[:longest], paths=[change.path for change in changes])
-
-
-def _may_be_the_users_secret(path: str, workspace: Workspace) -> bool:
-    return path not in workspace.ledger.own_files and kind_of(workspace.project.root, path) is Kind.SECRET
 
 
 @asynccontextmanager
