@@ -1,5 +1,6 @@
 """Calls of Claude Code's own tools: which of them write, what each is about, and which are under way."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -101,10 +102,12 @@ class ToolCall(Struct, frozen=True):
 
 
 class WritingCalls:
-    """Tells the workspace when each call that may write begins and ends."""
+    """Tells the workspace when each call that may write begins and ends, and while commands run in the background."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_anything_running: Callable[[], bool]) -> None:
+        self._is_anything_running = is_anything_running
         self._open: dict[str, tuple[ToolCall, WriteAccess]] = {}
+        self._background: WriteAccess | None = None
 
     async def begin(self, call: ToolCall, access: WriteAccess) -> None:
         if call.is_edit or may_write_anywhere(call.tool, call.arguments):
@@ -112,16 +115,33 @@ class WritingCalls:
             await access.begin_call(call.id, call.edited_path if call.is_edit else None)
 
     async def end(self, call_id: str) -> None:
-        if call_id in self._open:
-            _, access = self._open.pop(call_id)
-            await access.end_call(call_id)
+        if call_id not in self._open:
+            return
+        call, access = self._open.pop(call_id)
+        if not call.is_edit and not self._background and self._is_anything_running():
+            self._background = access
+            await access.begin_background()
+        await access.end_call(call_id)
 
     async def end_those_of(self, subagent: str | None) -> None:
         """End an agent's calls. Those that write run one at a time, so they are over when it does anything else."""
         for call, _ in list(self._open.values()):
             if call.subagent == subagent:
                 await self.end(call.id)
+        if self._background and not self._is_anything_running():
+            await self._end_background()
 
     async def end_all(self) -> None:
         for call_id in list(self._open):
             await self.end(call_id)
+
+    async def close(self) -> None:
+        """End everything, once the session's processes have been stopped."""
+        await self.end_all()
+        await self._end_background()
+
+    async def _end_background(self) -> None:
+        access = self._background
+        self._background = None
+        if access:
+            await access.end_background()

@@ -76,6 +76,12 @@ class WriteAccess(Protocol):
     async def end_call(self, call: str) -> None:
         """Record what the call has changed."""
 
+    async def begin_background(self) -> None:
+        """Note that a command, which is about to end, leaves something running that may write anywhere."""
+
+    async def end_background(self) -> None:
+        """Record what has changed while that ran."""
+
 
 class Budget(Protocol):
     async def clear_to_spend(self, model: Model) -> Stop | None:

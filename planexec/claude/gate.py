@@ -35,8 +35,8 @@ class Gate:
         self.last_calls: list[ToolCall] = []
         """Those of the main conversation's latest response."""
         self.stop: Stop | None = None
-        self.writing = WritingCalls()
         self.shell = Shell(context)
+        self.writing = WritingCalls(self.shell.is_anything_running)
         self.permissions = Permissions(context, self.writing, self.shell)
         self.plans = PlanIntake(role.on_plan) if role.on_plan else None
         self._context = context

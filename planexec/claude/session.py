@@ -151,7 +151,7 @@ class Session:
                 self._reading.cancel()
                 self._on_close.close()
             await self._gate.shell.close(self.role)
-            await self._gate.writing.end_all()
+            await self._gate.writing.close()
 
     async def start_over(self) -> bool:
         """Begin a new conversation, with a new id, and say whether that worked. The MCP servers stay up."""

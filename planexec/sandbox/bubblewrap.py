@@ -41,6 +41,10 @@ class Bubblewrap:
     def keeps_background_commands(self) -> bool:
         return self._namespaces.are_possible
 
+    @property
+    def sees_commands_running(self) -> bool:
+        return self._namespaces.are_in_use
+
     def shell_words(self, confinement: Confinement, mount: Mount | None = None, start: Path | None = None) -> str:
         entering = self._namespaces.words_to_enter()
         # Without --cap-drop, root could simply mount everything writable again.

@@ -63,6 +63,9 @@ class Mechanism(Protocol):
     @property
     def keeps_background_commands(self) -> bool: ...
 
+    @property
+    def sees_commands_running(self) -> bool: ...
+
     def shell_words(self, confinement: Confinement) -> str:
         """Return the words, to follow `env`, that confine the command after them."""
 

@@ -6,6 +6,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from planexec.files import replace_bytes
@@ -23,11 +24,23 @@ class Launchers:
         self._folder = Path(tempfile.mkdtemp(prefix="launchers-", dir=parent))
         self._usual: str | None = None
         self._tickets: dict[str, Path] = {}
+        self._held_by_commands = self._folder / "running"
+        with suppress(OSError):  # not every file system has named pipes
+            os.mkfifo(self._held_by_commands)
 
     @property
     def was_called(self) -> bool:
         """Return whether the wrapper has been given a command of the Bash tool's."""
         return (self._folder / "called").exists()
+
+    @property
+    def is_any_command_running(self) -> bool:
+        """Say whether a process holds the pipe that the wrapper opens for each command."""
+        try:
+            os.close(os.open(self._held_by_commands, os.O_WRONLY | os.O_NONBLOCK))
+        except OSError:
+            return False
+        return True
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Return what makes Claude Code call the wrapper, which in turn calls any prefix of the user's own."""

@@ -76,6 +76,10 @@ class Sandbox:
         self.mechanism = self.start_proof().result()
         return self.mechanism
 
+    @property
+    def sees_commands_running(self) -> bool:
+        return self.mechanism is not None and self.mechanism.sees_commands_running
+
     def stop_background_commands(self) -> bool:
         return self.mechanism is not None and self.mechanism.stop_background_commands()
 

@@ -23,6 +23,7 @@ fi
 [ -n "$shell" ] || exec "$@"
 
 true >"$launchers/called"
+[ ! -p "$launchers/running" ] || exec 9<>"$launchers/running"  # what the command leaves running inherits this
 [ -z "${_PLANEXEC_GROUPS-}" ] || true >"$_PLANEXEC_GROUPS/$(($(ps -o pgid= -p $$)))"  # for guard.py
 launcher=$launchers/usual
 for ticket in "$launchers"/planexec-ticket-*; do

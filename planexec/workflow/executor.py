@@ -308,6 +308,12 @@ class TreeAccess:
         if call in self._plan_before:
             self._disregard_edit_to_plan(self._plan_before.pop(call))
 
+    async def begin_background(self) -> None:
+        await in_thread(self._workspace.tracker.begin_background)
+
+    async def end_background(self) -> None:
+        await in_thread(self._workspace.tracker.end_background)
+
     def _disregard_edit_to_plan(self, checksum_before: str) -> None:
         """Keep a command from rewriting its own orders in a file that the workspace does not watch."""
         checksum_now = checksum(self._plans.path)

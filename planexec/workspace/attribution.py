@@ -37,6 +37,9 @@ _MANIFESTS = {
 """By the name of their lock file."""
 
 
+Running = Literal["command", "check", "background"]
+"""What ran while files changed. `background` is only what earlier commands have left running."""
+
 Ask = Callable[[Mapping[str, str]], bool]
 """Asks a person whether to take some files too, each with the reason for the doubt."""
 
@@ -65,7 +68,7 @@ class Attributed(NamedTuple):
 def attribute(
     scanner: Scanner,
     scan: Scan,
-    cause: Literal["command", "check"],
+    running: Running,
     ledger: Ledger,
     listing: Listing,
     *,
@@ -81,19 +84,22 @@ def attribute(
 
     left_by_check: set[str] = set()
     unsaved = scan.unsaved
-    if cause == "check":
+    if running == "check":
         left_by_check = checks_output_among(others, ledger, project)
         others -= left_by_check
         left_by_check.update(unsaved)
         unsaved = []
     if is_alone:
         own |= others
+    elif running == "background":  # a server may run for the whole step, while the user edits the plan's files too
+        others |= own
+        own = set()
     else:
         own |= _other_ends_of_renames(own, others, scan.changes)
 
     edited = describe_edit(
         scanner.blobs,
-        cause,
+        "check" if running == "check" else "command",
         [change for change in scan.changes if change.path in own or change.path in ignored],
         unclaimed=[change for change in scan.changes if change.path in others and change.path not in own],
         untracked=_losses(scan.changes, left_by_check, ledger, project),

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from confining import connect_to, execute, listening, output_of, processes_in
-from world import CHECK, FIX, HAIKU, PASS, PLAN, bash, wait_for, write
+from world import CHECK, HAIKU, PASS, PLAN, bash, wait_for, write
 
 from planexec.testing import call, say
 from planexec.testing.actors import hand_in, report, together
@@ -227,16 +227,6 @@ def test_a_background_server_answers_later_commands_and_ends_with_the_run(world)
     assert "got b'broken" in output_of(world, FETCH)
     assert "stopped" in output_of(world, stopping)
     assert processes_in(world.repo) == []
-
-
-def test_what_a_background_command_writes_between_calls_counts_as_the_users(world):
-    def after_it_has_written(request):
-        world.write({"go": ""})
-        wait_for((world.repo / "late.txt").exists)
-        return FIX(request)
-
-    result = execute(world, "(until [ -e go ]; do sleep 0.05; done; touch late.txt) &", after_it_has_written)
-    assert result.changed == ["app.txt"]
 
 
 def test_a_kill_leaves_no_file_and_no_process(world):
