@@ -8,6 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from planexec import events
+from planexec.changes import FileChange
 from planexec.checks import output
 from planexec.checks.bash import CANNOT_START, why_cannot_run
 from planexec.checks.memory import CheckMemory, CommandResult, How, TreeId
@@ -141,19 +142,18 @@ class Checks:
     @asynccontextmanager
     async def _as_baseline(self) -> AsyncIterator[None]:
         """Count nothing that changes as the run's, since the user may be at work, but keep a copy of what goes."""
-        edits_seen = len(self._workspace.tracker.outside_edits)
-        async with self.trees.running_a_check():
-            try:
+        seen = self._workspace.tracker.seen_during_checks
+        seen_before = len(seen)
+        try:
+            async with self.trees.running_a_check():
                 yield
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await self._keep_data_replaced_since(edits_seen)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._keep_data_replaced_by(seen[seen_before:])
 
-    async def _keep_data_replaced_since(self, edits_seen: int) -> None:
-        tracker = self._workspace.tracker
-        await in_thread(tracker.catch_up)
+    async def _keep_data_replaced_by(self, changes: list[FileChange]) -> None:
         plan_paths = self._plans.paths_in_tree
-        changes = [edit.change for edit in tracker.outside_edits[edits_seen:] if edit.path not in plan_paths]
+        changes = [change for change in changes if change.path not in plan_paths]
         paths, folder = await in_thread(self._workspace.keep_copies_of_replaced_data, changes)
         if folder:
             remark = f"{list_some(paths)} changed while your check ran before the work. {folder} has what was there"
@@ -222,8 +222,9 @@ class TreeIdentity:
         self._workspace.tracker.is_check_running = True
         try:
             yield
-            await in_thread(self._workspace.tracker.catch_up)
         finally:
+            with anyio.CancelScope(shield=True):
+                await in_thread(self._workspace.tracker.catch_up)
             self._workspace.tracker.is_check_running = False
 
     def _identify(self) -> TreeId:

@@ -112,9 +112,12 @@ def attribute(
 
 
 def data_replaced_by(changes: list[FileChange], ledger: Ledger, project: Project) -> list[FileChange]:
-    """Return those of the changes during a check that took untracked data away."""
-    output = checks_output_among({change.path for change in changes}, ledger, project)
-    return _losses(changes, output, ledger, project)
+    """Return those of the changes during a check that took away a version which git does not have."""
+    lost = _losses(changes, {change.path for change in changes}, ledger, project)
+    if not (lost and project.is_git):
+        return lost
+    in_git = {entry.version for entry in Git(project.root).index_entries()}
+    return [change for change in lost if change.old not in in_git]
 
 
 def describe_edit(

@@ -76,7 +76,7 @@ class Scanner:
             self.index.load()
 
     def catch_up(self) -> list[FileChange]:
-        """Take in what someone else has changed, and return that, bar changes to ignored files."""
+        """Take in what someone else has changed, and return that."""
         changes = []
         if self._has_index:
             self._take_in(self._find_unlisted(), is_the_users=True)
@@ -85,7 +85,7 @@ class Scanner:
             self._start_afresh()
         if len(self._fingerprints) > _MOST_WATCHED_ONE_BY_ONE:
             self._leave_to_git()
-        return [change for change in changes if change.path not in self.state.saved]
+        return changes
 
     def scan(self) -> Scan:
         """Return what has changed while a command ran."""

@@ -48,6 +48,8 @@ class EditTracker:
         self.outside_edits: list[OutsideEdit] = []
         """The changes that the run did not make, whichever caller's scan came upon them."""
         self.is_check_running = False
+        self.seen_during_checks: list[FileChange] = []
+        """What changed while that was set, ignored files included."""
         self._folder = folder
         self._blobs = blobs
         self._ledger = ledger
@@ -105,6 +107,9 @@ class EditTracker:
                 self._record_commands()
             else:
                 changes = self._scanner.catch_up()
+                if self.is_check_running:
+                    self.seen_during_checks += changes
+                changes = [change for change in changes if change.path not in self._scanner.state.saved]
                 self._reclaim(changes)
                 self._note_outside(changes, during_check=self.is_check_running)
                 self._name_what_is_too_large()

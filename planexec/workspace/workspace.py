@@ -83,7 +83,7 @@ class Workspace:
         return [change.path for change in changes]
 
     def keep_copies_of_replaced_data(self, changes: list[FileChange]) -> tuple[list[str], str | None]:
-        """Copy the untracked data that some changes took away. Return its paths, and the folder of the copies."""
+        """Copy the uncommitted data that some changes took away. Return its paths, and the folder of the copies."""
         first_changes = [history[0] for history in merge.by_file(changes).values()]
         lost = data_replaced_by(first_changes, self.ledger, self.project)
         self.blobs.copy_borrowed(change.old for change in lost)

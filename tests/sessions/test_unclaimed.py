@@ -189,6 +189,17 @@ def test_a_copy_is_kept_of_untracked_data_that_the_baseline_replaces(world, dama
     assert (copies_named_by(result) / "results.csv").read_text() == MINE
 
 
+def test_so_is_one_of_every_other_version_that_git_lacks(world):
+    world.write({".gitignore": "*.db\n", "edited.txt": "committed\n", "clean.txt": "committed\n"})
+    world.commit()
+    mine = {name: f"my {name}\n" for name in ("dev.db", "edited.txt", "new.py")}
+    world.write(mine)
+    world.script()
+    result = world.run(verify=[f"echo scratch | tee dev.db edited.txt new.py clean.txt; {CHECK}"])
+    assert result.status == "verified"
+    assert {path.name: path.read_text() for path in copies_named_by(result).iterdir()} == mine
+
+
 def test_it_is_kept_though_the_baseline_is_cut_short(world):
     def save_once_it_is_gone(_proposal):
         wait_for(lambda: not (world.repo / "results.csv").exists())
