@@ -1,9 +1,10 @@
 """`follow`: a further request on a finished run."""
 
 import os
+import signal
 
 import pytest
-from world import FIX, HAIKU, OPUS, PASS, PLAN, WRONG, call, step, worker
+from world import FIX, HAIKU, OPUS, PASS, PLAN, WRONG, call, step, wait_for, worker
 
 import planexec
 from planexec.store.runs import Runs
@@ -103,6 +104,16 @@ def test_in_a_worktree_it_joins_the_branch_and_apply_brings_both(world):
     assert (world.read("app.txt"), world.read("notes.txt")) == ("fixed\n", "more\n")
     assert world.cli("undo").returncode == 0
     assert world.git("status", "--porcelain") == ""
+
+
+def test_one_that_is_stopped_as_it_starts_does_not_stand_in_the_way_of_apply(world):
+    world.script()
+    first = world.handoff(worktree=True)
+    with world.spawn("follow", MORE, "--yes") as running:
+        wait_for(lambda: world.latest.id != first.run and "preflight" in world.latest.journal.read_text())
+        running.send_signal(signal.SIGINT)
+    assert world.cli("apply").returncode == 0
+    assert world.read("app.txt") == "fixed\n"
 
 
 def test_after_apply_it_works_in_the_users_tree(world):
