@@ -1,7 +1,7 @@
 """The run, from start to a recorded end, whatever stops it. `phases.py` has what lies between."""
 
 import traceback
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 
 import anyio
 from msgspec.structs import replace
@@ -67,9 +67,11 @@ async def _run_through_pauses(journal: Journal, plans: PlanStore, run_group: Run
 
 async def _run_in_sandbox(journal: Journal, plans: PlanStore, run_group: RunGroup) -> Status:
     """Return how the run ends, or raise Stop."""
-    await _load_what_was_given(journal, plans)
-    journal.add(events.PhaseBegan("preflight"))
-    async with prepare_sandbox(journal) as sandbox:
+    async with AsyncExitStack() as opened:
+        with anyio.CancelScope(shield=True):  # a run that is paused or stopped must know its plan and its worktree
+            sandbox = await opened.enter_async_context(prepare_sandbox(journal))  # which knows what to redact
+            await _load_what_was_given(journal, plans)
+        journal.add(events.PhaseBegan("preflight"))
         # The SDK takes most of a second to load, during which the run is on the screen and its sandbox is proved.
         await import_in_thread("planexec.workflow.phases")
         from planexec.workflow.phases import run_phases

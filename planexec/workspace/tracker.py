@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -18,14 +18,13 @@ from planexec.store import lines
 from planexec.store.journal import Journal
 from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
-from planexec.workspace.attribution import Listing, Running, attribute, describe_edit
+from planexec.workspace.attribution import Listing, attribute, describe_edit
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.discards import keep_copies, versions_replaced_by
 from planexec.workspace.scanner import Scan, Scanner, TreeState
 
-# These stand in the place of a call's id.
 _CHECK = "check"
-_BACKGROUND = "background"
+"""In the place of a call's id."""
 
 
 class OutsideEdit(NamedTuple):
@@ -48,8 +47,6 @@ class EditTracker:
         self.outside_edits: list[OutsideEdit] = []
         """The changes that the run did not make, whichever caller's scan came upon them."""
         self.is_check_running = False
-        self.seen_during_checks: list[FileChange] = []
-        """What changed while that was set, ignored files included."""
         self._folder = folder
         self._blobs = blobs
         self._ledger = ledger
@@ -67,7 +64,7 @@ class EditTracker:
         """Note that a tool call is about to write the file `path` or, without one, may write anywhere."""
         with self._lock:
             if path is None:
-                if self._commands <= {_BACKGROUND}:
+                if not self._commands:
                     self.catch_up()
                 self._commands.add(call)
             else:
@@ -94,12 +91,6 @@ class EditTracker:
     def end_check(self) -> None:
         self.end(_CHECK)
 
-    def begin_background(self) -> None:
-        self.begin(_BACKGROUND, None)
-
-    def end_background(self) -> None:
-        self.end(_BACKGROUND)
-
     def catch_up(self) -> None:
         """Take in what has changed since the last look."""
         with self._lock:
@@ -107,9 +98,6 @@ class EditTracker:
                 self._record_commands()
             else:
                 changes = self._scanner.catch_up()
-                if self.is_check_running:
-                    self.seen_during_checks += changes
-                changes = [change for change in changes if change.path not in self._scanner.state.saved]
                 self._reclaim(changes)
                 self._note_outside(changes, during_check=self.is_check_running)
                 self._name_what_is_too_large()
@@ -150,21 +138,15 @@ class EditTracker:
 
     def _record_commands(self) -> None:
         """Record what the commands in flight have changed so far."""
+        cause: Literal["command", "check"] = "check" if self._commands == {_CHECK} else "command"
         scan = self._scanner.scan()
-        found = attribute(self._scanner, scan, self._running(), self._ledger, self._listing, is_alone=self._is_alone)
+        found = attribute(self._scanner, scan, cause, self._ledger, self._listing, is_alone=self._is_alone)
         self._take_changes(found.edited, scan.changes)
         if found.left_by_check:
             self._record(events.ChecksLeft(tuple(found.left_by_check)))
         self._note_outside(_changes_to(found.users, scan), during_check=False)
         self._note_outside(_changes_to(found.left_by_check, scan), during_check=True)
         self._name_what_is_too_large()
-
-    def _running(self) -> Running:
-        if self._commands == {_BACKGROUND}:
-            return "background"
-        if self._commands - {_BACKGROUND} == {_CHECK}:
-            return "check"
-        return "command"
 
     def _reclaim(self, changes: list[FileChange]) -> None:
         """Record the return of work that vanished during a command, as it does with `git stash` and a later `pop`."""
@@ -201,8 +183,7 @@ class EditTracker:
             return
         tree = self._scanner.state if self._commands else None
         listing = None if self._is_alone else self._listing
-        is_between_calls = self._running() == "background"
-        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, listing, is_between_calls).save(self._folder)
+        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, listing).save(self._folder)
 
 
 def _changes_to(paths: Iterable[str], scan: Scan) -> list[FileChange]:
@@ -218,8 +199,6 @@ class CallsInFlight(msgspec.Struct):
     tree: TreeState | None
     listing: Listing | None = None
     """None if nobody else works in the tree."""
-    is_between_calls: bool = False
-    """Only what earlier commands had left was running."""
 
     def save(self, folder: RunFolder) -> None:
         replace_bytes(folder.calls_in_flight, lines.encode(self))
@@ -248,9 +227,8 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
     users = {change.path for change in saved_since}
     by_commands = Scan([change for change in scan.changes if change.path not in users], [])
     listing = calls.listing or Listing()
-    running: Running = "background" if calls.is_between_calls else "command"
     entries = [
-        attribute(scanner, by_commands, running, journal.ledger, listing, is_alone=calls.listing is None).edited,
+        attribute(scanner, by_commands, "command", journal.ledger, listing, is_alone=calls.listing is None).edited,
         describe_edit(blobs, "edit", [change for change in edits if change.path not in users]),
     ]
     for edited in filter(None, entries):

@@ -4,11 +4,11 @@ import os
 import signal
 
 import pytest
-from world import FIX, HAIKU, OPUS, PASS, PLAN, WRONG, call, step, wait_for, worker
+from world import FIX, HAIKU, OPUS, PASS, PLAN, SONNET, WRONG, bash, call, step, wait_for, worker
 
 import planexec
 from planexec.store.runs import Runs
-from planexec.testing.actors import hand_in
+from planexec.testing.actors import hand_in, report
 from planexec.workspace.pruning import prune_runs
 
 pytestmark = pytest.mark.slow
@@ -114,6 +114,19 @@ def test_one_that_is_stopped_as_it_starts_does_not_stand_in_the_way_of_apply(wor
         running.send_signal(signal.SIGINT)
     assert world.cli("apply").returncode == 0
     assert world.read("app.txt") == "fixed\n"
+
+
+def test_a_secret_in_the_earlier_diff_is_neither_recorded_nor_sent(world, monkeypatch):
+    secret = "Zq81Xw72Made0Up93Value"
+    monkeypatch.setenv("DEPLOY_TOKEN", secret)
+    world.write({"app.txt": f"broken\nkey={secret}\n"})
+    world.script(haiku=[PASS, bash("sed -i.old s/broken/fixed/ app.txt; rm app.txt.old"), report(1)])
+    world.handoff()
+    world.script(sonnet=[step(1, "notes.txt", "more\n")])
+    planexec.follow(MORE, exec="sonnet", verify=[HAS_NOTES])
+    assert "key=" in world.to(SONNET)[0].text
+    assert not any(secret in request.text for request in world.api.requests)
+    assert secret not in world.latest.journal.read_text()
 
 
 def test_after_apply_it_works_in_the_users_tree(world):
