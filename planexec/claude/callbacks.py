@@ -91,6 +91,7 @@ class Callbacks:
         subagent = event.get("agent_id")
         with self.stopping_on_error():
             await gate.writing.end_those_of(subagent)
+            await gate.writing.notice_if_background_is_over()
             await self._stream.wait_until_priced()
             if not (subagent or gate.stop or gate.finished):
                 await gate.take_written_plan()

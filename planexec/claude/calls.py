@@ -128,19 +128,16 @@ class WritingCalls:
         for call, _ in list(self._open.values()):
             if call.subagent == subagent:
                 await self.end(call.id)
-        if self._background and not self._is_anything_running():
-            await self._end_background()
 
     async def end_all(self) -> None:
         for call_id in list(self._open):
             await self.end(call_id)
 
-    async def close(self) -> None:
-        """End everything, once the session's processes have been stopped."""
-        await self.end_all()
-        await self._end_background()
+    async def notice_if_background_is_over(self) -> None:
+        if self._background and not self._is_anything_running():
+            await self.end_background()
 
-    async def _end_background(self) -> None:
+    async def end_background(self) -> None:
         access = self._background
         self._background = None
         if access:

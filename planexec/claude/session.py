@@ -151,7 +151,8 @@ class Session:
                 self._reading.cancel()
                 self._on_close.close()
             await self._gate.shell.close(self.role)
-            await self._gate.writing.close()
+            await self._gate.writing.end_all()
+            await self._gate.writing.end_background()
 
     async def start_over(self) -> bool:
         """Begin a new conversation, with a new id, and say whether that worked. The MCP servers stay up."""
@@ -161,6 +162,7 @@ class Session:
             return False
         if not await self._gate.shell.stop_all_commands(self.role):
             return False
+        await self._gate.writing.end_background()
         result = await self._run_local_command("/clear")
         if result.session_id == self.id:
             return False

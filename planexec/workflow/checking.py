@@ -142,14 +142,13 @@ class Checks:
     @asynccontextmanager
     async def _as_baseline(self) -> AsyncIterator[None]:
         """Count nothing that changes as the run's, since the user may be at work, but keep a copy of what goes."""
-        seen = self._workspace.tracker.seen_during_checks
-        seen_before = len(seen)
+        changes: list[FileChange] = []
         try:
-            async with self.trees.running_a_check():
+            async with self.trees.running_a_check() as changes:
                 yield
         finally:
             with anyio.CancelScope(shield=True):
-                await self._keep_data_replaced_by(seen[seen_before:])
+                await self._keep_data_replaced_by(changes)
 
     async def _keep_data_replaced_by(self, changes: list[FileChange]) -> None:
         plan_paths = self._plans.paths_in_tree
@@ -217,15 +216,16 @@ class TreeIdentity:
         return await in_thread(self._identify)
 
     @asynccontextmanager
-    async def running_a_check(self) -> AsyncIterator[None]:
-        """Set what changes meanwhile apart from the user's edits. Call `now` first."""
-        self._workspace.tracker.is_check_running = True
+    async def running_a_check(self) -> AsyncIterator[list[FileChange]]:
+        """Set what changes meanwhile apart from the user's edits, and gather it in a list. Call `now` first."""
+        tracker = self._workspace.tracker
+        tracker.seen_during_check = []
         try:
-            yield
+            yield tracker.seen_during_check
         finally:
             with anyio.CancelScope(shield=True):
-                await in_thread(self._workspace.tracker.catch_up)
-            self._workspace.tracker.is_check_running = False
+                await in_thread(tracker.catch_up)
+            tracker.seen_during_check = None
 
     def _identify(self) -> TreeId:
         self._workspace.tracker.catch_up()

@@ -316,9 +316,8 @@ class PlanFollower:
         self._watched = files
         planned = {target.path for target in files.targets if target.required}
         watched = planned.union(self._plans.paths_in_tree, self._state.ledger.own_files)
-        await in_thread(
-            self._workspace.tracker.follow_plan, _files_to_change(files.targets, self._workspace.project.root), watched
-        )
+        listing = _listing_of(files.targets, self._plans.paths_in_tree, self._workspace.project.root)
+        await in_thread(self._workspace.tracker.follow_plan, listing, watched)
 
     async def _tick(self) -> None:
         """Tick at the first and the last report of a response, since each time means parsing the whole plan."""
@@ -329,7 +328,7 @@ class PlanFollower:
         await tick_steps(self._state, self._plans, self._workspace, has_passed=False)
 
 
-def _files_to_change(targets: Sequence[Target], root: Path) -> Listing:
+def _listing_of(targets: Sequence[Target], plan_files: Sequence[str], root: Path) -> Listing:
     """Return the files that the plan says are to change or, if it says so of none, all that it names."""
     listed = [target for target in targets if target.required] or targets
     deleted = {target.path for target in targets if target.mention.intent == "delete"}
@@ -338,4 +337,5 @@ def _files_to_change(targets: Sequence[Target], root: Path) -> Listing:
         files=frozenset(target.path for target in listed),
         folders=frozenset(deleted | {path for path in created if not (root / path).exists()}),
         endings=tuple(f"/{target.path}" for target in listed if not target.is_placed),
+        plan_files=frozenset(plan_files),
     )

@@ -37,9 +37,6 @@ _MANIFESTS = {
 """By the name of their lock file."""
 
 
-Running = Literal["command", "check", "background"]
-"""What ran while files changed. `background` is only what earlier commands have left running."""
-
 Ask = Callable[[Mapping[str, str]], bool]
 """Asks a person whether to take some files too, each with the reason for the doubt."""
 
@@ -52,6 +49,8 @@ class Listing(Struct, frozen=True):
     """Those that it creates or deletes."""
     endings: tuple[str, ...] = ()
     """Where it gives only the end of a new file's path, such as `/util.py`."""
+    plan_files: frozenset[str] = frozenset()
+    """Those that hold the plan itself."""
 
     def covers(self, path: str) -> bool:
         return path in self.files or is_within(path, self.folders) or path.endswith(self.endings)
@@ -68,7 +67,7 @@ class Attributed(NamedTuple):
 def attribute(
     scanner: Scanner,
     scan: Scan,
-    running: Running,
+    cause: Literal["command", "check"],
     ledger: Ledger,
     listing: Listing,
     *,
@@ -84,22 +83,19 @@ def attribute(
 
     left_by_check: set[str] = set()
     unsaved = scan.unsaved
-    if running == "check":
+    if cause == "check":
         left_by_check = checks_output_among(others, ledger, project)
         others -= left_by_check
         left_by_check.update(unsaved)
         unsaved = []
     if is_alone:
         own |= others
-    elif running == "background":  # a server may run for the whole step, while the user edits the plan's files too
-        others |= own
-        own = set()
     else:
         own |= _other_ends_of_renames(own, others, scan.changes)
 
     edited = describe_edit(
         scanner.blobs,
-        "check" if running == "check" else "command",
+        cause,
         [change for change in scan.changes if change.path in own or change.path in ignored],
         unclaimed=[change for change in scan.changes if change.path in others and change.path not in own],
         untracked=_losses(scan.changes, left_by_check, ledger, project),
@@ -109,6 +105,29 @@ def attribute(
     earlier_versions = {change.old for change in scan.changes if change.old}
     moved_there = {change.path for change in scan.changes if change.new in earlier_versions}
     return Attributed(edited, sorted(users), sorted(left_by_check - moved_there))
+
+
+def attribute_to_background(
+    scanner: Scanner, changes: list[FileChange], ledger: Ledger, listing: Listing, *, is_alone: bool, during_check: bool
+) -> events.Edited | None:
+    """Return the entry for what changed between calls, while something that a command started was still running.
+
+    A server may run for a whole step, in which the user edits the plan's files too. So nothing is claimed.
+    """
+    project = scanner.blobs.project
+    paths = {change.path for change in changes} - listing.plan_files
+    moved_with_head, _ = scanner.index.moved_with_head(paths)
+    paths -= moved_with_head
+    nobodys = (paths & scanner.state.saved) - ledger.own_files
+    if during_check:
+        nobodys |= checks_output_among(paths, ledger, project)
+
+    work = [change for change in changes if change.path in paths and change.path not in nobodys]
+    losses = _losses(changes, nobodys, ledger, project)
+    scanner.blobs.copy_borrowed(change.new for change in (*work, *losses))
+    if is_alone:
+        return describe_edit(scanner.blobs, "command", work, untracked=losses)
+    return describe_edit(scanner.blobs, "command", (), unclaimed=work, untracked=losses)
 
 
 def data_replaced_by(changes: list[FileChange], ledger: Ledger, project: Project) -> list[FileChange]:

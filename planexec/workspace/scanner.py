@@ -76,16 +76,18 @@ class Scanner:
             self.index.load()
 
     def catch_up(self) -> list[FileChange]:
-        """Take in what someone else has changed, and return that."""
-        changes = []
-        if self._has_index:
-            self._take_in(self._find_unlisted(), is_the_users=True)
-            changes = self._compare(may_pack=True)
+        """Take in what has changed between calls, and return that. Call `renew` next."""
+        if not self._has_index:
+            return []
+        self._take_in(self._find_unlisted(), is_the_users=True)
+        return self._compare(may_pack=True)
+
+    def renew(self) -> None:
+        """Make the private index, or make it again if HEAD has moved, and let it take over the files at rest."""
         if not self._has_index or self.index.is_outdated():
             self._start_afresh()
         if len(self._fingerprints) > _MOST_WATCHED_ONE_BY_ONE:
             self._leave_to_git()
-        return changes
 
     def scan(self) -> Scan:
         """Return what has changed while a command ran."""

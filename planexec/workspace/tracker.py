@@ -1,10 +1,8 @@
-"""Looks at the tree around each of the run's tool calls and checks, and writes down what changed, even after a kill."""
+"""Looks at the tree around each of the run's tool calls and checks, and writes down what changed."""
 
-import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -15,12 +13,10 @@ from planexec.files import replace_bytes, replace_surrogates
 from planexec.results import Finding
 from planexec.spelling import list_some
 from planexec.store import lines
-from planexec.store.journal import Journal
 from planexec.store.ledger import Ledger
 from planexec.store.runs import RunFolder
-from planexec.workspace.attribution import Listing, attribute, describe_edit
+from planexec.workspace.attribution import Listing, attribute, attribute_to_background, describe_edit
 from planexec.workspace.blobs import Blobs
-from planexec.workspace.discards import keep_copies, versions_replaced_by
 from planexec.workspace.scanner import Scan, Scanner, TreeState
 
 _CHECK = "check"
@@ -46,7 +42,8 @@ class EditTracker:
         """`is_alone` says that nobody else works in the tree."""
         self.outside_edits: list[OutsideEdit] = []
         """The changes that the run did not make, whichever caller's scan came upon them."""
-        self.is_check_running = False
+        self.seen_during_check: list[FileChange] | None = None
+        """Set it to a list while a check runs that is not recorded as a call. It gets all that changes meanwhile."""
         self._folder = folder
         self._blobs = blobs
         self._ledger = ledger
@@ -56,6 +53,7 @@ class EditTracker:
         self._scanner = Scanner(blobs)
         self._listing = Listing()
         self._commands: set[str] = set()
+        self._has_background = False
         self._edits: dict[str, set[str]] = {}
         self._before_edit: dict[str, Version | None] = {}
         self._too_large: set[str] = set()
@@ -68,8 +66,8 @@ class EditTracker:
                     self.catch_up()
                 self._commands.add(call)
             else:
-                if self._commands:
-                    self._record_commands()  # or what they have done to this file would pass for the user's
+                if self._commands or self._has_background:
+                    self.catch_up()  # or what they have done to this file would pass for the user's
                 # Where case is ignored, the file may be there, or end up, under either spelling.
                 self._edits[call] = {path, self._blobs.look_at_disk().spelling(path)}
                 self._before_edit = self._blobs.add_files(self._edits[call]) | self._before_edit
@@ -91,16 +89,24 @@ class EditTracker:
     def end_check(self) -> None:
         self.end(_CHECK)
 
+    def begin_background(self) -> None:
+        """Note that a command, which is about to end, leaves something running."""
+        with self._lock:
+            self._has_background = True
+
+    def end_background(self) -> None:
+        with self._lock:
+            self.catch_up()
+            self._has_background = False
+            self._save_calls_in_flight()
+
     def catch_up(self) -> None:
         """Take in what has changed since the last look."""
         with self._lock:
             if self._commands:
                 self._record_commands()
             else:
-                changes = self._scanner.catch_up()
-                self._reclaim(changes)
-                self._note_outside(changes, during_check=self.is_check_running)
-                self._name_what_is_too_large()
+                self._look_between_calls()
 
     def follow_plan(self, listing: Listing, watched: Collection[str]) -> None:
         """Count what commands do to the listed files as the run's. The `watched` are looked at even if ignored."""
@@ -148,6 +154,30 @@ class EditTracker:
         self._note_outside(_changes_to(found.left_by_check, scan), during_check=True)
         self._name_what_is_too_large()
 
+    def _look_between_calls(self) -> None:
+        during_check = self.seen_during_check is not None
+        changes = self._scanner.catch_up()
+        if self.seen_during_check is not None:
+            self.seen_during_check += changes
+        not_ignored = [change for change in changes if change.path not in self._scanner.state.saved]
+        if self._has_background:
+            self._record_background(changes, during_check=during_check)
+        else:
+            self._reclaim(not_ignored)
+        self._note_outside(not_ignored, during_check=during_check)
+
+        self._scanner.renew()
+        self._name_what_is_too_large()
+        if self._has_background:
+            self._save_calls_in_flight()
+
+    def _record_background(self, changes: list[FileChange], *, during_check: bool) -> None:
+        changes = [change for change in changes if change.path not in self._before_edit]
+        edited = attribute_to_background(
+            self._scanner, changes, self._ledger, self._listing, is_alone=self._is_alone, during_check=during_check
+        )
+        self._take_changes(edited, changes)
+
     def _reclaim(self, changes: list[FileChange]) -> None:
         """Record the return of work that vanished during a command, as it does with `git stash` and a later `pop`."""
         opposites = {change.reversed() for change in changes if change.path in self._ledger.own_files}
@@ -178,12 +208,18 @@ class EditTracker:
             self._record(events.Noted(Finding("warning", "too-large", None, replace_surrogates(message))))
 
     def _save_calls_in_flight(self) -> None:
-        if not (self._commands or self._edits):
+        may_write_anywhere = self._commands or self._has_background
+        if not (may_write_anywhere or self._edits):
             self._folder.calls_in_flight.unlink(missing_ok=True)
             return
-        tree = self._scanner.state if self._commands else None
-        listing = None if self._is_alone else self._listing
-        CallsInFlight(self._ledger.checkpoint, self._before_edit, tree, listing).save(self._folder)
+        calls = CallsInFlight(
+            checkpoint=self._ledger.checkpoint,
+            files=self._before_edit,
+            tree=self._scanner.state if may_write_anywhere else None,
+            listing=None if self._is_alone else self._listing,
+            is_only_background=self._has_background and not self._commands,
+        )
+        calls.save(self._folder)
 
 
 def _changes_to(paths: Iterable[str], scan: Scan) -> list[FileChange]:
@@ -199,62 +235,7 @@ class CallsInFlight(msgspec.Struct):
     tree: TreeState | None
     listing: Listing | None = None
     """None if nobody else works in the tree."""
+    is_only_background: bool = False
 
     def save(self, folder: RunFolder) -> None:
         replace_bytes(folder.calls_in_flight, lines.encode(self))
-
-
-def record_last_calls(journal: Journal, blobs: Blobs) -> None:
-    """Record what changed between the start of the run's last calls and the end of its processes."""
-    folder = journal.folder
-    root = blobs.project.root
-    if not folder.calls_in_flight.exists() or not root.is_dir():
-        return
-    calls = lines.decode(folder.calls_in_flight.read_bytes(), msgspec.json.Decoder(CallsInFlight))
-    ended = folder.wait_for_processes(running_at=folder.calls_in_flight.stat().st_mtime)
-    recorded = journal.ledger.everything_since(calls.checkpoint)
-    before = calls.files | {change.path: change.new for change in recorded if change.path in calls.files}
-    edits = [FileChange(path, before[path], new) for path, new in blobs.add_files(before).items()]
-    edits = [change for change in edits if change.old != change.new]
-    scanner = Scanner(blobs, calls.tree)
-    scanner.accept([*recorded, *edits])
-    scan = scanner.scan() if calls.tree else Scan([], [])
-
-    saved_since = [change for change in (*scan.changes, *edits) if _changed_at(root / change.path) > ended]
-    note = _keep_versions_before(saved_since, journal, blobs)
-    if note:
-        journal.add(events.Noted(note, at=ended))  # dated back, since the time until now is not the run's
-    users = {change.path for change in saved_since}
-    by_commands = Scan([change for change in scan.changes if change.path not in users], [])
-    listing = calls.listing or Listing()
-    entries = [
-        attribute(scanner, by_commands, "command", journal.ledger, listing, is_alone=calls.listing is None).edited,
-        describe_edit(blobs, "edit", [change for change in edits if change.path not in users]),
-    ]
-    for edited in filter(None, entries):
-        journal.add(edited)
-    folder.calls_in_flight.unlink()
-
-
-def _keep_versions_before(changes: list[FileChange], journal: Journal, blobs: Blobs) -> Finding | None:
-    """Copy what the files saved after the kill held before the last call, which may have overwritten them first.
-
-    Return a note that says where the copies are.
-    """
-    blobs.copy_borrowed(change.old for change in changes)
-    versions = {path: old for path, old in versions_replaced_by(changes).items() if blobs.has(old.blob)}
-    folder = keep_copies(journal, blobs, versions)
-    if folder is None:
-        return None
-    message = (
-        f"these were saved after the run was killed, so they count as yours: {list_some(list(versions))}."
-        f" {folder} has them as they were before its last call"
-    )
-    return Finding("info", "saved-after-kill", None, replace_surrogates(message))
-
-
-def _changed_at(file: Path) -> float:
-    """Return when a file last changed. One that is gone counts as the run's: bringing it back loses nothing."""
-    with suppress(OSError):
-        return os.lstat(file).st_ctime
-    return 0.0

@@ -12,10 +12,11 @@ from planexec.store import locks
 from planexec.store.journal import Journal
 from planexec.store.runs import RunFolder
 from planexec.store.state import RunState
-from planexec.workspace import discards, merge, old_snapshots, restore, tracker
+from planexec.workspace import discards, merge, old_snapshots, restore
 from planexec.workspace.attribution import data_replaced_by
 from planexec.workspace.blobs import Blobs
 from planexec.workspace.diff import count_lines, unified_diff
+from planexec.workspace.last_calls import record_last_calls
 from planexec.workspace.tracker import EditTracker
 
 
@@ -225,5 +226,5 @@ def open_after_kill(folder: RunFolder) -> RunState:
 def _with_complete_ledger(journal: Journal) -> Workspace:
     workspace = Workspace(journal, journal.add)
     old_snapshots.migrate(journal, workspace.blobs)
-    tracker.record_last_calls(journal, workspace.blobs)
+    record_last_calls(journal, workspace.blobs)
     return workspace
