@@ -42,10 +42,9 @@ def record_last_calls(journal: Journal, blobs: Blobs) -> None:
     if note:
         journal.add(events.Noted(note, at=ended))  # dated back, since the time until now is not the run's
     users = {change.path for change in saved_since}
+    by_commands = [change for change in scan.changes if change.path not in users]
     entries = [
-        _attribute_last(
-            calls, scanner, [change for change in scan.changes if change.path not in users], journal.ledger
-        ),
+        _attribute_last(calls, scanner, by_commands, journal.ledger),
         describe_edit(blobs, "edit", [change for change in edits if change.path not in users]),
     ]
     for edited in filter(None, entries):

@@ -223,7 +223,8 @@ FETCHER = "import urllib.request as u\nprint('got', u.urlopen('http://127.0.0.1:
 def test_a_background_server_answers_later_commands_and_ends_with_the_run(world):
     world.write({"fetch.py": FETCHER})
     stopping = "kill $(cat /tmp/pid) && echo stopped"
-    execute(world, SERVE, FETCH, stopping, "setsid nohup sleep 600 >/dev/null 2>&1 &")
+    result = execute(world, SERVE, FETCH, stopping, "setsid nohup sleep 600 >/dev/null 2>&1 &")
+    assert result.denials == []
     assert "got b'broken" in output_of(world, FETCH)
     assert "stopped" in output_of(world, stopping)
     assert processes_in(world.repo) == []
