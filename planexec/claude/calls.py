@@ -118,9 +118,8 @@ class WritingCalls:
         if call_id not in self._open:
             return
         call, access = self._open.pop(call_id)
-        if not call.is_edit and not self._background and self._is_anything_running():
-            self._background = access
-            await access.begin_background()
+        if not call.is_edit:
+            await self._notice_if_background_has_begun(access)
         await access.end_call(call_id)
 
     async def end_those_of(self, subagent: str | None) -> None:
@@ -132,6 +131,11 @@ class WritingCalls:
     async def end_all(self) -> None:
         for call_id in list(self._open):
             await self.end(call_id)
+
+    async def _notice_if_background_has_begun(self, access: WriteAccess) -> None:
+        if not self._background and self._is_anything_running():
+            self._background = access
+            await access.begin_background()
 
     async def notice_if_background_is_over(self) -> None:
         if self._background and not self._is_anything_running():

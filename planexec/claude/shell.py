@@ -99,7 +99,7 @@ class Shell:
 
     def is_anything_running(self) -> bool:
         """Say whether a command has left a process behind. Only the sandbox sees one that has closed its files."""
-        return self._launchers.is_any_command_running or self._sandbox.sees_commands_running
+        return self._launchers.is_any_command_running or self._sandbox.sees_a_command_running
 
     async def stop_all_commands(self, role: SessionRole) -> bool:
         """End what an executor's commands have left running. Return False if only the end of its process can."""

@@ -42,7 +42,7 @@ class Bubblewrap:
         return self._namespaces.are_possible
 
     @property
-    def sees_commands_running(self) -> bool:
+    def sees_a_command_running(self) -> bool:
         return self._namespaces.are_in_use
 
     def shell_words(self, confinement: Confinement, mount: Mount | None = None, start: Path | None = None) -> str:

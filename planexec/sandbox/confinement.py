@@ -64,7 +64,8 @@ class Mechanism(Protocol):
     def keeps_background_commands(self) -> bool: ...
 
     @property
-    def sees_commands_running(self) -> bool: ...
+    def sees_a_command_running(self) -> bool:
+        """Say whether a confined process is running now. A mechanism that cannot tell says no."""
 
     def shell_words(self, confinement: Confinement) -> str:
         """Return the words, to follow `env`, that confine the command after them."""

@@ -77,8 +77,8 @@ class Sandbox:
         return self.mechanism
 
     @property
-    def sees_commands_running(self) -> bool:
-        return self.mechanism is not None and self.mechanism.sees_commands_running
+    def sees_a_command_running(self) -> bool:
+        return self.mechanism is not None and self.mechanism.sees_a_command_running
 
     def stop_background_commands(self) -> bool:
         return self.mechanism is not None and self.mechanism.stop_background_commands()

@@ -40,7 +40,7 @@ class Seatbelt:
     advice = "set `sandbox = false` to do without it, and please report this"
     has_private_loopback = False
     keeps_background_commands = True
-    sees_commands_running = False
+    sees_a_command_running = False
 
     def __init__(self, *, network: bool) -> None:
         # Not in the run's folder, since a socket's path may have only 104 bytes.

@@ -112,18 +112,20 @@ def attribute_to_background(
 ) -> events.Edited | None:
     """Return the entry for what changed between calls, while something that a command started was still running.
 
-    A server may run for a whole step, in which the user edits the plan's files too. So nothing is claimed.
+    A server may run for a whole step, in which the user edits the plan's files too. So nothing is claimed,
+    unless the run is alone in the tree.
     """
     project = scanner.blobs.project
     paths = {change.path for change in changes} - listing.plan_files
     moved_with_head, _ = scanner.index.moved_with_head(paths)
     paths -= moved_with_head
-    nobodys = (paths & scanner.state.saved) - ledger.own_files
+    by_products = (paths & scanner.state.saved) - ledger.own_files
     if during_check:
-        nobodys |= checks_output_among(paths, ledger, project)
+        by_products |= checks_output_among(paths, ledger, project)
 
-    work = [change for change in changes if change.path in paths and change.path not in nobodys]
-    losses = _losses(changes, nobodys, ledger, project)
+    worked_on = paths - by_products
+    work = [change for change in changes if change.path in worked_on]
+    losses = _losses(changes, by_products, ledger, project)
     scanner.blobs.copy_borrowed(change.new for change in (*work, *losses))
     if is_alone:
         return describe_edit(scanner.blobs, "command", work, untracked=losses)

@@ -19,19 +19,23 @@ LINES = "".join(f"line {number}\n" for number in range(10))
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux's sandbox has a process table of its own")
 
 
+def fix_after_the_late_write(world):
+    def reply(request):
+        world.write({"go": ""})
+        wait_for((world.repo / "done").exists)
+        return FIX(request)
+
+    return reply
+
+
 @pytest.mark.parametrize(
     ("command", "permissions"),
     [(IN_BACKGROUND, "edits"), (IN_BACKGROUND, "bypass"), pytest.param(AS_DAEMON, "edits", marks=on_linux)],
     ids=["confined", "unconfined", "daemon"],
 )
 def test_what_it_overwrites_is_unclaimed_and_can_be_brought_back(world, command, permissions):
-    def after_it_has_written(request):
-        world.write({"go": ""})
-        wait_for((world.repo / "done").exists)
-        return FIX(request)
-
     world.write({"notes.txt": "mine\n"})
-    result = execute(world, command, after_it_has_written, permissions=permissions)
+    result = execute(world, command, fix_after_the_late_write(world), permissions=permissions)
     assert (result.changed, result.unclaimed) == (["app.txt"], ["done", "go", "notes.txt"])
     assert world.json("undo", "--all")[0] == 0
     assert world.read("notes.txt") == "mine\n"
@@ -62,13 +66,8 @@ def test_once_it_has_ended_the_users_edits_are_theirs_again(world):
 
 
 def test_an_ignored_file_that_it_overwrites_can_be_brought_back(world):
-    def after_it_has_written(request):
-        world.write({"go": ""})
-        wait_for((world.repo / "done").exists)
-        return FIX(request)
-
     world.write({".gitignore": ".env\nnotes.txt\n", "notes.txt": "mine\n"})
-    assert execute(world, IN_BACKGROUND, after_it_has_written).status == "verified"
+    assert execute(world, IN_BACKGROUND, fix_after_the_late_write(world)).status == "verified"
     assert world.json("undo", "--all")[0] == 0
     assert world.read("notes.txt") == "mine\n"
 
